@@ -1,0 +1,107 @@
+"""MTCNN, made fast: compiled networks, and batches of photos reduced onto equal canvases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import islice
+
+import numpy as np
+import tensorflow as tf
+from mtcnn import MTCNN
+from mtcnn.stages import StageONet, StagePNet, StageRNet
+
+from data_tools.environment import copies_to_run
+from data_tools.geometry import invert, move_points, similarity, warp_photo
+
+# Most photos end on the first canvas. One whose face is small or missing there moves to the next.
+# Equal canvases also keep a photo's result independent of the others in its batch. With some
+# other sizes mtcnn's smallest pyramid level falls under 12 pixels, and it then finds nothing.
+CANVAS_SIZES = (160, 320, 640, 1280)
+# MTCNN misses faces that touch the edge, as tight crops do, so the photo gets a border.
+BORDER_PIXELS = 20
+# The last network reads 48×48 patches; much smaller faces get imprecise points.
+SHARP_FACE_PIXELS = 36
+PIXELS_PER_BATCH = 32 * 160**2
+
+
+@dataclass(frozen=True)
+class Detection:
+    """`box` is the 2×2 top-left and bottom-right corners; `points` is MTCNN's 5×2 points."""
+
+    box: np.ndarray
+    points: np.ndarray
+
+    @property
+    def side(self) -> float:
+        return float(np.max(self.box[1] - self.box[0]))
+
+
+def main_face(faces: Sequence[Detection], photo_shape: tuple[int, ...]) -> Detection:
+    """The large central face: the greatest area, discounted by a Gaussian around the centre."""
+    extent = np.array(photo_shape[1::-1])
+
+    def prominence(face: Detection) -> float:
+        offset = face.box.mean(axis=0) / extent - 0.5
+        return np.prod(face.box[1] - face.box[0]) * np.exp(-(offset @ offset) / (2 * 0.25**2))
+
+    return max(faces, key=prominence)
+
+
+class Detector:
+    def __init__(self) -> None:
+        stages = []
+        for stage_type, name, side in (
+            (StagePNet, "pnet", None),
+            (StageRNet, "rnet", 24),
+            (StageONet, "onet", 48),
+        ):
+            # By bare name, mtcnn would unpickle a file of that name in the working directory.
+            stage = stage_type(weights=str(files("mtcnn.assets.weights") / f"{name}.lz4"))
+            # Eager Keras calls are nine tenths of mtcnn's time.
+            signature = [tf.TensorSpec((None, side, side, 3))]
+            stage._model = tf.function(stage.model, input_signature=signature, autograph=False)
+            stages.append(stage)
+        self._mtcnn = MTCNN(stages=stages)
+
+    def detect(self, photos: Sequence[np.ndarray]) -> list[Detection | None]:
+        """The main face of each RGB photo, or None where there is no face."""
+        found: list[Detection | None] = [None] * len(photos)
+        pending = list(range(len(photos)))
+        for size in CANVAS_SIZES:
+            queue, pending = iter(pending), []
+            while batch := list(islice(queue, max(1, PIXELS_PER_BATCH // size**2))):
+                on_canvas = self._all_faces([photos[i] for i in batch], size)
+                for i, faces in zip(batch, on_canvas, strict=True):
+                    scale = _scale_to_canvas(photos[i], size)
+                    face = main_face(faces, photos[i].shape) if faces else None
+                    found[i] = face or found[i]
+                    unsure = face is None or face.side * scale < SHARP_FACE_PIXELS
+                    if unsure and scale < 0.7:  # otherwise the photo has little more to show
+                        pending.append(i)
+        return found
+
+    def _all_faces(self, photos: Sequence[np.ndarray], size: int) -> list[list[Detection]]:
+        canvases, to_photo = [], []
+        for photo in photos:
+            centre = np.array(photo.shape[1::-1]) / 2
+            transform = similarity(0, _scale_to_canvas(photo, size), centre, np.full(2, size / 2))
+            canvases.append(warp_photo(photo, transform, size).astype(np.float32))
+            to_photo.append(invert(transform))
+        rows = self._mtcnn.detect_faces(
+            canvases * copies_to_run(len(photos)),
+            output_type="numpy",
+            box_format="xyxy",
+            postprocess=False,
+        )
+        faces: list[list[Detection]] = [[] for _ in photos]
+        # A row is: photo, four box coordinates, confidence, five x, five y.
+        for row in rows[rows[:, 0] < len(photos)]:
+            index = int(row[0])
+            box, points = row[1:5].reshape(2, 2), row[6:16].reshape(2, 5).T
+            back = to_photo[index]
+            faces[index].append(Detection(move_points(box, back), move_points(points + 0.5, back)))
+        return faces
+
+
+def _scale_to_canvas(photo: np.ndarray, size: int) -> float:
+    return (size - 2 * BORDER_PIXELS) / max(photo.shape[:2])

@@ -1,0 +1,81 @@
+"""An aligned face, and the settings that decide how one is made."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from data_tools.alignment import CROP_SIZES, FRONTAL_POINTS, alignment
+from data_tools.errors import InputError
+from data_tools.geometry import move_points, similarity, warp_photo
+from data_tools.images import decode_crop, encode_crop
+from data_tools.landmarks import fitted_landmarks
+from data_tools.pose import Pose, estimate_pose
+
+LANDMARKERS = ("fitted", "mesh")
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """How faces are made from photos. It travels with a prepared set and with a trained model."""
+
+    align: str = "paper"
+    landmarks: str = "fitted"
+
+    def __post_init__(self) -> None:
+        for name, known in (("align", tuple(CROP_SIZES)), ("landmarks", LANDMARKERS)):
+            if (value := getattr(self, name)) not in known:
+                raise InputError(f"{name} is {value!r}; it must be {' or '.join(known)}")
+
+    @property
+    def size(self) -> int:
+        return CROP_SIZES[self.align]
+
+    def __str__(self) -> str:
+        return f"--align {self.align} --landmarks {self.landmarks}"
+
+
+@dataclass(frozen=True)
+class Face:
+    """An aligned crop with its 5×2 and 68×2 points, in the crop's pixels.
+
+    `pose` was measured before alignment. It is None where no face was detected.
+    """
+
+    jpeg: bytes
+    five_points: np.ndarray
+    landmarks: np.ndarray
+    pose: Pose | None
+
+    @property
+    def image(self) -> np.ndarray:
+        """H×W×3 uint8 RGB."""
+        return decode_crop(self.jpeg)
+
+
+def aligned_face(
+    photo: np.ndarray, five_points: np.ndarray, landmarks: np.ndarray, preparation: Preparation
+) -> Face:
+    transform = alignment(preparation.align, five_points, landmarks)
+    return Face(
+        encode_crop(warp_photo(photo, transform, preparation.size)),
+        move_points(five_points, transform).astype(np.float32),
+        move_points(landmarks, transform).astype(np.float32),
+        estimate_pose(five_points),
+    )
+
+
+def central_face(photo: np.ndarray, share: float, preparation: Preparation) -> Face:
+    """The stand-in for an undetected face: a central crop, with a frontal face's mean shape.
+
+    The crop's side is `share` of the photo's shorter side.
+    """
+    size, extent = preparation.size, np.array(photo.shape[1::-1])
+    to_crop = similarity(0, size / (share * extent.min()), extent / 2, np.full(2, size / 2))
+    mean_shape = fitted_landmarks(FRONTAL_POINTS)
+    placement = alignment(preparation.align, FRONTAL_POINTS, mean_shape)
+    return Face(
+        encode_crop(warp_photo(photo, to_crop, size)),
+        move_points(FRONTAL_POINTS, placement).astype(np.float32),
+        move_points(mean_shape, placement).astype(np.float32),
+        pose=None,
+    )

@@ -1,0 +1,125 @@
+"""`prepare`: bring a prepared set up to date with a folder of photos."""
+
+import sqlite3
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from data_tools.errors import InputError
+from data_tools.faces import Face, Preparation
+from data_tools.folders import check_output_folder, sole_writer
+from data_tools.mesh import mesh_model_file
+from data_tools.pipeline import NO_FACE, find_faces
+from data_tools.prepared_set import DATABASE, SetWriter, database_errors
+from data_tools.progress import progress
+from data_tools.sources import Photo, list_photos
+
+SKIPPED_LIST = "skipped.txt"
+SECONDS_BETWEEN_COMMITS = 1
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The whole set after `prepare`.
+
+    `skipped` maps paths to reasons. `new` counts the photos that this run looked at, and `stale`
+    the stored faces whose photo has since changed or gone.
+    """
+
+    people: int
+    faces: int
+    skipped: dict[str, str]
+    new: int
+    stale: int
+
+
+def prepare(
+    source: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    align: str = "paper",
+    landmarks: str = "fitted",
+    mesh_model: str | PathLike[str] | None = None,
+    workers: int | None = None,
+) -> Summary:
+    """Detect, landmark and align the photos of `source`, a folder per person, into `out`.
+
+    Photos that `out` already has are passed over, and no stored face is replaced or removed.
+    """
+    source, out, preparation = Path(source), Path(out), Preparation(align, landmarks)
+    if not any(photo.person for photo in list_photos(source)):
+        raise InputError(f"{source}: no photos in a folder per person, as in {source}/name/1.jpg")
+    check_output_folder(out, DATABASE, "prepared set")
+    if landmarks == "mesh":
+        mesh_model_file(Path(mesh_model) if mesh_model else None)
+    elif mesh_model:
+        raise InputError(f"{mesh_model}: --mesh-model goes with --landmarks mesh")
+
+    with (
+        sole_writer(out),
+        database_errors(out / DATABASE),
+        closing(sqlite3.connect(out / DATABASE)) as db,
+    ):
+        writer = SetWriter(db, out, preparation)
+        stored = writer.people_and_faces()[1]
+        new, unchanged = _take_stock(source, writer)
+        if new:
+            _add_new_photos(source, writer, preparation, new, workers)
+        writer.commit(finished=True)
+        summary = Summary(*writer.people_and_faces(), writer.skipped(), new, stored - unchanged)
+        lines = (f"{path}: {reason}\n" for path, reason in summary.skipped.items())
+        (out / SKIPPED_LIST).write_text("".join(lines), encoding="utf-8")
+    if not summary.faces:
+        raise InputError(f"{source}: no photo gave a face; {out / SKIPPED_LIST} has the reasons")
+    return summary
+
+
+def _take_stock(source: Path, writer: SetWriter) -> tuple[int, int]:
+    """Count the new photos and the stored, unchanged ones; bring the skipped list up to date."""
+    new = unchanged = 0
+    gone = set(writer.skipped())
+    for photo in list_photos(source):
+        gone.discard(photo.name)
+        if not photo.person:
+            writer.add_skipped(photo.name, None, "not in a person's folder")
+        new += _is_new(photo, writer)
+        unchanged += writer.face_file_size(photo.name) == _file_size(photo)
+    writer.forget_skipped(gone)
+    return new, unchanged
+
+
+def _add_new_photos(
+    source: Path, writer: SetWriter, preparation: Preparation, total: int, workers: int | None
+) -> None:
+    # The folder is walked again, as a list of millions of paths would not keep memory flat.
+    photos = (photo for photo in list_photos(source) if _is_new(photo, writer))
+    found = find_faces(photos, preparation, workers=workers)
+    writer.commit(finished=False)
+    last_commit = time.monotonic()
+    for photo, result in progress(found, total, "Preparing", "photo"):
+        if isinstance(result, Face):
+            writer.add_face(photo.name, photo.person, _file_size(photo), result)
+        else:
+            # An unreadable file costs little to try again, and may since have been mended.
+            size = _file_size(photo) if result.reason == NO_FACE else None
+            writer.add_skipped(photo.name, size, result.reason)
+        if time.monotonic() - last_commit > SECONDS_BETWEEN_COMMITS:
+            writer.commit(finished=False)
+            last_commit = time.monotonic()
+
+
+def _is_new(photo: Photo, writer: SetWriter) -> bool:
+    return (
+        bool(photo.person)
+        and writer.face_file_size(photo.name) is None
+        and not writer.was_skipped(photo.name, _file_size(photo))
+    )
+
+
+def _file_size(photo: Photo) -> int:
+    try:
+        return photo.file.stat().st_size
+    except OSError:  # a broken link, which reading will report
+        return 0

@@ -1,0 +1,69 @@
+"""Labeled Faces in the Wild (Huang et al. 2007), View 2: `pairs.txt`, in ten folds."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from data_tools.errors import InputError
+from data_tools.protocols.kinds import ListedPairs
+from data_tools.sources import Photo
+
+FOLDS = 10
+# Where the archives' own folders put the photos, when they are unpacked beside pairs.txt.
+PHOTO_FOLDERS = ("lfw", "lfw_funneled", "lfw-deepfunneled")
+ALIGNED_CROP_SHARE = 0.5  # an aligned face spans about half of LFW's 250 pixels
+
+
+def read_lfw(data: Path) -> ListedPairs:
+    """`data` is the folder that holds `pairs.txt`, or the list itself."""
+    file = data if data.is_file() else data / "pairs.txt"
+    if not file.is_file():
+        raise InputError(f"{data}: not an LFW folder; looked for {file}")
+    header, pairs = _read_pairs(file)
+    same = np.array([first[0] == second[0] for first, second in pairs], bool)
+    folds = _folds(file, header, same)
+
+    paths = [f"{name}/{name}_{number:04d}.jpg" for pair in pairs for name, number in pair]
+    names, positions = np.unique(paths, return_inverse=True)
+    root = next((f for name in PHOTO_FOLDERS if (f := file.parent / name).is_dir()), file.parent)
+    photos = [Photo(name, root / name) for name in names.tolist()]
+    return ListedPairs(photos, ALIGNED_CROP_SHARE, positions.reshape(-1, 2), same, folds)
+
+
+def _read_pairs(file: Path) -> tuple[list[int], list[tuple[tuple[str, int], tuple[str, int]]]]:
+    """The header's numbers, if there is one, and each pair as two (name, photo number)."""
+    try:
+        lines = file.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{file}: not UTF-8 text") from error
+    header, pairs = [], []
+    for number, line in enumerate(lines, start=1):
+        match [int(f) if f.isdecimal() else f for f in re.findall(r'[^\s,;|"]+', line)]:
+            case [str(name), int(first), int(second)]:
+                pairs.append(((name, first), (name, second)))
+            case [str(name), int(first), str(other), int(second)]:
+                pairs.append(((name, first), (other, second)))
+            case [int(), *_] as fields if not pairs and all(isinstance(f, int) for f in fields):
+                header = [int(field) for field in fields]
+            case [_, *_] if pairs:  # before the first pair, it is a title or column names
+                raise InputError(
+                    f"{file}, line {number}: expected 'name 1 2' or 'name 1 other 2', "
+                    f"not {line[:60]!r}"
+                )
+    return header, pairs
+
+
+def _folds(file: Path, header: list[int], same: np.ndarray) -> np.ndarray:
+    if header and (len(header) != 2 or header[0] < 2):
+        raise InputError(f"{file}: has no folds; use pairs.txt, whose first line is '10 300'")
+    folds, each_kind = header or (FOLDS, max(1, round(len(same) / (2 * FOLDS))))
+    if len(same) != 2 * folds * each_kind:
+        raise InputError(
+            f"{file}: has {len(same)} pairs, not {folds} folds of {each_kind} same and "
+            f"{each_kind} different"
+        )
+    uneven = np.flatnonzero(same.reshape(folds, -1).sum(axis=1) != each_kind)
+    if len(uneven):
+        raise InputError(f"{file}: fold {uneven[0] + 1} is not half same pairs; was it reordered?")
+    return np.repeat(np.arange(folds), 2 * each_kind)
