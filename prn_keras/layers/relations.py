@@ -1,0 +1,95 @@
+"""Eq. 1 and 2 of the PRN paper: the relations of all pairs of local features, summed."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from prn_keras.layers.normalization import CountedBatchNormalization
+
+
+@keras.saving.register_keras_serializable("prn_keras")
+class PairwiseRelations(keras.layers.Layer):
+    """f_agg = Σ over i < j of G([fᵢ; fⱼ; s]), where G is an MLP with BN and ReLU.
+
+    The result is that of running G on all L·(L − 1)/2 pairs, at a fraction of the cost:
+
+    1. G's first layer is linear, W·[fᵢ; fⱼ; s] = W₁fᵢ + W₂fⱼ + W₃s, so each feature is projected
+       once and not once a pair.
+    2. Landmarks in one cell share a feature, so G runs once for each distinct pair of cells. The
+       sum and the batch statistics weight that row by the number of pairs it stands for.
+
+    Args:
+        units: The width of each layer of G.
+        depth: The number of layers of G.
+
+    Inputs: `local_features` (N, L, C) and `cells` (N, L) from `RoIProjection`, and for Eq. 4 the
+        identity `state` (N, S).
+    Output: (N, units), in float32.
+    """
+
+    def __init__(self, units: int = 1000, depth: int = 3, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if units < 1 or depth < 1:
+            raise ValueError(f"units and depth must be positive, not {units} and {depth}")
+        self.units, self.depth = units, depth
+        # A bias before batch normalisation would have no effect.
+        self.dense = [
+            keras.layers.Dense(units, use_bias=False, dtype=self.dtype_policy) for _ in range(depth)
+        ]
+        self.norms = [CountedBatchNormalization(dtype=self.dtype_policy) for _ in range(depth)]
+
+    def build(self, local_features_shape: tuple, state_shape: tuple | None = None) -> None:
+        width = 2 * local_features_shape[-1] + (state_shape[-1] if state_shape else 0)
+        for dense, norm in zip(self.dense, self.norms, strict=True):
+            dense.build((None, width))
+            norm.build((None, self.units))
+            width = self.units
+
+    def call(
+        self, local_features: Any, cells: Any, state: Any = None, training: bool | None = None
+    ) -> Any:
+        _, landmarks, channels = local_features.shape
+        face, i, j, counts = distinct_pairs(cells)
+
+        kernel = self.dense[0].kernel
+        features = ops.reshape(local_features, (-1, channels))
+        as_first = ops.matmul(features, kernel[:channels])
+        as_second = ops.matmul(features, kernel[channels : 2 * channels])
+        rows = ops.take(as_first, face * landmarks + i, axis=0)
+        rows += ops.take(as_second, face * landmarks + j, axis=0)
+        if state is not None:
+            rows += ops.take(ops.matmul(state, kernel[2 * channels :]), face, axis=0)
+
+        rows = ops.relu(self.norms[0](rows, counts, training=training))
+        for dense, norm in zip(self.dense[1:], self.norms[1:], strict=True):
+            rows = ops.relu(norm(dense(rows), counts, training=training))  # Eq. 1
+
+        # In half precision, a sum of hundreds of rows loses its later terms.
+        relations = counts * ops.cast(rows, "float32")
+        return ops.segment_sum(relations, face, num_segments=ops.shape(cells)[0])  # Eq. 2
+
+    def compute_output_spec(self, local_features: Any, *args: Any, **kwargs: Any) -> Any:
+        return keras.KerasTensor((local_features.shape[0], self.units), "float32")
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"units": self.units, "depth": self.depth}
+
+
+def distinct_pairs(cells: Any) -> tuple[Any, Any, Any, Any]:
+    """The distinct ordered pairs of cells among each face's landmark pairs i < j.
+
+    A cell is represented by its first landmark. Returns the face and the two representatives of
+    each of the R distinct pairs (R,), and how many landmark pairs each stands for (R, 1).
+    """
+    landmarks = cells.shape[1]
+    same_cell = ops.cast(ops.equal(cells[:, :, None], cells[:, None, :]), "float32")
+    represented_by = same_cell * ops.cast(ops.equal(ops.cumsum(same_cell, axis=2), 1), "float32")
+    i_before_j = np.triu(np.ones((landmarks, landmarks), "float32"), k=1)
+    counts = ops.matmul(ops.swapaxes(represented_by, 1, 2), ops.matmul(i_before_j, represented_by))
+
+    counts = ops.reshape(counts, (-1,))
+    present = ops.nonzero(counts)[0]
+    face, i, j = present // landmarks**2, present // landmarks % landmarks, present % landmarks
+    return face, i, j, ops.take(counts, present)[:, None]

@@ -1,0 +1,34 @@
+"""The PRN paper's softmax loss Lₛ."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+
+@keras.saving.register_keras_serializable("prn_keras")
+class SoftmaxLoss(keras.layers.Layer):
+    """A fully connected layer with a unit for each class, and the cross-entropy of its softmax.
+
+    Inputs: unnormalised `features` (N, D) and integer `labels` (N,).
+    Output: the mean loss, a scalar.
+    """
+
+    def __init__(self, classes: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs | {"dtype": "float32"})
+        self.classes = classes
+        self.dense = keras.layers.Dense(classes, dtype="float32")
+
+    def build(self, features_shape: tuple) -> None:
+        self.dense.build(features_shape)
+
+    def scores(self, features: Any) -> Any:
+        """(N, classes); the highest is the prediction."""
+        return self.dense(features)
+
+    def call(self, features: Any, labels: Any) -> Any:
+        logits = self.scores(features)
+        return ops.mean(ops.sparse_categorical_crossentropy(labels, logits, from_logits=True))
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"classes": self.classes}

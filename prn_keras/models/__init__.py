@@ -1,0 +1,1 @@
+"""The paper's networks, built with the functional API."""

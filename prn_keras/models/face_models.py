@@ -1,0 +1,80 @@
+"""Models A, B and C (A.6 of the PRN paper). A part that isn't given is built at the paper's size.
+
+Each takes `image` (N, H, W, 3), RGB in 0..1; B and C take `landmarks` (N, 68, 2) as well. Each
+returns a unit-length embedding.
+"""
+
+from typing import Any
+
+import keras
+from keras import Model, layers
+
+from prn_keras.models.backbone import build_backbone
+from prn_keras.models.blocks import dense_block, image_input, landmarks_input
+from prn_keras.models.identity_state import build_identity_state
+from prn_keras.models.prn import build_prn
+
+
+def build_model_a(backbone: Model | None = None) -> Model:
+    """The global appearance feature fᵍ alone."""
+    backbone = backbone or build_backbone()
+    image = image_input(backbone.input_shape[1])
+    return Model(image, unit_length(global_feature(backbone(image))), name="model_a")
+
+
+def build_model_b(
+    backbone: Model | None = None, prn: Model | None = None, fusion: Model | None = None
+) -> Model:
+    """fᵍ + PRN."""
+    backbone = backbone or build_backbone()
+    map_shape, size = backbone.output_shape[1:], backbone.input_shape[1]
+    prn = prn or build_prn(map_shape, size)
+    fusion = fusion or build_fusion(map_shape, prn.output_shape[1])
+
+    image, landmarks = image_input(size), landmarks_input()
+    feature_map = backbone(image)
+    relational = prn([feature_map, landmarks])
+    return Model([image, landmarks], unit_length(fusion([feature_map, relational])), name="model_b")
+
+
+def build_model_c(
+    backbone: Model | None = None,
+    identity_state: Model | None = None,
+    prn: Model | None = None,
+    fusion: Model | None = None,
+) -> Model:
+    """fᵍ + PRN⁺."""
+    backbone = backbone or build_backbone()
+    map_shape, size = backbone.output_shape[1:], backbone.input_shape[1]
+    identity_state = identity_state or build_identity_state(map_shape, size)
+    prn = prn or build_prn(map_shape, size, state_units=identity_state.output_shape[1])
+    fusion = fusion or build_fusion(map_shape, prn.output_shape[1])
+
+    image, landmarks = image_input(size), landmarks_input()
+    feature_map = backbone(image)
+    relational = prn([feature_map, landmarks, identity_state([feature_map, landmarks])])
+    return Model([image, landmarks], unit_length(fusion([feature_map, relational])), name="model_c")
+
+
+def build_fusion(
+    map_shape: tuple[int, ...] = (9, 9, 2048),
+    relational_units: int = 1000,
+    *,
+    units: int = 1024,
+    last_relu: bool = True,
+) -> Model:
+    """[feature map, the PRN's output] → (N, units): 2,048 + 1,000 → 1,024 in the paper."""
+    feature_map = keras.Input(map_shape, name="feature_map")
+    relational = keras.Input((relational_units,), name="relational")
+    # This ReLU is F's last one, for a PRN that is read before it. Otherwise it changes nothing.
+    both = layers.Concatenate()([global_feature(feature_map), layers.ReLU()(relational)])
+    fused = dense_block(both, units, "combine", relu=last_relu)
+    return Model([feature_map, relational], fused, name="fusion")
+
+
+def global_feature(feature_map: Any) -> Any:
+    return layers.GlobalAveragePooling2D(name="global_feature")(feature_map)
+
+
+def unit_length(features: Any) -> Any:
+    return layers.UnitNormalization(dtype="float32", name="embedding")(features)

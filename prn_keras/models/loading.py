@@ -1,0 +1,26 @@
+"""Reloading `.keras` files that hold our layers."""
+
+import zipfile
+from os import PathLike
+from pathlib import Path
+
+import keras
+
+# Importing the layers is what registers them with Keras.
+import prn_keras.layers.relations
+import prn_keras.layers.roi_projection
+import prn_keras.losses.margin
+import prn_keras.losses.softmax
+import prn_keras.losses.triplets  # noqa: F401
+from data_tools.errors import InputError
+
+
+def load_model(path: str | PathLike[str]) -> keras.Model:
+    """The model in a `.keras` file or a run folder. A file that carries code is refused."""
+    file = Path(path, "model.keras") if Path(path).is_dir() else Path(path)
+    if not zipfile.is_zipfile(file):
+        raise InputError(f"{file}: missing, or not a whole .keras file")
+    try:
+        return keras.saving.load_model(file, compile=False, safe_mode=True)
+    except (ValueError, TypeError, KeyError, zipfile.BadZipFile) as error:
+        raise InputError(f"{file}: cannot be loaded: {str(error).splitlines()[0]}") from error
