@@ -1,0 +1,24 @@
+"""Model A: the backbone's global feature. Train it, reload its SavedModel, and score LFW.
+
+    python experiments/model_a.py --data prepared/train --lfw lfw --out runs/A
+
+docs/results.md has what to expect.
+"""
+
+from argparse import Namespace
+
+import arguments
+
+import prn_keras
+
+
+def main(args: Namespace) -> None:
+    config = prn_keras.load_config(args.preset, args.config, args.set)
+    prn_keras.train("A", args.data, args.out, config, backbone=args.backbone)
+
+    lfw = prn_keras.evaluate("lfw", args.lfw, model=args.out / "saved_model")
+    print(f"Model A on LFW: {lfw['accuracy']:.2%} ± {lfw['accuracy_std']:.2%} (the paper: 99.6%)")
+
+
+if __name__ == "__main__":
+    arguments.run(main, __doc__)

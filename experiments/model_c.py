@@ -1,0 +1,24 @@
+"""Model C: the global feature and PRN⁺. Train it, reload its SavedModel, and score LFW.
+
+    python experiments/model_c.py --data prepared/train --lfw lfw --out runs/C --backbone runs/A
+
+docs/results.md has what to expect.
+"""
+
+from argparse import Namespace
+
+import arguments
+
+import prn_keras
+
+
+def main(args: Namespace) -> None:
+    config = prn_keras.load_config(args.preset, args.config, args.set)
+    prn_keras.train("C", args.data, args.out, config, backbone=args.backbone)
+
+    lfw = prn_keras.evaluate("lfw", args.lfw, model=args.out / "saved_model")
+    print(f"Model C on LFW: {lfw['accuracy']:.2%} ± {lfw['accuracy_std']:.2%} (the paper: 99.76%)")
+
+
+if __name__ == "__main__":
+    arguments.run(main, __doc__)

@@ -1,0 +1,39 @@
+from .evaluation.embedding import embed as embed
+from .evaluation.scoring import evaluate as evaluate
+from .layers.relations import PairwiseRelations as PairwiseRelations
+from .layers.roi_projection import RoIProjection as RoIProjection
+from .losses.margin import OrientationTolerantMargin as OrientationTolerantMargin
+from .losses.triplets import PairwiseLoss as PairwiseLoss
+from .losses.triplets import TripletRatioLoss as TripletRatioLoss
+from .models.backbone import build_backbone as build_backbone
+from .models.face_models import build_fusion as build_fusion
+from .models.face_models import build_model_a as build_model_a
+from .models.face_models import build_model_b as build_model_b
+from .models.face_models import build_model_c as build_model_c
+from .models.identity_state import build_identity_state as build_identity_state
+from .models.imagenet import build_imagenet_backbone as build_imagenet_backbone
+from .models.loading import load_model as load_model
+from .models.prn import build_prn as build_prn
+from .training.config import load_config as load_config
+from .training.trainer import train as train
+
+__all__ = [
+    "OrientationTolerantMargin",
+    "PairwiseLoss",
+    "PairwiseRelations",
+    "RoIProjection",
+    "TripletRatioLoss",
+    "build_backbone",
+    "build_fusion",
+    "build_identity_state",
+    "build_imagenet_backbone",
+    "build_model_a",
+    "build_model_b",
+    "build_model_c",
+    "build_prn",
+    "embed",
+    "evaluate",
+    "load_config",
+    "load_model",
+    "train",
+]

@@ -1,0 +1,3 @@
+from prn_keras.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Scoring a benchmark. Nothing here imports TensorFlow until a model is loaded."""

@@ -1,0 +1,135 @@
+"""From photos to embeddings, with faces prepared exactly as the model's training set was."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from data_tools.environment import muted_stderr
+from data_tools.errors import InputError, first_of
+from data_tools.faces import Face, Preparation
+from data_tools.pipeline import Skip, find_faces
+from data_tools.progress import progress
+from data_tools.sources import Photo, list_photos
+from prn_keras.evaluation.embeddings_file import check_rows, write_embeddings
+from prn_keras.runs import find_saved_model
+
+BATCH_SIZE = 32
+FEATURES = ("embedding", "relational")
+
+
+@dataclass(frozen=True)
+class Embedder:
+    """A function from faces to rows, and the preparation that it expects."""
+
+    embed_faces: Callable[[Sequence[Face]], np.ndarray]
+    preparation: Preparation
+    origin: Path
+
+
+@dataclass
+class Embedded:
+    """A row of `embeddings` for each of `paths`.
+
+    `skipped` maps the other photos to their reasons. `missing_faces` are those of `paths` where no
+    face was found and a central crop stands in.
+    """
+
+    paths: list[str] = field(default_factory=list)
+    embeddings: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    skipped: dict[str, str] = field(default_factory=dict)
+    missing_faces: list[str] = field(default_factory=list)
+
+
+def embed(
+    model: str | PathLike[str],
+    photos: str | PathLike[str] | Iterable[str | PathLike[str]],
+    out: str | PathLike[str] | None = None,
+    *,
+    feature: str = "embedding",
+    central_crop: float | None = None,
+    mesh_model: str | PathLike[str] | None = None,
+) -> Embedded:
+    """Embed photos, and folders of photos, with a run or a SavedModel.
+
+    Args:
+        out: The embeddings file to write, which must not exist yet.
+        feature: "relational" gives the PRN's output alone, for models B and C.
+        central_crop: Where no face is found, embed a central crop of this share of the photo's
+            shorter side. By default such a photo is skipped.
+    """
+    if out is not None and Path(out).exists():
+        raise InputError(f"{out}: already exists; choose another name or remove it")
+    if central_crop is not None and not 0 < central_crop <= 1:
+        raise InputError(f"the central crop is {central_crop}; it must be over 0 and at most 1")
+    listed = _list([photos] if isinstance(photos, str | PathLike) else photos)
+    result = embed_photos(load_embedder(Path(model), feature), listed, central_crop, mesh_model)
+    if not result.paths:
+        reasons = [f"{path}: {reason}" for path, reason in result.skipped.items()]
+        raise InputError(f"nothing to embed: {first_of(reasons)}")
+    if out is not None:
+        write_embeddings(Path(out), result.paths, result.embeddings)
+    return result
+
+
+def load_embedder(model: Path, feature: str = "embedding") -> Embedder:
+    folder, description = find_saved_model(model)
+    if feature not in FEATURES:
+        raise InputError(f"no feature {feature!r}; choose {' or '.join(FEATURES)}")
+    if feature == "relational" and description["model"] == "A":
+        raise InputError(f"{model}: is a model A, which has no relations")
+    with muted_stderr():
+        from prn_keras.saved_model import SavedModel
+    return Embedder(SavedModel(folder, feature).embed_faces, description["preparation"], model)
+
+
+def embed_photos(
+    embedder: Embedder,
+    photos: Sequence[Photo],
+    central_crop: float | None,
+    mesh_model: str | PathLike[str] | None = None,
+) -> Embedded:
+    found = find_faces(
+        photos,
+        embedder.preparation,
+        mesh_model=Path(mesh_model) if mesh_model else None,
+        central_crop=central_crop,
+    )
+    result, waiting, blocks = Embedded(), [], []
+    for photo, face in progress(found, len(photos), "Embedding", "photo"):
+        if isinstance(face, Skip):
+            result.skipped[photo.name] = face.reason
+            continue
+        result.paths.append(photo.name)
+        if face.pose is None:
+            result.missing_faces.append(photo.name)
+        waiting.append(face)
+        if len(waiting) == BATCH_SIZE:
+            blocks.append(embedder.embed_faces(waiting))
+            waiting = []
+    if waiting:
+        blocks.append(embedder.embed_faces(waiting))
+    if blocks:
+        result.embeddings = np.concatenate(blocks)
+        check_rows(result.embeddings, result.paths, embedder.origin)
+    return result
+
+
+def _list(sources: Iterable[str | PathLike[str]]) -> list[Photo]:
+    """A folder's photos are named from that folder, and a single photo as it was given."""
+    photos: list[Photo] = []
+    for source in map(Path, sources):
+        if not source.exists():
+            raise InputError(f"{source}: no such photo or folder")
+        found = list(list_photos(source)) if source.is_dir() else [Photo(source.as_posix(), source)]
+        if not found:
+            raise InputError(f"{source}: holds no photos")
+        photos += found
+    if repeated := [name for name, count in Counter(p.name for p in photos).items() if count > 1]:
+        raise InputError(
+            f"two photos would be named {first_of(repeated)}; give a common parent folder"
+        )
+    return photos

@@ -1,0 +1,85 @@
+"""Verification metrics on squared L2 distances. A pair is accepted at or below a threshold."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+def unit_rows(embeddings: np.ndarray) -> np.ndarray:
+    rows = np.asarray(embeddings, np.float64)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def paired_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Row by row, after scaling to unit length."""
+    return _from_cosines(np.einsum("nd,nd->n", unit_rows(first), unit_rows(second)))
+
+
+def distance_matrix(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Every row against every row, after scaling to unit length."""
+    return _from_cosines(unit_rows(first) @ unit_rows(second).T)
+
+
+def _from_cosines(cosines: np.ndarray) -> np.ndarray:
+    # Rounded, so that the order of a sum cannot break a tie.
+    return np.maximum(np.round(2 - 2 * cosines, 10), 0)
+
+
+def best_threshold(distances: np.ndarray, same: np.ndarray) -> float:
+    """The most accurate threshold, halfway between two distances. Of equals, the strictest."""
+    values = np.unique(distances)
+    candidates = np.concatenate([[-np.inf], (values[:-1] + values[1:]) / 2, [np.inf]])
+    true_accepts = np.searchsorted(np.sort(distances[same]), candidates, side="right")
+    false_accepts = np.searchsorted(np.sort(distances[~same]), candidates, side="right")
+    return float(candidates[np.argmax(true_accepts - false_accepts)])
+
+
+def fold_accuracies(distances: np.ndarray, same: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Each fold's accuracy, at the threshold that is best on the other folds."""
+    accuracies = []
+    for fold in np.unique(folds):
+        tested = folds == fold
+        threshold = best_threshold(distances[~tested], same[~tested])
+        accuracies.append(np.mean((distances[tested] <= threshold) == same[tested]))
+    return np.array(accuracies)
+
+
+@dataclass(frozen=True)
+class Roc:
+    """The corners of an exact ROC curve, from (0, 0) to (1, 1), and how many pairs made it."""
+
+    far: np.ndarray
+    tar: np.ndarray
+    genuine: int
+    impostors: int
+
+    @classmethod
+    def from_distances(cls, genuine: np.ndarray, impostor_blocks: Iterable[np.ndarray]) -> Self:
+        """The impostors come in blocks and are only counted, so there can be billions of them."""
+        values, counts = np.unique(genuine, return_counts=True)
+        # The curve rises only at a genuine distance: a corner just below each, and one at it.
+        below, up_to, impostors = np.zeros_like(counts), np.zeros_like(counts), 0
+        for block in impostor_blocks:
+            block = np.sort(block)
+            below += np.searchsorted(block, values, side="left")
+            up_to += np.searchsorted(block, values, side="right")
+            impostors += len(block)
+        accepted = np.cumsum(counts)
+        far = np.column_stack([below, up_to]).ravel() / impostors
+        tar = np.column_stack([accepted - counts, accepted]).ravel() / len(genuine)
+        return cls(np.r_[0, far, 1], np.r_[0, tar, 1], len(genuine), impostors)
+
+    @property
+    def auc(self) -> float:
+        return float(np.trapezoid(self.tar, self.far))
+
+    @property
+    def eer(self) -> float:
+        """The rate at which the curve crosses FAR = 1 − TAR."""
+        return float(np.interp(1, self.far + self.tar, self.far))
+
+    def tar_at_far(self, far: float) -> float | None:
+        """The best TAR whose FAR does not exceed `far`; None if a single false accept would."""
+        return float(self.tar[self.far <= far].max()) if 1 / self.impostors <= far else None

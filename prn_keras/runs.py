@@ -1,0 +1,85 @@
+"""The run folder and the description that goes with a model. docs/formats.md lists their fields."""
+
+import csv
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from data_tools.errors import InputError
+from data_tools.faces import Preparation
+from data_tools.folders import check_output_folder, written_aside
+
+FORMAT_VERSION = 1
+RUN_FILE, CONFIG_FILE, METRICS_FILE = "run.json", "config.toml", "metrics.csv"
+KERAS_FILE, SAVED_MODEL = "model.keras", "saved_model"
+MODEL_DESCRIPTION = "assets.extra/prn.json"  # TensorFlow leaves this folder to its users
+METRICS_COLUMNS = (
+    "stage",
+    "step",
+    "loss",
+    "classification",
+    "triplet",
+    "pairwise",
+    "accuracy",
+    "validation_accuracy",
+    "learning_rate",
+)
+
+
+def write_description(file: Path, fields: dict[str, Any]) -> None:
+    file.parent.mkdir(exist_ok=True)
+    with written_aside(file) as aside:
+        aside.write_text(json.dumps({"format_version": FORMAT_VERSION} | fields, indent=2) + "\n")
+
+
+def read_description(file: Path) -> dict[str, Any]:
+    try:
+        fields = json.loads(file.read_bytes())
+        version = fields["format_version"]
+        fields["preparation"] = Preparation(fields["align"], fields["landmarks"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{file}: damaged, or not written by this version of prn-keras") from error
+    if version != FORMAT_VERSION:
+        raise InputError(f"{file}: format version {version} needs a newer prn-keras")
+    return fields
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / RUN_FILE).exists() and bool(
+        read_description(folder / RUN_FILE).get("finished")
+    )
+
+
+def check_free_for_training(folder: Path) -> None:
+    check_output_folder(folder, RUN_FILE, "run")
+    if is_finished(folder):
+        raise InputError(f"{folder}: holds a finished run, which is never overwritten")
+
+
+def finished_run(folder: Path) -> dict[str, Any]:
+    if not (folder / RUN_FILE).is_file():
+        raise InputError(f"{folder}: not a run folder (no {RUN_FILE})")
+    if not is_finished(folder):
+        raise InputError(f"{folder}: this run has not finished training")
+    return read_description(folder / RUN_FILE)
+
+
+def find_saved_model(model: Path) -> tuple[Path, dict[str, Any]]:
+    """The SavedModel that a MODEL argument means, a run's or itself, and its description."""
+    if (model / RUN_FILE).exists():
+        finished_run(model)
+        model = model / SAVED_MODEL
+    for part in ("saved_model.pb", "variables/variables.index", MODEL_DESCRIPTION):
+        if not (model / part).is_file():
+            raise InputError(f"{model}: not a run folder or a whole prn SavedModel (no {part})")
+    return model, read_description(model / MODEL_DESCRIPTION)
+
+
+@contextmanager
+def metrics_log(folder: Path) -> Iterator[Callable[[dict], None]]:
+    with (folder / METRICS_FILE).open("w", newline="", buffering=1) as file:
+        writer = csv.DictWriter(file, METRICS_COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        yield writer.writerow
