@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 from mtcnn import MTCNN
 from mtcnn.stages import StageONet, StagePNet, StageRNet
+from mtcnn.utils import bboxes
 
 from data_tools.environment import copies_to_run
 from data_tools.geometry import invert, move_points, similarity, warp_photo
@@ -49,6 +50,7 @@ def main_face(faces: Sequence[Detection], photo_shape: tuple[int, ...]) -> Detec
 
 class Detector:
     def __init__(self) -> None:
+        bboxes.sort_by_scores = _stable_sort_by_scores
         stages = []
         for stage_type, name, side in (
             (StagePNet, "pnet", None),
@@ -105,3 +107,10 @@ class Detector:
 
 def _scale_to_canvas(photo: np.ndarray, size: int) -> float:
     return (size - 2 * BORDER_PIXELS) / max(photo.shape[:2])
+
+
+def _stable_sort_by_scores(
+    tensor: np.ndarray, scores: np.ndarray, ascending: bool = True
+) -> np.ndarray:
+    """Clear faces tie at a confidence of 1, and mtcnn's own sort lets the batch break the tie."""
+    return tensor[np.argsort(scores if ascending else -scores, kind="stable")]

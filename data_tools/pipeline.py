@@ -17,7 +17,6 @@ import loky
 import numpy as np
 
 from data_tools.environment import muted_stderr
-from data_tools.errors import InputError
 from data_tools.faces import Face, Preparation, aligned_face, central_face
 from data_tools.images import UnreadablePhoto, read_photo
 from data_tools.landmarks import fitted_landmarks
@@ -65,8 +64,6 @@ def find_faces(
 
     With `central_crop`, a photo with no face gives a crop of that share of its shorter side.
     """
-    if workers is not None and workers < 1:
-        raise InputError(f"workers is {workers}; it must be at least 1")
     mesh_file = mesh_model_file(mesh_model) if preparation.landmarks == "mesh" else None
     job = _Job(preparation, mesh_file, central_crop)
     return _run(job, iter(photos), workers or loky.cpu_count())

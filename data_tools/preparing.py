@@ -51,6 +51,8 @@ def prepare(
     source, out, preparation = Path(source), Path(out), Preparation(align, landmarks)
     if not any(photo.person for photo in list_photos(source)):
         raise InputError(f"{source}: no photos in a folder per person, as in {source}/name/1.jpg")
+    if workers is not None and workers < 1:
+        raise InputError(f"workers is {workers}; it must be at least 1")
     check_output_folder(out, DATABASE, "prepared set")
     if landmarks == "mesh":
         mesh_model_file(Path(mesh_model) if mesh_model else None)

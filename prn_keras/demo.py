@@ -18,7 +18,7 @@ from prn_keras import runs
 from prn_keras.evaluation.embedding import load_embedder
 from prn_keras.evaluation.scoring import score
 from prn_keras.plots import plot_roc
-from prn_keras.training.config import Config, load_config
+from prn_keras.training.config import load_config
 from prn_keras.training.trainer import train
 
 TRAINING_PEOPLE, UNSEEN_PEOPLE = range(1, 31), range(31, 41)
@@ -26,9 +26,9 @@ ABOUT_FILE = "ABOUT.txt"
 ABOUT = "Made by `prn demo`. The photos are the ORL faces, by AT&T Laboratories Cambridge.\n"
 
 
-def run_demo(out: str | PathLike[str], config: Config | None = None) -> dict[str, dict[str, Any]]:
+def run_demo(out: str | PathLike[str]) -> dict[str, dict[str, Any]]:
     """The figures of aligned pixels and of models A, B and C. Finished steps are not repeated."""
-    out, config = Path(out), config or load_config("demo")
+    out, config = Path(out), load_config("demo")
     orl_in_wheel()
     check_output_folder(out, ABOUT_FILE, "demo folder")
     out.mkdir(parents=True, exist_ok=True)

@@ -37,13 +37,11 @@ def write_description(file: Path, fields: dict[str, Any]) -> None:
 def read_description(file: Path) -> dict[str, Any]:
     try:
         fields = json.loads(file.read_bytes())
-        version = fields["format_version"]
-        fields["preparation"] = Preparation(fields["align"], fields["landmarks"])
+        if (version := fields["format_version"]) == FORMAT_VERSION:
+            return fields | {"preparation": Preparation(fields["align"], fields["landmarks"])}
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{file}: damaged, or not written by this version of prn-keras") from error
-    if version != FORMAT_VERSION:
-        raise InputError(f"{file}: format version {version} needs a newer prn-keras")
-    return fields
+        raise InputError(f"{file}: damaged, or not written by prn-keras") from error
+    raise InputError(f"{file}: format version {version} needs a newer prn-keras")
 
 
 def is_finished(folder: Path) -> bool:

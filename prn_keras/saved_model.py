@@ -48,7 +48,7 @@ class SavedModel:
     def __init__(self, folder: Path, feature: str = "embedding") -> None:
         try:
             self._loaded = tf.saved_model.load(str(folder))  # it owns the signature's variables
-        except (OSError, RuntimeError, ValueError, tf.errors.OpError) as error:
+        except Exception as error:  # a cut file raises anything from IndexError to OpError
             raise InputError(f"{folder}: the SavedModel is damaged or incomplete") from error
         self._signature = self._loaded.signatures[SIGNATURES[feature]]
 

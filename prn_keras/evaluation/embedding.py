@@ -56,13 +56,13 @@ def embed(
     """Embed photos, and folders of photos, with a run or a SavedModel.
 
     Args:
-        out: The embeddings file to write, which must not exist yet.
+        out: The embeddings file (.npz) to write. An old one is replaced only once all went well.
         feature: "relational" gives the PRN's output alone, for models B and C.
         central_crop: Where no face is found, embed a central crop of this share of the photo's
             shorter side. By default such a photo is skipped.
     """
-    if out is not None and Path(out).exists():
-        raise InputError(f"{out}: already exists; choose another name or remove it")
+    if out is not None and (Path(out).suffix.lower() != ".npz" or Path(out).is_dir()):
+        raise InputError(f"{out}: the output must be a file whose name ends in .npz")
     if central_crop is not None and not 0 < central_crop <= 1:
         raise InputError(f"the central crop is {central_crop}; it must be over 0 and at most 1")
     listed = _list([photos] if isinstance(photos, str | PathLike) else photos)

@@ -24,4 +24,4 @@ def calibrate(model: SavedModel, batches: Batches) -> float | None:
     embeddings, labels = (np.concatenate(column) for column in zip(*held_out, strict=True))
     impostors = np.sort(distance_matrix(embeddings, embeddings)[labels[:, None] < labels])
     accepted = int(FALSE_ACCEPT_RATE * len(impostors))
-    return float(impostors[accepted]) if accepted else None
+    return float(impostors[accepted - 1 : accepted + 1].mean()) if accepted else None
