@@ -1,0 +1,60 @@
+"""Measure both landmarkers against photos with iBUG `.pts` files, such as LFPW's test set.
+
+    python experiments/landmark_error.py FOLDER [--mesh-model FILE]
+
+docs/preparing.md has the result.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from data_tools.alignment import CROP_SIZES, paper_alignment
+from data_tools.environment import muted_stderr
+from data_tools.geometry import move_points
+from data_tools.images import read_photo
+from data_tools.landmarks import fitted_landmarks
+from data_tools.mesh import FaceMesh, mesh_model_file
+from data_tools.sources import list_photos
+
+GRID = 9
+
+
+def compare(found: np.ndarray, labelled: np.ndarray) -> tuple[float, float]:
+    """The mean error over the outer eye distance, and the share of points in the label's cell."""
+    error = np.linalg.norm(found - labelled, axis=1).mean()
+    to_cells = paper_alignment(found) * GRID / CROP_SIZES["paper"]
+    ours, theirs = (np.floor(move_points(p, to_cells)).clip(0, GRID - 1) for p in (found, labelled))
+    return error / np.linalg.norm(labelled[36] - labelled[45]), (ours == theirs).all(axis=1).mean()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--mesh-model", type=Path)
+    args = parser.parse_args()
+    with muted_stderr():
+        from data_tools.detection import Detector
+    detector, mesh = Detector(), FaceMesh(mesh_model_file(args.mesh_model))
+
+    photos = list(list_photos(args.folder))
+    scores: dict[str, list] = {"fitted": [], "mesh": []}
+    for photo in photos:
+        # The files count from 1, at the first pixel's centre.
+        labelled = np.loadtxt(photo.file.with_suffix(".pts"), skiprows=3, max_rows=68) - 0.5
+        image = read_photo(photo.file)
+        face = detector.detect([image])[0]
+        nose = labelled[30]
+        if face and np.all((face.box[0] < nose) & (nose < face.box[1])):
+            scores["fitted"].append(compare(fitted_landmarks(face.points), labelled))
+            scores["mesh"].append(compare(mesh.landmarks(image, face.box, face.points), labelled))
+
+    print(f"The labelled face was the one taken in {len(scores['mesh'])} of {len(photos)} photos")
+    for name, rows in scores.items():
+        error, same_cell = np.mean(rows, axis=0)
+        print(f"{name}: error {error:.1%}, same cell {same_cell:.0%}")
+
+
+if __name__ == "__main__":
+    main()

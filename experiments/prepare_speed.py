@@ -1,0 +1,82 @@
+"""Time `prn prepare` against a plain loop over `mtcnn.detect_faces`, and compare its memory at a
+tenth of the photos and at all of them. Linux only; run it on an idle machine.
+
+    python experiments/prepare_speed.py PHOTOS
+
+docs/preparing.md has the result.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from data_tools.environment import muted_stderr
+from data_tools.images import read_photo
+from data_tools.sources import Photo, list_photos
+
+PLAIN_LOOP_PHOTOS = 100
+
+
+def plain_loop_rate(photos: list[Photo]) -> float:
+    """Photos a second, leaving out the start-up, reading and aligning that `prepare` is charged."""
+    with muted_stderr():
+        from mtcnn import MTCNN
+    detector, images = MTCNN(), [read_photo(photo.file) for photo in photos]
+    detector.detect_faces(images[0])
+    start = time.perf_counter()
+    for image in images:
+        detector.detect_faces(image)
+    return len(images) / (time.perf_counter() - start)
+
+
+def run_prepare(photos: list[Photo]) -> tuple[float, float]:
+    """Photos a second for the whole command, and its peak megabytes over all its processes."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for photo in photos:
+            link = Path(scratch, "photos", photo.name)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(photo.file.resolve())
+        start, peak = time.perf_counter(), 0.0
+        command = [
+            sys.executable,
+            "-m",
+            "prn_keras",
+            "prepare",
+            f"{scratch}/photos",
+            f"{scratch}/set",
+        ]
+        with subprocess.Popen(command, stdout=sys.stderr) as process:
+            while process.poll() is None:
+                peak = max(peak, resident_megabytes(process.pid))
+                time.sleep(0.2)
+        if process.returncode:
+            sys.exit(process.returncode)
+        return len(photos) / (time.perf_counter() - start), peak
+
+
+def resident_megabytes(pid: int) -> float:
+    listing = subprocess.run(
+        ["ps", "-o", "rss=", "--pid", str(pid), "--ppid", str(pid)], capture_output=True
+    )
+    return sum(map(int, listing.stdout.split())) / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=Path, help="a folder per person")
+    photos = list(list_photos(parser.parse_args().photos))
+
+    runs = [(len(some), *run_prepare(some)) for some in (photos[::10], photos)]
+    plain = plain_loop_rate(photos[:: max(1, len(photos) // PLAIN_LOOP_PHOTOS)])
+    print(f"plain loop: {plain:.1f} photos/s")
+    for count, rate, megabytes in runs:
+        print(
+            f"prepare, {count} photos: {rate:.1f} photos/s ({rate / plain:.1f}×), {megabytes:.0f} MB"
+        )
+
+
+if __name__ == "__main__":
+    main()

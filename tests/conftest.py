@@ -1,0 +1,117 @@
+"""Real faces from ORL, and one tiny trained run of each model, shared by the whole suite."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import hypothesis
+import pytest
+
+import data_tools
+import prn_keras
+from data_tools.orl import copy_orl
+from prn_keras import cli
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=50, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+REFERENCE_DATA = Path(os.environ.get("PRN_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
+TINY = {
+    "batch_size": 16,
+    "backbone.epochs": 8,
+    "backbone.width": 4,
+    "identity_state.cells": 8,
+    "identity_state.depth": 1,
+    "identity_state.units": 8,
+    "identity_state.epochs": 1,
+    "prn.units": 16,
+    "prn.depth": 2,
+    "prn.epochs": 6,
+    "fusion.units": 24,
+    "fusion.epochs": 3,
+}
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Looks up third-party data that the repository may not ship, and skips without it."""
+
+    def find(name):
+        if not (REFERENCE_DATA / name).exists():
+            pytest.skip(f"needs {name} in the folder named by PRN_TEST_DATA")
+        return REFERENCE_DATA / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """Six people with ten photos each."""
+    folder = tmp_path_factory.mktemp("photos")
+    copy_orl(range(1, 7), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def prepared(photos, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prepared")
+    data_tools.prepare(photos, folder, workers=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def faces(prepared):
+    with data_tools.PreparedSet(prepared) as stored:
+        return stored.faces(stored.index().ids)
+
+
+@pytest.fixture(scope="session")
+def tiny_config():
+    return lambda changes=(): prn_keras.load_config("demo", settings=TINY | dict(changes))
+
+
+@pytest.fixture(scope="session")
+def runs(prepared, tiny_config, tmp_path_factory):
+    """A folder with the runs A, B and C, the last two on A's backbone. It is made by the API."""
+    folder = tmp_path_factory.mktemp("runs")
+    prn_keras.train("A", prepared, folder / "A", tiny_config(), devices=1)
+    for model in "BC":
+        prn_keras.train(
+            model, prepared, folder / model, tiny_config(), backbone=folder / "A", devices=1
+        )
+    return folder
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def prn(capsys):
+    def run(*args):
+        capsys.readouterr()
+        try:
+            status = cli.main([str(arg) for arg in args])
+        except SystemExit as stop:
+            status = stop.code
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def refused(prn):
+    """Runs a command that must fail, and returns its one line."""
+
+    def run(*args):
+        outcome = prn(*args)
+        assert outcome.status != 0
+        assert outcome.out == ""
+        assert len(outcome.err.splitlines()) == 1, outcome.err
+        return outcome.err
+
+    return run

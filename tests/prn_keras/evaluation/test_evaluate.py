@@ -1,0 +1,146 @@
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+from sklearn.metrics import roc_auc_score
+
+import prn_keras
+from data_tools.images import read_photo
+from prn_keras.evaluation import scoring
+from prn_keras.saved_model import SavedModel
+
+
+def test_dlibs_lfw_figures(reference, prn):
+    lists, file = reference("protocols/lfw"), reference("dlib_lfw.npz")
+    figures = json.loads(prn("evaluate", "lfw", lists, "--embeddings", file, "--json").out)
+    assert figures["accuracy"] == pytest.approx(0.9906, abs=0.0005)
+    assert figures["auc"] == pytest.approx(0.99923, abs=1e-5)
+    assert (figures["pairs"], figures["missing_faces"]) == (6000, 0)
+
+
+@pytest.fixture
+def arrays(photos):
+    paths = sorted(file.relative_to(photos).as_posix() for file in photos.glob("*/*"))
+    rng = np.random.default_rng(0)
+    rows = np.repeat(rng.normal(size=(6, 8)), 10, axis=0) + rng.normal(size=(60, 8))
+    return {"paths": np.array(paths), "embeddings": rows}
+
+
+@pytest.mark.parametrize("block", [7, 2048])
+def test_a_folder_scores_every_pair_whatever_the_rows_order_and_length(
+    photos, arrays, tmp_path, monkeypatch, block
+):
+    monkeypatch.setattr(scoring, "BLOCK", block)
+    order = np.random.default_rng(1).permutation(60)
+    rescaled = arrays["embeddings"] * np.arange(1, 61)[:, None]
+    np.savez(tmp_path / "e.npz", paths=arrays["paths"][order], embeddings=rescaled[order])
+    figures = prn_keras.evaluate("folder", photos, embeddings=tmp_path / "e.npz")
+
+    same = pdist(np.arange(60)[:, None] // 10) == 0
+    assert figures["pairs"] == 1770
+    assert figures["auc"] == pytest.approx(
+        roc_auc_score(same, -pdist(arrays["embeddings"], "cosine"))
+    )
+    assert [rate for rate, tar in figures["tar_at_far"].items() if tar is None] == [
+        "0.0001",
+        "0.00001",
+    ]
+
+
+class Touches:
+    def __init__(self, file):
+        self.file = file
+
+    def __reduce__(self):
+        return open, (self.file, "w")
+
+
+def test_a_bad_embeddings_file_names_the_first_offender(photos, arrays, tmp_path, refused):
+    file, paths, rows = tmp_path / "e.npz", arrays["paths"], arrays["embeddings"]
+
+    def message(**contents):
+        np.savez(file, **contents)
+        return refused("evaluate", "folder", photos, "--embeddings", file)
+
+    assert "no embedding for s1/1.pgm (2 in all)" in message(paths=paths[2:], embeddings=rows[2:])
+    assert "repeated: s1/1.pgm" in message(paths=np.r_[paths[:1], paths[:-1]], embeddings=rows)
+    broken = rows * np.r_[1, np.nan, 0, np.inf, np.ones(56)][:, None]
+    assert "zero for s1/10.pgm (3 in all)" in message(paths=paths, embeddings=broken)
+    assert "a row for each path" in message(paths=paths, embeddings=rows.T)
+    assert "two arrays" in message(names=paths, embeddings=rows)
+    assert "plain arrays" in message(paths=np.array([Touches(tmp_path / "ran")]), embeddings=rows)
+    assert not (tmp_path / "ran").exists()
+    file.write_bytes(file.read_bytes()[:200])
+    assert "not a whole .npz" in refused("evaluate", "folder", photos, "--embeddings", file)
+
+
+@pytest.fixture
+def small_lfw(photos, tmp_path):
+    """Three ORL people in LFW's layout, with one photo that shows no face."""
+    folder, lines = tmp_path / "lfw", ["10\t2"]
+    for person in ("s1", "s2", "s3"):
+        (folder / person).mkdir(parents=True)
+        for n in range(1, 11):
+            cv2.imwrite(
+                str(folder / f"{person}/{person}_{n:04d}.jpg"),
+                read_photo(photos / f"{person}/{n}.pgm"),
+            )
+    cv2.imwrite(str(folder / "s3/s3_0004.jpg"), np.tile(np.arange(99, dtype=np.uint8), (99, 1)))
+    for n in range(1, 11):
+        lines += [f"s1\t{n}\t{n % 10 + 1}", f"s3\t{n}\t{n % 10 + 1}"]
+        lines += [f"s1\t{n}\ts2\t{n}", f"s2\t{n}\ts3\t{n}"]
+    (folder / "pairs.txt").write_text("\n".join(lines))
+    return folder
+
+
+def test_a_run_its_saved_model_and_its_embeddings_score_alike(runs, small_lfw, tmp_path, prn):
+    def figures(*source):
+        return json.loads(prn("evaluate", "lfw", small_lfw, *source, "--json").out)
+
+    from_run = figures("--model", runs / "B")
+    assert (from_run["pairs"], from_run["missing_faces"]) == (40, 1)
+    assert from_run["auc"] > 0.6
+    assert figures("--model", runs / "B/saved_model") == from_run
+    prn("embed", runs / "B", small_lfw, "--out", tmp_path / "e.npz", "--central-crop", 0.5)
+    assert figures("--embeddings", tmp_path / "e.npz") == from_run | {"missing_faces": 0}
+    table = prn("evaluate", "lfw", small_lfw, "--embeddings", tmp_path / "e.npz").out
+    assert f"{from_run['accuracy']:.2%}" in table
+
+
+def test_no_pair_is_dropped_for_a_missing_or_unreadable_photo(runs, small_lfw, prn, refused):
+    (small_lfw / "s2/s2_0002.jpg").write_text("not a photo")
+    outcome = prn("evaluate", "lfw", small_lfw, "--model", runs / "A")
+    assert (outcome.status, outcome.out) == (1, "")
+    assert "s2_0002.jpg: unreadable" in outcome.err.splitlines()[-1]
+    shutil.rmtree(small_lfw / "s2")
+    assert "s2_0001.jpg (10 in all)" in refused("evaluate", "lfw", small_lfw, "--model", runs / "A")
+
+
+def test_embed_sees_the_faces_that_training_saw(runs, photos, faces):
+    result = prn_keras.embed(runs / "C", photos / "s1")
+    assert result.paths[:3] == ["1.pgm", "10.pgm", "2.pgm"]
+    expected = SavedModel(runs / "C/saved_model").embed_faces(faces[:10])
+    np.testing.assert_allclose(result.embeddings, expected, atol=0.01)
+
+
+def test_embed_lists_what_it_skips_and_a_failure_overwrites_nothing(
+    runs, small_lfw, tmp_path, prn, refused
+):
+    out, single = tmp_path / "e.npz", small_lfw / "s1/s1_0001.jpg"
+    outcome = prn("embed", runs / "A", small_lfw / "s3", single, "--out", out)
+    assert "Skipped s3_0004.jpg: no face found" in outcome.err
+    with np.load(out) as file:
+        assert set(file) == {"paths", "embeddings"}
+        assert file["paths"][[0, -1]].tolist() == ["s3_0001.jpg", single.as_posix()]
+        assert file["embeddings"].shape == (10, 64)
+
+    written = out.read_bytes()
+    assert "no face" in prn("embed", runs / "A", small_lfw / "s3/s3_0004.jpg", "--out", out).err
+    assert out.read_bytes() == written
+    assert "ends in .npz" in refused("embed", runs / "A", single, "--out", single)
+    other = ("--out", tmp_path / "other.npz")
+    assert "no such photo" in refused("embed", runs / "A", "absent.jpg", *other)
+    assert "two photos would be named" in refused("embed", runs / "A", small_lfw, small_lfw, *other)

@@ -1,0 +1,73 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import data_tools
+import prn_keras
+from prn_keras import tables
+from prn_keras.demo import run_demo
+
+
+def modules_after(code):
+    script = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {code}"
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert done.stderr == ""
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def test_help_imports_nothing_heavy():
+    loaded = modules_after("from prn_keras.cli import main; main(['--help'])")
+    assert not loaded & {"tensorflow", "keras", "mtcnn", "cv2", "numpy"}
+
+
+def test_scoring_embeddings_imports_no_tensorflow(photos, tmp_path):
+    paths = [file.relative_to(photos).as_posix() for file in photos.glob("*/*")]
+    np.savez(tmp_path / "e.npz", paths=paths, embeddings=np.eye(60))
+    args = ["evaluate", "folder", str(photos), "--embeddings", str(tmp_path / "e.npz")]
+    loaded = modules_after(f"from prn_keras.cli import main; sys.exit(main({args}))")
+    assert not loaded & {"tensorflow", "keras", "mtcnn"}
+
+
+def test_data_tools_stands_alone():
+    loaded = modules_after("from data_tools import *")
+    assert not loaded & {"prn_keras", "tensorflow", "keras", "mtcnn"}
+
+
+@pytest.mark.parametrize("package", [prn_keras, data_tools])
+def test_every_public_name_loads(package):
+    listed = ast.literal_eval(Path(package.__file__ + "i").read_text().split("__all__ = ")[1])
+    assert sorted(listed) == sorted(package.__all__)
+    assert [getattr(package, name).__name__ for name in listed] == listed
+
+
+def test_a_usage_mistake_is_one_line(refused):
+    assert "COMMAND" in refused()
+    assert "--model" in refused("train", "--model", "D")
+    assert "no benchmark 'megaface'" in refused("evaluate", "megaface", ".", "--model", ".")
+
+
+def test_the_demo_carries_on_from_finished_runs(runs, tmp_path, refused):
+    (tmp_path / "thesis.tex").touch()
+    assert "is not empty" in refused("demo", "--out", tmp_path)
+
+    out = tmp_path / "demo"
+    out.mkdir()
+    (out / "ABOUT.txt").touch()
+    for model in "ABC":
+        (out / model).symlink_to(runs / model)
+    results = run_demo(out)
+    assert list(results) == ["Aligned pixels", "Model A", "Model B", "Model C"]
+    assert all(figures["pairs"] == 4950 and figures["auc"] > 0.7 for figures in results.values())
+    people = [
+        {folder.name for folder in (out / "photos" / part).iterdir()}
+        for part in ("train", "unseen")
+    ]
+    assert people[0].isdisjoint(people[1])
+    assert (out / "roc.png").read_bytes().startswith(b"\x89PNG")
+    assert f"{results['Model C']['eer']:.2%}" in tables.demo_report(results, out)

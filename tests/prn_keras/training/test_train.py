@@ -1,0 +1,136 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import tomli_w
+
+import data_tools
+import prn_keras
+from data_tools.folders import sole_writer
+
+STAGES = {"A": ["backbone"], "B": ["prn", "fusion"], "C": ["identity_state", "prn", "fusion"]}
+
+
+@pytest.mark.parametrize("model", "ABC")
+def test_a_finished_run(runs, model, tiny_config):
+    run = runs / model
+    files = {file.name for file in run.iterdir() if not file.name.startswith(".")}
+    assert files == {"saved_model", "model.keras", "config.toml", "metrics.csv", "run.json"}
+    assert prn_keras.load_config("paper", run / "config.toml") == tiny_config()
+
+    metrics = pd.read_csv(run / "metrics.csv")
+    assert metrics.stage.unique().tolist() == STAGES[model]
+    accuracies = json.loads((run / "run.json").read_text())["validation_accuracy"]
+    for stage, rows in metrics.groupby("stage"):
+        assert rows.step.tolist() == list(range(1, len(rows) + 1))
+        assert rows.validation_accuracy.iloc[-1] == pytest.approx(accuracies[stage])
+
+
+@pytest.mark.parametrize(
+    ("model", "stage"), [("A", "backbone"), ("B", "prn"), ("C", "prn"), ("C", "fusion")]
+)
+def test_each_stage_learns_real_faces(runs, model, stage):
+    loss = pd.read_csv(runs / model / "metrics.csv").query("stage == @stage").loss
+    assert loss.iloc[-3:].mean() < 0.8 * loss.iloc[:3].mean()
+
+
+def test_the_prn_alone_has_the_joint_loss(runs):
+    metrics = pd.read_csv(runs / "C/metrics.csv")
+    prn, others = metrics[metrics.stage == "prn"], metrics[metrics.stage != "prn"]
+    assert prn[["triplet", "pairwise"]].min(axis=None) > 0
+    np.testing.assert_allclose(prn.loss, prn.classification + prn.triplet + prn.pairwise, rtol=1e-5)
+    np.testing.assert_array_equal(others.loss, others.classification)
+
+
+def test_later_stages_leave_the_backbone_as_it_was(runs):
+    a, c = (prn_keras.load_model(runs / model).get_layer("backbone") for model in "AC")
+    for before, after in zip(a.get_weights(), c.get_weights(), strict=True):
+        np.testing.assert_array_equal(before, after)
+
+
+def test_a_step_on_two_devices_equals_a_step_on_one(prepared, runs, tiny_config, tmp_path):
+    """Triplets and all batch statistics cross replicas. Devices need a process of their own."""
+    settings = {"max_steps": 1, "fusion.loss": "adaface"}
+    for stage in ("prn", "fusion"):
+        settings |= {f"{stage}.optimizer": "sgd", f"{stage}.learning_rate": 0.01}
+    config = tiny_config(settings)
+    (tmp_path / "config.toml").write_text(tomli_w.dumps(config.model_dump()))
+    command = [
+        "train",
+        "--model",
+        "B",
+        "--backbone",
+        runs / "A",
+        "--data",
+        prepared,
+        "--out",
+        tmp_path / "two",
+    ]
+    command += ["--config", tmp_path / "config.toml", "--devices", "2"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "prn_keras", *command], stderr=subprocess.PIPE, text=True
+    ) as two:
+        prn_keras.train("B", prepared, tmp_path / "one", config, backbone=runs / "A", devices=1)
+        messages = two.communicate()[1]
+    assert two.returncode == 0, messages
+    # Progress alone, with none of TensorFlow's noise.
+    stages = {line.split(":")[0] for line in messages.splitlines()}
+    assert stages == {"prn", "fusion"}, messages
+
+    losses = [pd.read_csv(tmp_path / run / "metrics.csv").loss for run in ("one", "two")]
+    np.testing.assert_allclose(*losses, rtol=1e-4)
+    weights = [prn_keras.load_model(tmp_path / run).get_weights() for run in ("one", "two")]
+    for one, two in zip(*weights, strict=True):
+        np.testing.assert_allclose(one, two, rtol=1e-3, atol=2e-5)
+
+
+def test_people_with_one_photo_and_an_interrupted_run(photos, tiny_config, tmp_path):
+    for person in ("s1", "s2", "s3"):
+        (tmp_path / "photos" / person).mkdir(parents=True)
+        shutil.copy(photos / person / "1.pgm", tmp_path / "photos" / person)
+    data_tools.prepare(tmp_path / "photos", tmp_path / "set", align="arcface")
+    diverging = tiny_config(
+        {"backbone.optimizer": "sgd", "backbone.learning_rate": 1e30, "backbone.epochs": 50}
+    )
+    with pytest.raises(data_tools.InputError, match=r"at step \d of the backbone stage"):
+        prn_keras.train("A", tmp_path / "set", tmp_path / "run", diverging, devices=1)
+    with pytest.raises(data_tools.InputError, match="not finished"):
+        prn_keras.embed(tmp_path / "run", photos / "s1")
+
+    run = prn_keras.train(
+        "B", tmp_path / "set", tmp_path / "run", tiny_config({"max_steps": 1}), devices=1
+    )
+    assert (run["training_faces"], run["size"]) == (3, 112)
+    assert run["validation_accuracy"] == {"backbone": None, "prn": None, "fusion": None}
+    assert pd.read_csv(tmp_path / "run/metrics.csv").step.tolist() == [1, 1, 1]
+    assert prn_keras.embed(tmp_path / "run", photos / "s1").embeddings.shape == (10, 24)
+
+
+def test_mistakes_are_refused_before_any_work(prepared, photos, runs, tmp_path, refused):
+    def train(*args, data=prepared, out=tmp_path / "run"):
+        return refused(
+            "train", "--model", "B", "--preset", "demo", "--data", data, "--out", out, *args
+        )
+
+    assert "unknown setting 'prn.unit'" in train("--set", "prn.unit=3")
+    assert "no preset 'gpu'" in train("--preset", "gpu")
+    assert "absent.toml: No such file" in train("--config", "absent.toml")
+    assert "not a prepared set" in train(data=photos)
+    assert "not a run folder" in train("--backbone", photos)
+    assert "--devices is 0" in train("--devices", 0)
+    shutil.copytree(photos / "s1", tmp_path / "photos/s1")
+    data_tools.prepare(tmp_path / "photos", tmp_path / "alone", align="arcface")
+    assert "two people or more" in train(data=tmp_path / "alone")
+    assert "is for --align paper" in train("--backbone", runs / "A", data=tmp_path / "alone")
+    assert not (tmp_path / "run").exists()
+
+    before = {file: file.stat().st_mtime_ns for file in runs.rglob("*")}
+    assert "never overwritten" in train(out=runs / "A")
+    assert "is not empty" in train(out=runs)
+    assert before == {file: file.stat().st_mtime_ns for file in runs.rglob("*")}
+    with sole_writer(tmp_path / "run"):
+        assert "another prn command" in train("--devices", 1)
