@@ -38,6 +38,7 @@ class Index(NamedTuple):
     people: list[str]
     ids: np.ndarray
     labels: np.ndarray
+    yaw: np.ndarray
 
 
 class PreparedSet:
@@ -64,10 +65,10 @@ class PreparedSet:
     def index(self) -> Index:
         people: dict[str, int] = {}
         with database_errors(self.folder / DATABASE):
-            rows = self._db.execute("SELECT id, person FROM faces ORDER BY path")
-            numbered = ((id_, people.setdefault(person, len(people))) for id_, person in rows)
-            table = np.fromiter(numbered, np.dtype((np.int64, 2)))
-        return Index(list(people), table[:, 0], table[:, 1])
+            rows = self._db.execute("SELECT id, person, yaw FROM faces ORDER BY path")
+            numbered = ((id_, people.setdefault(name, len(people)), yaw) for id_, name, yaw in rows)
+            table = np.fromiter(numbered, [("id", np.int64), ("label", np.int64), ("yaw", float)])
+        return Index(list(people), table["id"], table["label"], table["yaw"])
 
     def faces(self, ids: Iterable[int]) -> list[Face]:
         query = """SELECT jpeg, five_points, landmarks, roll, yaw, pitch

@@ -9,11 +9,15 @@ from tqdm import tqdm
 SECONDS_BETWEEN_LOG_LINES = 30
 
 
+def note(message: object) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
 class _LogLines(tqdm):
     disable: bool
 
     def display(self, msg: str | None = None, pos: int | None = None) -> bool:
-        print(self, file=sys.stderr, flush=True)
+        note(self)
         return True
 
     def close(self) -> None:

@@ -1,11 +1,13 @@
 """Finding the photos in a folder."""
 
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from data_tools.errors import InputError
+from data_tools.errors import InputError, first_of
 
 PHOTO_SUFFIXES = {
     ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
@@ -46,3 +48,20 @@ def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[Pho
             yield from _walk(Path(entry.path), f"{name}/", ancestors | {real})
         elif os.path.splitext(entry.name)[1].lower() in PHOTO_SUFFIXES:
             yield Photo(name, Path(entry.path))
+
+
+def list_given(sources: Iterable[str | PathLike[str]]) -> list[Photo]:
+    """A folder's photos are named from that folder, and a single photo as it was given."""
+    photos: list[Photo] = []
+    for source in map(Path, sources):
+        if not source.exists():
+            raise InputError(f"{source}: no such photo or folder")
+        found = list(list_photos(source)) if source.is_dir() else [Photo(source.as_posix(), source)]
+        if not found:
+            raise InputError(f"{source}: holds no photos")
+        photos += found
+    if repeated := [name for name, count in Counter(p.name for p in photos).items() if count > 1]:
+        raise InputError(
+            f"two photos would be named {first_of(repeated)}; give a common parent folder"
+        )
+    return photos

@@ -21,4 +21,4 @@ def main(args: Namespace) -> None:
 
 
 if __name__ == "__main__":
-    arguments.run(main, __doc__)
+    arguments.run(main, arguments.parser(__doc__))

@@ -73,9 +73,7 @@ def main() -> None:
     plain = plain_loop_rate(photos[:: max(1, len(photos) // PLAIN_LOOP_PHOTOS)])
     print(f"plain loop: {plain:.1f} photos/s")
     for count, rate, megabytes in runs:
-        print(
-            f"prepare, {count} photos: {rate:.1f} photos/s ({rate / plain:.1f}×), {megabytes:.0f} MB"
-        )
+        print(f"prepare {count}: {rate:.1f} photos/s ({rate / plain:.1f}×), {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

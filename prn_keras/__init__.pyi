@@ -1,5 +1,6 @@
 from .evaluation.embedding import embed as embed
 from .evaluation.scoring import evaluate as evaluate
+from .gradient_scale import GradientScale as GradientScale
 from .layers.relations import PairwiseRelations as PairwiseRelations
 from .layers.roi_projection import RoIProjection as RoIProjection
 from .losses.margin import OrientationTolerantMargin as OrientationTolerantMargin
@@ -14,10 +15,13 @@ from .models.identity_state import build_identity_state as build_identity_state
 from .models.imagenet import build_imagenet_backbone as build_imagenet_backbone
 from .models.loading import load_model as load_model
 from .models.prn import build_prn as build_prn
+from .plots.gradient_scale import plot_gradient_scale as plot_gradient_scale
+from .tables import figures_table as figures_table
 from .training.config import load_config as load_config
 from .training.trainer import train as train
 
 __all__ = [
+    "GradientScale",
     "OrientationTolerantMargin",
     "PairwiseLoss",
     "PairwiseRelations",
@@ -33,7 +37,9 @@ __all__ = [
     "build_prn",
     "embed",
     "evaluate",
+    "figures_table",
     "load_config",
     "load_model",
+    "plot_gradient_scale",
     "train",
 ]

@@ -2,13 +2,13 @@
 
 import argparse
 import json
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 import data_tools
 import prn_keras
 from data_tools.errors import InputError
+from data_tools.progress import note
 from prn_keras import tables
 
 SKIPS_SHOWN = 10
@@ -17,7 +17,7 @@ SKIPS_SHOWN = 10
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     try:
-        args.run(args)
+        args.command(args)
     except InputError as error:
         return _fail(str(error))
     except OSError as error:
@@ -38,7 +38,7 @@ def _prepare(args: argparse.Namespace) -> None:
     summary = data_tools.prepare(args.source, args.out, **options)
     _list_skipped(summary.skipped, f"; see {args.out}/skipped.txt")
     if summary.stale:
-        _note(f"{summary.stale} stored faces are of photos since changed or removed. They stay.")
+        note(f"{summary.stale} stored faces are of photos since changed or removed. They stay.")
     counts = {"people": summary.people, "faces": summary.faces, "skipped": len(summary.skipped)}
     text = ", ".join(f"{count} {name}" for name, count in counts.items())
     print(json.dumps(counts | {"new": summary.new}) if args.json else f"{args.out}: {text}")
@@ -65,6 +65,21 @@ def _embed(args: argparse.Namespace) -> None:
     print(f"{args.out}: {len(result.paths)} embeddings{crops}, {len(result.skipped)} skipped")
 
 
+def _pose(args: argparse.Namespace) -> None:
+    from data_tools.photo_poses import photo_poses
+
+    poses, skipped = photo_poses(args.photos)
+    _list_skipped(skipped, "", shown=len(skipped))
+    rows = [{"path": path, **pose._asdict()} for path, pose in poses.items()]
+    print(json.dumps(rows) if args.json else tables.pose_table(poses))
+
+
+def _plot(args: argparse.Namespace) -> None:
+    options = _pick(args, "scale", "margin", "xi", "rival_cosine", "run", "csv")
+    prn_keras.plot_gradient_scale(args.out, **options)
+    print(args.out)
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **kwargs: Any) -> None:
         # An abbreviation that works today would break when a flag is added.
@@ -80,7 +95,7 @@ def _parser() -> argparse.ArgumentParser:
 
     def command(name: str, run: Any, summary: str) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=summary, description=summary)
-        subparser.set_defaults(run=run)
+        subparser.set_defaults(command=run)
         return subparser
 
     demo = command("demo", _demo, "Train and score models A, B and C on ORL's faces.")
@@ -99,7 +114,9 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--model", required=True, type=str.upper, choices=("A", "B", "C"))
     train.add_argument("--data", required=True, metavar="PREPARED")
     train.add_argument("--out", required=True, metavar="RUN", help="the run folder to create")
-    train.add_argument("--preset", default="cpu", help="demo, cpu or paper; default: cpu")
+    train.add_argument(
+        "--preset", default="cpu", help="demo, cpu, paper or orientation; default: cpu"
+    )
     train.add_argument("--backbone", metavar="RUN", help="reuse this run's trained backbone")
     train.add_argument("--devices", type=int, metavar="N", help="default: every GPU")
     train.add_argument("--config", metavar="FILE.toml", help="settings that override the preset")
@@ -125,6 +142,19 @@ def _parser() -> argparse.ArgumentParser:
         help="embed this share of a photo with no face (0.5 for LFW); default: skip the photo",
     )
 
+    pose = command("pose", _pose, "Estimate the roll, yaw and pitch of faces, in degrees.")
+    pose.add_argument("photos", nargs="+", metavar="PHOTO", help="a photo or a folder of photos")
+
+    plot = command("plot", _plot, "Plot the margin's gradient scale.")
+    plot.add_argument("figure", choices=("gradient-scale",))
+    plot.add_argument("--out", required=True, metavar="FILE", help="a .png, .svg or .pdf file")
+    plot.add_argument("--scale", type=float, metavar="S", help="default: the run's, or 64")
+    plot.add_argument("--margin", type=float, metavar="M", help="default: the run's, or 0.4")
+    plot.add_argument("--xi", type=float, nargs="+", help="a curve each; default: -1 -0.5 0 0.5 1")
+    plot.add_argument("--rival-cosine", type=float, metavar="COS", help="default: 0")
+    plot.add_argument("--run", help="also show where this run's faces fall on the map")
+    plot.add_argument("--csv", metavar="FILE.csv", help="also write the curves' numbers")
+
     for subparser in (evaluate, embed):
         subparser.add_argument(
             "--feature",
@@ -133,7 +163,7 @@ def _parser() -> argparse.ArgumentParser:
         )
     for subparser in (prepare, evaluate, embed):
         subparser.add_argument("--mesh-model", metavar="FILE", help="in place of its download")
-    for subparser in (prepare, evaluate):
+    for subparser in (prepare, evaluate, pose):
         subparser.add_argument("--json", action="store_true", help="print the result as JSON")
     return parser
 
@@ -145,15 +175,11 @@ def _pick(args: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 def _list_skipped(skipped: Mapping[str, str], where: str, shown: int = SKIPS_SHOWN) -> None:
     for path, reason in list(skipped.items())[:shown]:
-        _note(f"Skipped {path}: {reason}")
+        note(f"Skipped {path}: {reason}")
     if len(skipped) > shown:
-        _note(f"Skipped {len(skipped) - shown} more{where}")
-
-
-def _note(message: str) -> None:
-    print(message, file=sys.stderr)
+        note(f"Skipped {len(skipped) - shown} more{where}")
 
 
 def _fail(message: str, status: int = 1) -> int:
-    _note(f"prn: {message}")
+    note(f"prn: {message}")
     return status

@@ -1,6 +1,5 @@
 """`prn demo`: the whole path on ORL's faces, from photos to scores of people never seen."""
 
-import sys
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -13,11 +12,12 @@ from data_tools.folders import check_output_folder
 from data_tools.orl import copy_orl, orl_in_wheel
 from data_tools.pipeline import find_faces
 from data_tools.preparing import prepare
+from data_tools.progress import note
 from data_tools.protocols.folder import read_folder
 from prn_keras import runs
 from prn_keras.evaluation.embedding import load_embedder
-from prn_keras.evaluation.scoring import score
-from prn_keras.plots import plot_roc
+from prn_keras.evaluation.verification import score_pairs
+from prn_keras.plots.roc import plot_roc
 from prn_keras.training.config import load_config
 from prn_keras.training.trainer import train
 
@@ -55,12 +55,11 @@ def _score_unseen(out: Path) -> dict[str, dict[str, Any]]:
     protocol = read_folder(out / "photos/unseen")
     found = find_faces(protocol.photos, Preparation(), central_crop=protocol.central_crop)
     faces = [face for _, face in found if isinstance(face, Face)]
-    missing = sum(face.pose is None for face in faces)
 
     embedders = {"Aligned pixels": _pixels} | {
         f"Model {model}": load_embedder(out / model).embed_faces for model in "ABC"
     }
-    scored = {name: score(protocol, embed(faces), missing) for name, embed in embedders.items()}
+    scored = {name: score_pairs(protocol, embed(faces)) for name, embed in embedders.items()}
     curves = {name: roc for name, (_, roc) in scored.items()}
     plot_roc(curves, f"ORL: {len(UNSEEN_PEOPLE)} people the models never saw", out / "roc.png")
     return {name: figures for name, (figures, _) in scored.items()}
@@ -73,4 +72,4 @@ def _pixels(faces: Sequence[Face]) -> np.ndarray:
 
 
 def _announce(step: int, text: str) -> None:
-    print(f"[{step}/5] {text}", file=sys.stderr)
+    note(f"[{step}/5] {text}")

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from data_tools.errors import InputError
 from data_tools.faces import Preparation
 from data_tools.folders import check_output_folder, written_aside
@@ -15,6 +17,12 @@ FORMAT_VERSION = 1
 RUN_FILE, CONFIG_FILE, METRICS_FILE = "run.json", "config.toml", "metrics.csv"
 KERAS_FILE, SAVED_MODEL = "model.keras", "saved_model"
 MODEL_DESCRIPTION = "assets.extra/prn.json"  # TensorFlow leaves this folder to its users
+MARGINS = "margins"
+STAGES = {
+    "A": ("backbone",),
+    "B": ("backbone", "prn", "fusion"),
+    "C": ("backbone", "identity_state", "prn", "fusion"),
+}
 METRICS_COLUMNS = (
     "stage",
     "step",
@@ -73,6 +81,17 @@ def find_saved_model(model: Path) -> tuple[Path, dict[str, Any]]:
         if not (model / part).is_file():
             raise InputError(f"{model}: not a run folder or a whole prn SavedModel (no {part})")
     return model, read_description(model / MODEL_DESCRIPTION)
+
+
+def margin_faces(folder: Path) -> np.ndarray:
+    """θ and ξ (N, 2) of some training faces, at the end of the last stage that had a margin."""
+    for stage in reversed(STAGES[finished_run(folder)["model"]]):
+        if (file := folder / MARGINS / f"{stage}.csv").exists():
+            try:
+                return np.loadtxt(file, delimiter=",", skiprows=1, usecols=(0, 1), ndmin=2)
+            except ValueError as error:
+                raise InputError(f"{file}: damaged: {error}") from error
+    raise InputError(f"{folder}: trained no stage with a margin, so its faces have no θ or ξ")
 
 
 @contextmanager

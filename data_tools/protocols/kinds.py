@@ -8,7 +8,7 @@ from data_tools.sources import Photo
 
 
 @dataclass(frozen=True)
-class Protocol:
+class _Photos:
     """Each photo stands once in `photos`.
 
     Where detection fails, a central crop of `central_crop` × the photo's shorter side stands in.
@@ -19,7 +19,7 @@ class Protocol:
 
 
 @dataclass(frozen=True)
-class ListedPairs(Protocol):
+class ListedPairs(_Photos):
     """`pairs` (N, 2) points into `photos`; `same` and `folds` have an entry for each pair."""
 
     pairs: np.ndarray
@@ -28,7 +28,7 @@ class ListedPairs(Protocol):
 
 
 @dataclass(frozen=True)
-class AllPairs(Protocol):
+class AllPairs(_Photos):
     """`labels` numbers each photo's person, in ascending order."""
 
     labels: np.ndarray

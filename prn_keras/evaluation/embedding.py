@@ -1,6 +1,5 @@
 """From photos to embeddings, with faces prepared exactly as the model's training set was."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
@@ -13,7 +12,7 @@ from data_tools.errors import InputError, first_of
 from data_tools.faces import Face, Preparation
 from data_tools.pipeline import Skip, find_faces
 from data_tools.progress import progress
-from data_tools.sources import Photo, list_photos
+from data_tools.sources import Photo, list_given
 from prn_keras.evaluation.embeddings_file import check_rows, write_embeddings
 from prn_keras.runs import find_saved_model
 
@@ -34,14 +33,18 @@ class Embedder:
 class Embedded:
     """A row of `embeddings` for each of `paths`.
 
-    `skipped` maps the other photos to their reasons. `missing_faces` are those of `paths` where no
-    face was found and a central crop stands in.
+    `yaw` is each one's in degrees, or NaN where no face was found and a central crop stands in.
+    `skipped` maps the other photos to their reasons.
     """
 
     paths: list[str] = field(default_factory=list)
     embeddings: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
     skipped: dict[str, str] = field(default_factory=dict)
-    missing_faces: list[str] = field(default_factory=list)
+    yaw: list[float] = field(default_factory=list)
+
+    @property
+    def missing_faces(self) -> list[str]:
+        return [path for path, yaw in zip(self.paths, self.yaw, strict=True) if np.isnan(yaw)]
 
 
 def embed(
@@ -65,7 +68,7 @@ def embed(
         raise InputError(f"{out}: the output must be a file whose name ends in .npz")
     if central_crop is not None and not 0 < central_crop <= 1:
         raise InputError(f"the central crop is {central_crop}; it must be over 0 and at most 1")
-    listed = _list([photos] if isinstance(photos, str | PathLike) else photos)
+    listed = list_given([photos] if isinstance(photos, str | PathLike) else photos)
     result = embed_photos(load_embedder(Path(model), feature), listed, central_crop, mesh_model)
     if not result.paths:
         reasons = [f"{path}: {reason}" for path, reason in result.skipped.items()]
@@ -104,8 +107,7 @@ def embed_photos(
             result.skipped[photo.name] = face.reason
             continue
         result.paths.append(photo.name)
-        if face.pose is None:
-            result.missing_faces.append(photo.name)
+        result.yaw.append(face.pose.yaw if face.pose else np.nan)
         waiting.append(face)
         if len(waiting) == BATCH_SIZE:
             blocks.append(embedder.embed_faces(waiting))
@@ -116,20 +118,3 @@ def embed_photos(
         result.embeddings = np.concatenate(blocks)
         check_rows(result.embeddings, result.paths, embedder.origin)
     return result
-
-
-def _list(sources: Iterable[str | PathLike[str]]) -> list[Photo]:
-    """A folder's photos are named from that folder, and a single photo as it was given."""
-    photos: list[Photo] = []
-    for source in map(Path, sources):
-        if not source.exists():
-            raise InputError(f"{source}: no such photo or folder")
-        found = list(list_photos(source)) if source.is_dir() else [Photo(source.as_posix(), source)]
-        if not found:
-            raise InputError(f"{source}: holds no photos")
-        photos += found
-    if repeated := [name for name, count in Counter(p.name for p in photos).items() if count > 1]:
-        raise InputError(
-            f"two photos would be named {first_of(repeated)}; give a common parent folder"
-        )
-    return photos

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from data_tools.augmentation import low_resolution
 from data_tools.errors import InputError
 from data_tools.landmarks import mirror_points
 from data_tools.prepared_set import PreparedSet
+from prn_keras.training.class_filter import people_to_keep
 from prn_keras.training.config import Config
 
 Batch = dict[str, np.ndarray]
@@ -53,11 +55,17 @@ class Batches:
 
     def __init__(self, prepared: PreparedSet, config: Config) -> None:
         self._prepared, self._config = prepared, config
-        self.people, self._ids, self._labels = prepared.index()
-        if len(self.people) < 2:
-            found = len(self.people)
+        index = prepared.index()
+        if (found := len(index.people)) < 2:
             raise InputError(f"{prepared.folder}: training needs two people or more, not {found}")
-        is_held = hold_out(self._labels, config.validation_share)
+        people_kept = people_to_keep(index, config.class_filter)
+        kept = people_kept[index.labels]
+        self.people, self.faces = int(people_kept.sum()), int(kept.sum())
+        self.people_in_set, self.faces_in_set = len(index.people), len(index.ids)
+
+        self._ids, self._labels = index.ids[kept], (np.cumsum(people_kept) - 1)[index.labels[kept]]
+        # Chosen before the filter, which would otherwise change the choice.
+        is_held = hold_out(index.labels, config.validation_share)[kept]
         by_person = np.argsort(self._labels, kind="stable")
         self.training_faces = by_person[~is_held[by_person]]
         self.validation_faces = np.random.default_rng(0).permutation(np.flatnonzero(is_held))
@@ -69,7 +77,11 @@ class Batches:
         rng = np.random.default_rng([config.seed, zlib.crc32(stage.encode()), step])
         chosen = sample_faces(rng, self._counts, config.batch_size, config.faces_per_person)
         mirrored = config.mirror & (rng.random(len(chosen)) < 0.5)
-        return self._load(self.training_faces[chosen], mirrored, self._maps)
+
+        def degrade(image: np.ndarray) -> np.ndarray:
+            return low_resolution(image, rng) if rng.random() < config.low_resolution else image
+
+        return self._load(self.training_faces[chosen], mirrored, self._maps, degrade)
 
     def validation(self, most: int | None = None, *, images: bool = False) -> Iterator[Batch]:
         """The held-out faces, unmirrored. `max_steps` caps their batches as it does training's."""
@@ -79,7 +91,7 @@ class Batches:
 
     @property
     def maps_to_cache(self) -> int:
-        return len(self._ids) * (1 + self._config.mirror)
+        return self.faces * (1 + self._config.mirror)
 
     def cache_maps(
         self, backbone: Callable[[np.ndarray], np.ndarray], map_shape: tuple[int, ...]
@@ -87,7 +99,7 @@ class Batches:
         """Run the frozen backbone on each face and its mirror image, yielding for each map made."""
         maps = np.empty((self.maps_to_cache, *map_shape), np.float32)
         for rows in self._even_chunks(np.arange(len(maps))):
-            mirrored, faces = np.divmod(rows, len(self._ids))
+            mirrored, faces = np.divmod(rows, self.faces)
             maps[rows] = backbone(self._load(faces, mirrored == 1, None)["image"])
             yield from rows
         self._maps = maps
@@ -97,7 +109,13 @@ class Batches:
         chunks = math.ceil(len(items) / self._config.batch_size)
         return np.array_split(items, chunks) if chunks else []
 
-    def _load(self, faces: np.ndarray, mirrored: np.ndarray, maps: np.ndarray | None) -> Batch:
+    def _load(
+        self,
+        faces: np.ndarray,
+        mirrored: np.ndarray,
+        maps: np.ndarray | None,
+        augment: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    ) -> Batch:
         stored = self._prepared.faces(self._ids[faces])
         landmarks = np.stack([face.landmarks for face in stored])
         landmarks[mirrored] = mirror_points(landmarks[mirrored], self._prepared.preparation.size)
@@ -109,7 +127,7 @@ class Batches:
             "pose": pose,
         }
         if maps is not None:
-            return batch | {"feature_map": maps[faces + mirrored * len(self._ids)]}
-        images = np.stack([face.image for face in stored])
+            return batch | {"feature_map": maps[faces + mirrored * self.faces]}
+        images = np.stack([augment(face.image) for face in stored])
         images[mirrored] = images[mirrored, :, ::-1]
         return batch | {"image": images.astype(np.float32) / 255}

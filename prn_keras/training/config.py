@@ -1,9 +1,9 @@
 """Every training setting, with its type and limits. The defaults are the `paper` preset."""
 
 import difflib
+import math
 import tomllib
 from collections.abc import Iterable, Mapping
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,7 +13,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from data_tools.errors import InputError
 
-PRESETS = ("demo", "cpu", "paper")
+# Each preset is its files, laid over the defaults in order.
+PRESETS = {"demo": ["demo"], "cpu": ["cpu"], "paper": [], "orientation": ["cpu", "orientation"]}
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -27,7 +28,7 @@ class StageSettings(Settings):
     """How one stage is trained."""
 
     epochs: PositiveFloat = 5
-    loss: Literal["softmax", "arcface", "cosface", "adaface"] = "softmax"
+    loss: Literal["softmax", "arcface", "cosface", "adaface", "orientation"] = "softmax"
     optimizer: Literal["sgd", "adamw"] = "sgd"
     learning_rate: PositiveFloat = 0.1
     momentum: Share = 0.9
@@ -77,7 +78,15 @@ class MarginSettings(Settings):
     """For each stage whose `loss` is not softmax."""
 
     scale: PositiveFloat = 64.0
-    margin: NonNegativeFloat = 0.4
+    margin: Annotated[float, Field(ge=0, le=math.pi / 2)] = 0.4
+    difficulty: Literal["pose", "norm", "blend"] = "pose"
+
+
+class ClassFilterSettings(Settings):
+    """A share of 0 keeps everyone."""
+
+    share: Annotated[float, Field(ge=0, le=1)] = 0.0
+    angle: Annotated[float, Field(ge=0, le=90)] = 30.0
 
 
 class Config(Settings):
@@ -89,6 +98,7 @@ class Config(Settings):
     max_steps: PositiveInt | None = None
     validation_share: Share = 0.1
     mirror: bool = True
+    low_resolution: Annotated[float, Field(ge=0, le=1)] = 0.0
     region: PositiveInt = 1
     embed_before_relu: bool = False
     cache_gb: NonNegativeFloat = 4.0
@@ -97,6 +107,7 @@ class Config(Settings):
     prn: PrnSettings = PrnSettings()
     fusion: FusionSettings = FusionSettings()
     margin: MarginSettings = MarginSettings()
+    class_filter: ClassFilterSettings = ClassFilterSettings()
 
     @pydantic.model_validator(mode="after")
     def _region_has_a_centre(self) -> Self:
@@ -116,7 +127,9 @@ def load_config(
     """
     if preset not in PRESETS:
         raise InputError(f"no preset {preset!r}; choose from {', '.join(PRESETS)}")
-    values = _read_toml(Path(str(files(__package__) / "presets" / f"{preset}.toml")))
+    values: dict[str, Any] = {}
+    for name in PRESETS[preset]:
+        values |= _read_toml(Path(__file__).parent / "presets" / f"{name}.toml")
     values |= _read_toml(Path(file)) if file else {}
     values |= _dotted(settings if isinstance(settings, Mapping) else dict(map(_parse, settings)))
 

@@ -22,8 +22,9 @@ from prn_keras.training.batches import Batches
 from prn_keras.training.config import Config
 from prn_keras.training.devices import strategy_for
 from prn_keras.training.loop import run_stage, stage_steps
+from prn_keras.training.margin_record import record_margin
 from prn_keras.training.parts import assemble, build_parts, new_backbone
-from prn_keras.training.stages import STAGES, Stage
+from prn_keras.training.stages import Stage
 
 
 def train_run(
@@ -51,7 +52,7 @@ def train_run(
 
     description = {"model": model, **asdict(preparation), "size": preparation.size}
     run = description | {
-        "people": len(batches.people),
+        "people": batches.people,
         "training_faces": len(batches.training_faces),
         "validation_faces": len(batches.validation_faces),
         "backbone_from": backbone_run and str(backbone_run),
@@ -60,9 +61,11 @@ def train_run(
     with sole_writer(out):
         runs.check_free_for_training(out)  # another trainer may have finished in the meantime
         runs.write_description(out / runs.RUN_FILE, run)
+        for left_by_an_interrupted_run in (runs.SAVED_MODEL, runs.MARGINS):
+            shutil.rmtree(out / left_by_an_interrupted_run, ignore_errors=True)
         (out / runs.CONFIG_FILE).write_text(tomli_w.dumps(config.model_dump(exclude_none=True)))
 
-        stages = STAGES[model][1:] if backbone_run else STAGES[model]
+        stages = runs.STAGES[model][1:] if backbone_run else runs.STAGES[model]
         accuracies = _train_stages(stages, parts, batches, config, strategy, out)
         _save(assemble(model, parts), description, batches, out)
         run |= {"validation_accuracy": accuracies, "finished": True}
@@ -86,8 +89,9 @@ def _train_stages(
                 steps = sum(stage_steps(later, batches, config) for later in on_frozen_backbone)
                 _cache_maps_if_useful(parts["backbone"], batches, config, steps)
             with strategy.scope():
-                stage = Stage(name, parts, config, len(batches.people))
+                stage = Stage(name, parts, config, batches.people)
             accuracies[name] = run_stage(stage, batches, config, strategy, log)
+            record_margin(stage, batches, config, out)
     return accuracies
 
 
@@ -95,6 +99,8 @@ def _cache_maps_if_useful(
     backbone: keras.Model, batches: Batches, config: Config, steps: int
 ) -> None:
     """Cache the maps if they fit, and if that is less work than making them at every step."""
+    if config.low_resolution:  # every step sees new pixels
+        return
     map_shape, maps = backbone.output_shape[1:], batches.maps_to_cache
     gigabytes = 4 * maps * math.prod(map_shape) / 1e9
     if gigabytes <= config.cache_gb and maps < steps * config.batch_size:
@@ -106,7 +112,6 @@ def _cache_maps_if_useful(
 def _save(model: keras.Model, description: dict[str, Any], batches: Batches, out: Path) -> None:
     model.save(out / runs.KERAS_FILE)
     folder = out / runs.SAVED_MODEL
-    shutil.rmtree(folder, ignore_errors=True)  # an interrupted export's
     export_saved_model(model, folder)
     calibration = {
         "threshold": threshold.calibrate(SavedModel(folder), batches),

@@ -11,12 +11,7 @@ from prn_keras.models.backbone import freeze_early_stages
 from prn_keras.training.config import Config, StageSettings
 from prn_keras.training.devices import from_all_replicas
 
-STAGES = {
-    "A": ("backbone",),
-    "B": ("backbone", "prn", "fusion"),
-    "C": ("backbone", "identity_state", "prn", "fusion"),
-}
-DIFFICULTY_OF_LOSS: dict[str, str | float] = {"arcface": -1.0, "cosface": 0.0, "adaface": "norm"}
+FIXED_DIFFICULTY: dict[str, str | float] = {"arcface": -1.0, "cosface": 0.0, "adaface": "norm"}
 
 Tensors = dict[str, tf.Tensor]
 
@@ -37,8 +32,8 @@ class Stage:
         if self.settings.loss == "softmax":
             self.classifier = SoftmaxLoss(people)
         else:
-            difficulty = DIFFICULTY_OF_LOSS[self.settings.loss]
             margin = config.margin
+            difficulty = (FIXED_DIFFICULTY | {"orientation": margin.difficulty})[self.settings.loss]
             self.classifier = OrientationTolerantMargin(
                 people, margin.scale, margin.margin, difficulty
             )
@@ -51,7 +46,7 @@ class Stage:
 
     def measure(self, batch: Tensors) -> Tensors:
         """One replica's `loss`, the terms of that loss, and its `accuracy`."""
-        features, labels = self._features(batch, training=True), batch["labels"]
+        features, labels = self.features(batch, training=True), batch["labels"]
         inputs = self._for_classifier(features)
         pose = {} if self.settings.loss == "softmax" else {"pose": batch["pose"]}
         loss = self.classifier(inputs, labels, **pose, training=True)
@@ -66,10 +61,10 @@ class Stage:
 
     def validate(self, batch: Tensors) -> tf.Tensor:
         """1 for each face that is classified correctly, else 0."""
-        inputs = self._for_classifier(self._features(batch, training=False))
+        inputs = self._for_classifier(self.features(batch, training=False))
         return self._is_right(inputs, batch["labels"])
 
-    def _features(self, batch: Tensors, training: bool) -> tf.Tensor:
+    def features(self, batch: Tensors, training: bool) -> tf.Tensor:
         """The model's forward pass, as far as this stage's part."""
 
         def run(part: str, inputs: object) -> tf.Tensor:

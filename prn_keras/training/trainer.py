@@ -7,6 +7,7 @@ from typing import Any
 from data_tools.environment import muted_stderr, prefer_onednn
 from data_tools.errors import InputError
 from data_tools.prepared_set import PreparedSet
+from data_tools.progress import note
 from prn_keras import runs
 from prn_keras.training.batches import Batches
 from prn_keras.training.config import Config, load_config
@@ -31,7 +32,7 @@ def train(
     Returns what the run's `run.json` holds.
     """
     config, out = config or load_config(), Path(out)
-    if model not in ("A", "B", "C"):
+    if model not in runs.STAGES:
         raise InputError(f"no model {model!r}; choose A, B or C")
     runs.check_free_for_training(out)
     with PreparedSet(data) as prepared:
@@ -39,6 +40,11 @@ def train(
             backbone = Path(backbone)
             config = _with_backbone_settings(config, backbone, prepared)
         batches = Batches(prepared, config)
+        if config.class_filter.share:
+            note(
+                f"The class filter kept {batches.people} of {batches.people_in_set} people, "
+                f"and {batches.faces} of {batches.faces_in_set} faces"
+            )
         prefer_onednn()
         with muted_stderr():
             from prn_keras.training.run import train_run

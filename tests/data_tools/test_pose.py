@@ -1,11 +1,15 @@
+import json
+
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data_tools import InputError, estimate_pose
+from data_tools import InputError, PreparedSet, estimate_pose, prepare
 from data_tools.alignment import FRONTAL_POINTS
 from data_tools.geometry import move_points, similarity
+from data_tools.images import read_photo
 from data_tools.landmarks import mirror_points
 
 five_points = st.integers(0, 1000).map(
@@ -48,3 +52,32 @@ def test_coincident_points_give_angles_within_range(coordinates):
 def test_other_points_are_refused(points):
     with pytest.raises(InputError):
         estimate_pose(points)
+
+
+def test_yaw_follows_the_true_yaw(reference):
+    shapes = np.load(reference("aflw2000/AFLW2000-3D.pts68.npy"))[:, :2].transpose(0, 2, 1)
+    true = np.load(reference("aflw2000/AFLW2000-3D.pose.npy"))
+    five = [[s[36:42].mean(axis=0), s[42:48].mean(axis=0), *s[[30, 48, 54]]] for s in shapes]
+    ours = np.array([estimate_pose(points).yaw for points in five])
+    assert np.corrcoef(ours[np.abs(true) <= 90], true[np.abs(true) <= 90])[0, 1] > 0.94
+
+
+def test_the_command_and_the_prepared_set_measure_before_alignment(photos, tmp_path, prn):
+    photo = cv2.copyMakeBorder(read_photo(photos / "s1/1.pgm"), *[20] * 4, cv2.BORDER_REPLICATE)
+    clockwise = cv2.warpAffine(photo, cv2.getRotationMatrix2D((66, 76), -15, 1), (132, 152))
+    (tmp_path / "in/ann").mkdir(parents=True)
+    files = [tmp_path / f"in/ann/{n}.png" for n in range(3)]
+    for file, image in zip(files, (photo, clockwise, photo * 0), strict=True):
+        cv2.imwrite(str(file), image)
+
+    outcome = prn("pose", *files, "--json")
+    level, turned = json.loads(outcome.out)
+    assert list(turned) == ["path", "roll", "yaw", "pitch"]
+    assert turned["roll"] - level["roll"] == pytest.approx(15, abs=5)
+    assert "2.png: no face found" in outcome.err
+    assert f"{turned['roll']:.1f}" in prn("pose", files[1]).out
+    assert prn("pose", files[2]).status == 1
+
+    prepare(tmp_path / "in", tmp_path / "set")
+    with PreparedSet(tmp_path / "set") as stored:
+        assert stored.faces([2])[0].pose == pytest.approx(list(turned.values())[1:], abs=0.01)

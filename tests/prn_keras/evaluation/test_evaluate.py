@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 
@@ -9,7 +10,9 @@ from sklearn.metrics import roc_auc_score
 
 import prn_keras
 from data_tools.images import read_photo
-from prn_keras.evaluation import scoring
+from data_tools.protocols.folder import read_folder
+from data_tools.protocols.lfw import read_lfw
+from prn_keras.evaluation import scoring, verification
 from prn_keras.saved_model import SavedModel
 
 
@@ -33,7 +36,7 @@ def arrays(photos):
 def test_a_folder_scores_every_pair_whatever_the_rows_order_and_length(
     photos, arrays, tmp_path, monkeypatch, block
 ):
-    monkeypatch.setattr(scoring, "BLOCK", block)
+    monkeypatch.setattr(verification, "BLOCK", block)
     order = np.random.default_rng(1).permutation(60)
     rescaled = arrays["embeddings"] * np.arange(1, 61)[:, None]
     np.savez(tmp_path / "e.npz", paths=arrays["paths"][order], embeddings=rescaled[order])
@@ -105,6 +108,7 @@ def test_a_run_its_saved_model_and_its_embeddings_score_alike(runs, small_lfw, t
     assert from_run["auc"] > 0.6
     assert figures("--model", runs / "B/saved_model") == from_run
     prn("embed", runs / "B", small_lfw, "--out", tmp_path / "e.npz", "--central-crop", 0.5)
+    assert from_run.pop("by_pose")["undetected"]["pairs"] == 3
     assert figures("--embeddings", tmp_path / "e.npz") == from_run | {"missing_faces": 0}
     table = prn("evaluate", "lfw", small_lfw, "--embeddings", tmp_path / "e.npz").out
     assert f"{from_run['accuracy']:.2%}" in table
@@ -144,3 +148,46 @@ def test_embed_lists_what_it_skips_and_a_failure_overwrites_nothing(
     other = ("--out", tmp_path / "other.npz")
     assert "no such photo" in refused("embed", runs / "A", "absent.jpg", *other)
     assert "two photos would be named" in refused("embed", runs / "A", small_lfw, small_lfw, *other)
+
+
+def band_of(first, second):
+    larger = max(abs(first), abs(second))
+    if np.isnan(first + second):
+        return "undetected"
+    return "0-30" if larger < 30 else "30-60" if larger < 60 else "60-90"
+
+
+def test_a_folder_by_pose_against_brute_force(photos, arrays, monkeypatch):
+    monkeypatch.setattr(verification, "BLOCK", 25)
+    yaw = np.resize([0, -29.9, 30, -59.9, -60, 90, np.nan], 60)
+    found = scoring.score_by_pose(read_folder(photos), arrays["embeddings"], yaw)
+
+    bands = np.array([band_of(*pair) for pair in itertools.combinations(yaw, 2)])
+    same, distances = (
+        pdist(np.arange(60)[:, None] // 10) == 0,
+        pdist(arrays["embeddings"], "cosine"),
+    )
+    for name, figures in found.items():
+        inside = bands == name
+        assert (figures["pairs"], figures["same_pairs"]) == (inside.sum(), same[inside].sum())
+        assert figures["auc"] == pytest.approx(roc_auc_score(same[inside], -distances[inside]))
+
+
+def test_listed_pairs_by_pose_add_up_and_an_empty_band_is_null(small_lfw):
+    protocol = read_lfw(small_lfw)
+    rows, yaw = np.random.default_rng(0).normal(size=(30, 4)), np.resize([0, 0, 0, 45], 30)
+    whole, found = (
+        verification.score_pairs(protocol, rows)[0],
+        scoring.score_by_pose(protocol, rows, yaw),
+    )
+    right = sum(found[name]["accuracy"] * found[name]["pairs"] for name in ("0-30", "30-60"))
+    assert right == pytest.approx(40 * whole["accuracy"])
+    assert [found["60-90"][key] for key in ("pairs", "accuracy", "auc", "eer")] == [
+        0,
+        None,
+        None,
+        None,
+    ]
+    table = prn_keras.figures_table(whole | {"missing_faces": 0, "by_pose": found})
+    assert "nan" not in table
+    assert table.splitlines()[-1].split()[:3] == ["undetected", "0", "0"]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from prn_keras.evaluation.metrics import Roc, best_threshold, fold_accuracies, paired_distances
+from prn_keras.evaluation.metrics import Roc, best_threshold, fold_decisions, paired_distances
 
 # So few values that ties are everywhere.
 distances = st.lists(st.integers(0, 8), min_size=1, max_size=30).map(lambda d: np.array(d, float))
@@ -43,8 +43,8 @@ def test_no_threshold_beats_the_best(genuine, impostors):
 def test_a_fold_has_no_say_in_its_own_threshold():
     # Each fold alone is separable, but the last needs a threshold that the others don't suggest.
     values = np.array([1, 2] * 9 + [3, 4], float)
-    accuracies = fold_accuracies(values, np.tile([True, False], 10), np.arange(20) // 2)
-    assert accuracies.tolist() == [1] * 9 + [0.5]
+    accepted = fold_decisions(values, np.tile([True, False], 10), np.arange(20) // 2)
+    assert accepted.tolist() == [True, False] * 9 + [False, False]
 
 
 def test_the_distance_is_squared_l2_between_unit_rows():

@@ -1,5 +1,6 @@
 """Softmax and the margins, each against its published formula."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -78,3 +79,18 @@ def test_running_statistics_change_only_in_training():
     layer(FEATURES, LABELS, POSE / 9, training=False)
     xi = layer.difficulty_indicator(FEATURES[:3], POSE[:3].astype("float32"))
     np.testing.assert_allclose(xi, BY_POSE[:3], atol=1e-5)
+
+
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_labels_stay_exact_under_half_precision_with_100_000_classes(policy):
+    labels = np.array([99_999, 99_998, 65_505, 2_049, 257], "int32")
+    keras.config.set_dtype_policy(policy)
+    try:
+        features, label_input = keras.Input((64,)), keras.Input((), dtype="int32")
+        layer = OrientationTolerantMargin(100_000, margin=0.1, difficulty=0)
+        model = keras.Model([features, label_input], layer(features, label_input))
+    finally:
+        keras.config.set_dtype_policy("float32")
+    on_their_centres = layer.centres.numpy().T[labels]
+    assert float(model([on_their_centres, labels])) < 1e-3
+    assert float(model([on_their_centres, labels - 1])) > 30

@@ -19,7 +19,13 @@ STAGES = {"A": ["backbone"], "B": ["prn", "fusion"], "C": ["identity_state", "pr
 def test_a_finished_run(runs, model, tiny_config):
     run = runs / model
     files = {file.name for file in run.iterdir() if not file.name.startswith(".")}
-    assert files == {"saved_model", "model.keras", "config.toml", "metrics.csv", "run.json"}
+    assert files - {"margins"} == {
+        "saved_model",
+        "model.keras",
+        "config.toml",
+        "metrics.csv",
+        "run.json",
+    }
     assert prn_keras.load_config("paper", run / "config.toml") == tiny_config()
 
     metrics = pd.read_csv(run / "metrics.csv")
@@ -54,7 +60,7 @@ def test_later_stages_leave_the_backbone_as_it_was(runs):
 
 def test_a_step_on_two_devices_equals_a_step_on_one(prepared, runs, tiny_config, tmp_path):
     """Triplets and all batch statistics cross replicas. Devices need a process of their own."""
-    settings = {"max_steps": 1, "fusion.loss": "adaface"}
+    settings = {"max_steps": 1, "fusion.loss": "orientation", "margin.difficulty": "blend"}
     for stage in ("prn", "fusion"):
         settings |= {f"{stage}.optimizer": "sgd", f"{stage}.learning_rate": 0.01}
     config = tiny_config(settings)
@@ -83,9 +89,10 @@ def test_a_step_on_two_devices_equals_a_step_on_one(prepared, runs, tiny_config,
 
     losses = [pd.read_csv(tmp_path / run / "metrics.csv").loss for run in ("one", "two")]
     np.testing.assert_allclose(*losses, rtol=1e-4)
-    weights = [prn_keras.load_model(tmp_path / run).get_weights() for run in ("one", "two")]
-    for one, two in zip(*weights, strict=True):
-        np.testing.assert_allclose(one, two, rtol=1e-3, atol=2e-5)
+    for file in ("model.keras", "margins/fusion.keras"):
+        weights = [prn_keras.load_model(tmp_path / r / file).get_weights() for r in ("one", "two")]
+        for one, two in zip(*weights, strict=True):
+            np.testing.assert_allclose(one, two, rtol=1e-3, atol=2e-5)
 
 
 def test_people_with_one_photo_and_an_interrupted_run(photos, tiny_config, tmp_path):

@@ -1,4 +1,4 @@
-"""Figures. They are drawn without pyplot, so they need no display."""
+"""ROC curves."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from prn_keras.evaluation.metrics import Roc
+from prn_keras.plots.saving import save_figure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#999999", "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7")
@@ -23,4 +24,4 @@ def plot_roc(curves: Mapping[str, Roc], title: str, file: Path) -> None:
     axes.set(xlabel="False accept rate", ylabel="True accept rate", title=title)
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
-    figure.savefig(file, dpi=150)
+    save_figure(figure, file)

@@ -1,0 +1,18 @@
+"""Writing a figure in the format that its file's ending names."""
+
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from data_tools.errors import InputError
+from data_tools.folders import written_aside
+
+
+def save_figure(figure: Figure, file: Path) -> None:
+    if file.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{file}: a plot's name must end in .png, .svg or .pdf")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
+    with matplotlib.rc_context({"pdf.fonttype": 42}), written_aside(file) as aside:
+        figure.savefig(aside, dpi=160)
