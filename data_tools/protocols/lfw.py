@@ -51,6 +51,8 @@ def _read_pairs(file: Path) -> tuple[list[int], list[tuple[tuple[str, int], tupl
                     f"{file}, line {number}: expected 'name 1 2' or 'name 1 other 2', "
                     f"not {line[:60]!r}"
                 )
+    if not pairs:
+        raise InputError(f"{file}: has no lines like 'name 1 2' or 'name 1 other 2'")
     return header, pairs
 
 

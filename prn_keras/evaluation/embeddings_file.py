@@ -21,6 +21,7 @@ def write_embeddings(file: Path, paths: Sequence[str], embeddings: np.ndarray) -
 def read_embeddings(file: Path, wanted: Sequence[str]) -> np.ndarray:
     """The rows for the paths `wanted`, in that order."""
     paths, embeddings = _read_arrays(file)
+    paths, wanted = _with_slashes(paths), _with_slashes(wanted)
     row_of = {path: row for row, path in enumerate(paths)}
     if len(row_of) < len(paths):
         repeated = [path for path, count in Counter(paths).items() if count > 1]
@@ -40,6 +41,10 @@ def check_rows(rows: np.ndarray, paths: Sequence[str], origin: Path) -> None:
     if len(unusable):
         offenders = first_of([paths[row] for row in unusable.tolist()])
         raise InputError(f"{origin}: the embedding is NaN, infinite or zero for {offenders}")
+
+
+def _with_slashes(paths: Sequence[str]) -> list[str]:
+    return [path.replace("\\", "/") for path in paths]  # for files written on Windows
 
 
 def _read_arrays(file: Path) -> tuple[list[str], np.ndarray]:

@@ -75,7 +75,9 @@ def _figure(
     panels["b"].set(ylabel="ξ (−1 hard, +1 easy)", yticks=np.linspace(-1, 1, 5), xticklabels=[])
     if faces is not None:
         label = f"{len(faces)} training faces"
-        panels["b"].scatter(*faces.T, s=7, c="white", ec="black", lw=0.3, label=label)
+        panels["b"].scatter(
+            faces[:, 0], faces[:, 1], s=7, c="white", ec="black", lw=0.3, label=label
+        )
     panels["b"].legend(loc="upper right", fontsize="small", facecolor="0.65", framealpha=0.9)
     _draw_map(panels["c"], gradient, np.full_like(MAP_XI, ARCFACE_XI), "(c) ArcFace")
     _draw_map(panels["d"], gradient, np.full_like(MAP_XI, COSFACE_XI), "(d) CosFace")

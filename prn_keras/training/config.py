@@ -136,6 +136,7 @@ def load_config(
     known = _dotted(Config().model_dump())
     nested: dict[str, Any] = {}
     for name, value in values.items():
+        value = value.lower() if isinstance(value, str) else value
         if name not in known:
             same_ending = [other for other in known if other.endswith(f".{name}")]
             close = same_ending or difflib.get_close_matches(name, known, n=1)
@@ -165,8 +166,7 @@ def _parse(assignment: str) -> tuple[str, Any]:
     if not equals:
         raise InputError(f"--set {assignment}: expected KEY=VALUE")
     try:
-        toml = text.lower() if text in ("True", "False") else text
-        return name, tomllib.loads(f"value = {toml}")["value"]
+        return name, tomllib.loads(f"value = {text.lower()}")["value"]
     except tomllib.TOMLDecodeError:  # a bare word, as in optimizer=sgd
         return name, text
 
@@ -175,5 +175,9 @@ def _dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in values.items():
         is_section = isinstance(value, Mapping)
-        flat.update(_dotted(value, f"{prefix}{key}.") if is_section else {prefix + key: value})
+        flat.update(
+            _dotted(value, f"{prefix}{key.lower()}.")
+            if is_section
+            else {prefix + key.lower(): value}
+        )
     return flat

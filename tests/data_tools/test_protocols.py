@@ -48,7 +48,7 @@ def test_lists_as_people_save_them(tmp_path, text):
     ("lines", "message"),
     [
         (LINES[:-1], "has 19 pairs"),
-        ([], "has 0 pairs"),
+        ([], "has no lines like"),
         ([*LINES[:5], "Ann\tone\t2", *LINES[6:]], "line 6"),
         (["10", *LINES[1:]], "has no folds"),
         ([LINES[0], *LINES[1::2], *LINES[2::2]], "fold 1 is not half same"),

@@ -32,14 +32,15 @@ def arrays(photos):
     return {"paths": np.array(paths), "embeddings": rows}
 
 
-@pytest.mark.parametrize("block", [7, 2048])
+@pytest.mark.parametrize(("block", "separator"), [(7, "/"), (2048, "\\")])
 def test_a_folder_scores_every_pair_whatever_the_rows_order_and_length(
-    photos, arrays, tmp_path, monkeypatch, block
+    photos, arrays, tmp_path, monkeypatch, block, separator
 ):
     monkeypatch.setattr(verification, "BLOCK", block)
     order = np.random.default_rng(1).permutation(60)
     rescaled = arrays["embeddings"] * np.arange(1, 61)[:, None]
-    np.savez(tmp_path / "e.npz", paths=arrays["paths"][order], embeddings=rescaled[order])
+    paths = np.char.replace(arrays["paths"], "/", separator)
+    np.savez(tmp_path / "e.npz", paths=paths[order], embeddings=rescaled[order])
     figures = prn_keras.evaluate("folder", photos, embeddings=tmp_path / "e.npz")
 
     same = pdist(np.arange(60)[:, None] // 10) == 0

@@ -21,8 +21,8 @@ def test_the_paper_presets_training_settings():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_set_beats_the_file_which_beats_the_preset(preset, tmp_path):
     file = tmp_path / "mine.toml"
-    file.write_bytes("\ufeffseed = 1\r\n[prn]\r\nunits = 7\r\ndepth = 2\r\n".encode())
-    config = load_config(preset, file, ["prn.units=9", "mirror=False", "fusion.loss = arcface"])
+    file.write_bytes("\ufeffseed = 1\r\n[PRN]\r\nunits = 7\r\nDepth = 2\r\n".encode())
+    config = load_config(preset, file, ["prn.units=9", "mirror=False", "fusion.loss = ArcFace"])
     assert (config.seed, config.prn.depth, config.prn.units) == (1, 2, 9)
     assert (config.mirror, config.fusion.loss) == (False, "arcface")
     assert config.prn.learning_rate == load_config(preset).prn.learning_rate
