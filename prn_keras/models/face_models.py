@@ -7,7 +7,7 @@ returns a unit-length embedding.
 from typing import Any
 
 import keras
-from keras import Model, layers
+from keras import Model, layers, ops
 
 from prn_keras.models.backbone import build_backbone
 from prn_keras.models.blocks import dense_block, image_input, landmarks_input
@@ -62,14 +62,25 @@ def build_fusion(
     *,
     units: int = 1024,
     last_relu: bool = True,
+    start_from_global: bool = False,
 ) -> Model:
-    """[feature map, the PRN's output] → (N, units): 2,048 + 1,000 → 1,024 in the paper."""
+    """[feature map, the PRN's output] → (N, units): 2,048 + 1,000 → 1,024 in the paper.
+
+    With `start_from_global`, the layer begins as a rotation of model A's embedding that ignores the
+    PRN. A short stage then adds to model A, and need not first undo a random mixture.
+    """
     feature_map = keras.Input(map_shape, name="feature_map")
     relational = keras.Input((relational_units,), name="relational")
     # This ReLU is F's last one, for a PRN that is read before it. Otherwise it changes nothing.
     both = layers.Concatenate()([global_feature(feature_map), layers.ReLU()(relational)])
     fused = dense_block(both, units, "combine", relu=last_relu)
-    return Model([feature_map, relational], fused, name="fusion")
+    fusion = Model([feature_map, relational], fused, name="fusion")
+    if start_from_global:
+        rotation = keras.initializers.Orthogonal()((map_shape[-1], units))
+        fusion.get_layer("combine").kernel.assign(
+            ops.pad(rotation, [(0, relational_units), (0, 0)])
+        )
+    return fusion
 
 
 def global_feature(feature_map: Any) -> Any:

@@ -72,6 +72,7 @@ class PrnSettings(StageSettings):
 
 class FusionSettings(StageSettings):
     units: PositiveInt = 1024
+    start_from_global: bool = False
 
 
 class MarginSettings(Settings):

@@ -51,7 +51,11 @@ def build_parts(model: str, backbone: keras.Model, config: Config) -> dict[str, 
             last_relu=last_relu,
         )
         parts["fusion"] = build_fusion(
-            map_shape, config.prn.units, units=config.fusion.units, last_relu=last_relu
+            map_shape,
+            config.prn.units,
+            units=config.fusion.units,
+            last_relu=last_relu,
+            start_from_global=config.fusion.start_from_global,
         )
     return parts
 

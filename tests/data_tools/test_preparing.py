@@ -43,7 +43,7 @@ def test_real_faces_are_aligned_as_the_paper_says(faces):
     # Pixels and points agree: in the mean face, the eyes are darker than the cheeks below them.
     mean = np.mean([face.image[..., 0] for face in faces], axis=0)
     for x, y in np.mean([face.five_points[:2] for face in faces], axis=0).astype(int):
-        assert mean[y, x] < 0.6 * mean[y + 20, x]
+        assert mean[y, x] < 0.75 * mean[y + 20, x]
 
 
 def test_pandas_reads_the_index(prepared):

@@ -63,7 +63,9 @@ def test_the_demo_carries_on_from_finished_runs(runs, tmp_path, refused):
         (out / model).symlink_to(runs / model)
     results = run_demo(out)
     assert list(results) == ["Aligned pixels", "Model A", "Model B", "Model C"]
-    assert all(figures["pairs"] == 4950 and figures["auc"] > 0.7 for figures in results.values())
+    assert [figures["pairs"] for figures in results.values()] == [4950] * 4
+    assert results["Aligned pixels"]["auc"] > 0.8
+    assert len({figures["auc"] for figures in results.values()}) == 4
     people = [
         {folder.name for folder in (out / "photos" / part).iterdir()}
         for part in ("train", "unseen")

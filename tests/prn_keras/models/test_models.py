@@ -1,6 +1,7 @@
 import keras
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 import prn_keras
 from data_tools import InputError
@@ -78,6 +79,15 @@ def test_the_prn_can_be_read_before_its_last_relu():
     after.set_weights(before.get_weights())
     assert np.min(before(inputs)) < 0
     np.testing.assert_array_equal(np.maximum(before(inputs), 0), after(inputs))
+
+
+def test_the_fusion_can_start_with_model_as_distances():
+    rng = np.random.default_rng(0)
+    maps, relational = rng.normal(size=(5, 3, 3, 4)), rng.normal(size=(5, 6))
+    fusion = prn_keras.build_fusion((3, 3, 4), 6, units=8, last_relu=False, start_from_global=True)
+    np.testing.assert_allclose(
+        pdist(fusion([maps, relational])), pdist(maps.mean(axis=(1, 2))), rtol=1e-4
+    )
 
 
 def test_freezing_takes_the_stem_and_whole_stages():
