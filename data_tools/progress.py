@@ -15,9 +15,12 @@ def note(message: object) -> None:
 
 class _LogLines(tqdm):
     disable: bool
+    _shown: int | None = None
 
     def display(self, msg: str | None = None, pos: int | None = None) -> bool:
-        note(self)
+        if self.n != self._shown:
+            note(self)
+        self._shown = self.n
         return True
 
     def close(self) -> None:

@@ -50,13 +50,15 @@ def residual_stages(
 
 
 def _residual_block(x: Any, filters: int, stride: int, bottleneck: bool, name: str) -> Any:
+    # Each block starts as its shortcut. Otherwise the first steps at the paper's rate make the
+    # activations of 33 blocks overflow at inference, where the running statistics lag behind.
     if bottleneck:
         y = conv_block(x, filters, 1, 1, f"{name}_1")
         y = conv_block(y, filters, 3, stride, f"{name}_2")
-        y = conv_block(y, 4 * filters, 1, 1, f"{name}_3", relu=False)
+        y = conv_block(y, 4 * filters, 1, 1, f"{name}_3", relu=False, gamma="zeros")
     else:
         y = conv_block(x, filters, 3, stride, f"{name}_1")
-        y = conv_block(y, filters, 3, 1, f"{name}_2", relu=False)
+        y = conv_block(y, filters, 3, 1, f"{name}_2", relu=False, gamma="zeros")
     if x.shape != y.shape:
         x = conv_block(x, y.shape[-1], 1, stride, f"{name}_shortcut", relu=False)
     return layers.ReLU(name=name)(layers.Add(name=f"{name}_add")([x, y]))

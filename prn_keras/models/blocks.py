@@ -24,7 +24,9 @@ def dense_block(x: Any, units: int, name: str, relu: bool = True) -> Any:
     return layers.ReLU(name=f"{name}_relu")(x) if relu else x
 
 
-def conv_block(x: Any, filters: int, size: int, stride: int, name: str, relu: bool = True) -> Any:
+def conv_block(
+    x: Any, filters: int, size: int, stride: int, name: str, relu: bool = True, gamma: str = "ones"
+) -> Any:
     # With a stride, Keras's "same" pads one side more than the other; ResNet pads both alike.
     if stride > 1 and size > 1:
         x = layers.ZeroPadding2D(size // 2, name=f"{name}_pad")(x)
@@ -32,5 +34,5 @@ def conv_block(x: Any, filters: int, size: int, stride: int, name: str, relu: bo
     x = layers.Conv2D(
         filters, size, stride, padding, use_bias=False, kernel_initializer="he_normal", name=name
     )(x)
-    x = batch_normalization(name=f"{name}_bn")(x)
+    x = batch_normalization(gamma_initializer=gamma, name=f"{name}_bn")(x)
     return layers.ReLU(name=f"{name}_relu")(x) if relu else x

@@ -2,11 +2,12 @@
 
 import math
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
+import cv2
 import numpy as np
 
-from data_tools.augmentation import low_resolution
+from data_tools import augmentation
 from data_tools.errors import InputError
 from data_tools.landmarks import mirror_points
 from data_tools.prepared_set import PreparedSet
@@ -70,39 +71,54 @@ class Batches:
         self.training_faces = by_person[~is_held[by_person]]
         self.validation_faces = np.random.default_rng(0).permutation(np.flatnonzero(is_held))
         self._counts = np.bincount(self._labels[self.training_faces])
-        self._maps: np.ndarray | None = None
+        self._cache: Batch | None = None
 
-    def training(self, stage: str, step: int) -> Batch:
+    def training(self, stage: str, step: int, part: slice = slice(None)) -> Batch:
+        """The global batch of a step, or `part` of it."""
         config = self._config
-        rng = np.random.default_rng([config.seed, zlib.crc32(stage.encode()), step])
+        key = [config.seed, zlib.crc32(stage.encode()), step]
+        rng = np.random.default_rng(key)
         chosen = sample_faces(rng, self._counts, config.batch_size, config.faces_per_person)
         mirrored = config.mirror & (rng.random(len(chosen)) < 0.5)
-
-        def degrade(image: np.ndarray) -> np.ndarray:
-            return low_resolution(image, rng) if rng.random() < config.low_resolution else image
-
-        return self._load(self.training_faces[chosen], mirrored, self._maps, degrade)
+        faces, mirrored = self.training_faces[chosen][part], mirrored[part]
+        if self._cache is not None:
+            return self._cached(faces + mirrored * self.faces)
+        # A seed for each face, so that a worker need not augment the other workers' faces.
+        return self._load(faces, mirrored, [[*key, 1 + n] for n in range(len(chosen))[part]])
 
     def validation(self, most: int | None = None, *, images: bool = False) -> Iterator[Batch]:
-        """The held-out faces, unmirrored. `max_steps` caps their batches as it does training's."""
-        faces = self.validation_faces[:most]
-        for chunk in self._even_chunks(faces)[: self._config.max_steps]:
-            yield self._load(chunk, np.zeros(len(chunk), bool), None if images else self._maps)
+        """The held-out faces, as stored. `max_steps` caps their batches as it does training's."""
+        for faces in self._even_chunks(self.validation_faces[:most])[: self._config.max_steps]:
+            if self._cache is None or images:
+                yield self._load(faces, np.zeros(len(faces), bool), [None] * len(faces))
+            else:
+                yield self._cached(faces)
 
     @property
     def maps_to_cache(self) -> int:
         return self.faces * (1 + self._config.mirror)
 
-    def cache_maps(
-        self, backbone: Callable[[np.ndarray], np.ndarray], map_shape: tuple[int, ...]
-    ) -> Iterator[int]:
-        """Run the frozen backbone on each face and its mirror image, yielding for each map made."""
-        maps = np.empty((self.maps_to_cache, *map_shape), np.float32)
-        for rows in self._even_chunks(np.arange(len(maps))):
+    def cache_maps(self, backbone: Callable[[np.ndarray], np.ndarray]) -> Iterator[int]:
+        """Run the frozen backbone on each face and its mirror image, yielding for each map made.
+
+        Each keeps one draw of the augmentation, except the validation faces.
+        """
+        cache: Batch = {}
+        held_out = set(self.validation_faces.tolist())
+        for rows in self._even_chunks(np.arange(self.maps_to_cache)):
             mirrored, faces = np.divmod(rows, self.faces)
-            maps[rows] = backbone(self._load(faces, mirrored == 1, None)["image"])
+            seeds = [None if row in held_out else [self._config.seed, row] for row in rows.tolist()]
+            batch = self._load(faces, mirrored == 1, seeds)
+            batch["feature_map"] = np.asarray(backbone(batch.pop("image")))
+            for name, values in batch.items():
+                if name not in cache:
+                    cache[name] = np.empty((self.maps_to_cache, *values.shape[1:]), values.dtype)
+                cache[name][rows] = values
             yield from rows
-        self._maps = maps
+        self._cache = cache
+
+    def _cached(self, rows: np.ndarray) -> Batch:
+        return {name: values[rows] for name, values in (self._cache or {}).items()}
 
     def _even_chunks(self, items: np.ndarray) -> list[np.ndarray]:
         """Even, because a last batch of one is very slow (see `copies_to_run`)."""
@@ -110,24 +126,34 @@ class Batches:
         return np.array_split(items, chunks) if chunks else []
 
     def _load(
-        self,
-        faces: np.ndarray,
-        mirrored: np.ndarray,
-        maps: np.ndarray | None,
-        augment: Callable[[np.ndarray], np.ndarray] = np.asarray,
+        self, faces: np.ndarray, mirrored: np.ndarray, seeds: Sequence[list[int] | None]
     ) -> Batch:
-        stored = self._prepared.faces(self._ids[faces])
+        """A face without a seed is not augmented."""
+        stored, size = self._prepared.faces(self._ids[faces]), self._prepared.preparation.size
+        images = np.empty((len(faces), size, size, 3), np.float32)
         landmarks = np.stack([face.landmarks for face in stored])
-        landmarks[mirrored] = mirror_points(landmarks[mirrored], self._prepared.preparation.size)
+        for n, (face, seed) in enumerate(zip(stored, seeds, strict=True)):
+            image = face.image
+            if seed is not None:
+                image, landmarks[n] = _augment(image, landmarks[n], self._config, seed)
+            np.divide(cv2.flip(image, 1) if mirrored[n] else image, np.float32(255), out=images[n])
+        landmarks[mirrored] = mirror_points(landmarks[mirrored], size)
         pose = np.array([face.pose or (0, 0, 0) for face in stored], np.float32)
         pose[mirrored, :2] *= -1  # roll and yaw
-        batch = {
-            "labels": self._labels[faces].astype(np.int32),
-            "landmarks": landmarks,
-            "pose": pose,
-        }
-        if maps is not None:
-            return batch | {"feature_map": maps[faces + mirrored * self.faces]}
-        images = np.stack([augment(face.image) for face in stored])
-        images[mirrored] = images[mirrored, :, ::-1]
-        return batch | {"image": images.astype(np.float32) / 255}
+        labels = self._labels[faces].astype(np.int32)
+        return {"labels": labels, "landmarks": landmarks, "pose": pose, "image": images}
+
+
+def _augment(
+    image: np.ndarray, landmarks: np.ndarray, config: Config, seed: list[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    if rng.random() < config.jitter:
+        image, landmarks = augmentation.jitter(image, landmarks, rng)
+    if rng.random() < config.random_background:
+        image = augmentation.random_background(image, rng)
+    if rng.random() < config.recolour:
+        image = augmentation.recolour(image, rng)
+    if rng.random() < config.low_resolution:
+        image = augmentation.low_resolution(image, rng)
+    return image, landmarks

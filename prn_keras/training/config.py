@@ -16,6 +16,7 @@ from data_tools.errors import InputError
 # Each preset is its files, laid over the defaults in order.
 PRESETS = {"demo": ["demo"], "cpu": ["cpu"], "paper": [], "orientation": ["cpu", "orientation"]}
 Share = Annotated[float, Field(ge=0, lt=1)]
+Chance = Annotated[float, Field(ge=0, le=1)]
 
 
 class Settings(pydantic.BaseModel):
@@ -86,7 +87,7 @@ class MarginSettings(Settings):
 class ClassFilterSettings(Settings):
     """A share of 0 keeps everyone."""
 
-    share: Annotated[float, Field(ge=0, le=1)] = 0.0
+    share: Chance = 0.0
     angle: Annotated[float, Field(ge=0, le=90)] = 30.0
 
 
@@ -99,7 +100,10 @@ class Config(Settings):
     max_steps: PositiveInt | None = None
     validation_share: Share = 0.1
     mirror: bool = True
-    low_resolution: Annotated[float, Field(ge=0, le=1)] = 0.0
+    jitter: Chance = 0.0
+    random_background: Chance = 0.0
+    recolour: Chance = 0.0
+    low_resolution: Chance = 0.0
     region: PositiveInt = 1
     embed_before_relu: bool = False
     cache_gb: NonNegativeFloat = 4.0

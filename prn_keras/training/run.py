@@ -105,7 +105,7 @@ def _cache_maps_if_useful(
     gigabytes = 4 * maps * math.prod(map_shape) / 1e9
     if gigabytes <= config.cache_gb and maps < steps * config.batch_size:
         forward = tf.function(backbone, [tf.TensorSpec(backbone.input_shape)], autograph=False)
-        for _ in progress(batches.cache_maps(forward, map_shape), maps, "Caching", "map"):
+        for _ in progress(batches.cache_maps(forward), maps, "Caching", "map"):
             pass
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from data_tools.progress import note
 from prn_keras.evaluation.metrics import distance_matrix
 from prn_keras.saved_model import SavedModel
 from prn_keras.training.batches import Batches
@@ -22,6 +23,9 @@ def calibrate(model: SavedModel, batches: Batches) -> float | None:
     if not held_out:
         return None
     embeddings, labels = (np.concatenate(column) for column in zip(*held_out, strict=True))
+    if not (np.isfinite(embeddings).all() and embeddings.any(axis=1).all()):
+        note("Some embeddings are zero or not finite: train for longer, or at a lower rate")
+        return None
     impostors = np.sort(distance_matrix(embeddings, embeddings)[labels[:, None] < labels])
     accepted = int(FALSE_ACCEPT_RATE * len(impostors))
     return float(impostors[accepted - 1 : accepted + 1].mean()) if accepted else None

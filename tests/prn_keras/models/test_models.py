@@ -35,6 +35,11 @@ def test_table_1(paper):
     assert len(kernel_shapes(backbone)) - 4 == 100
 
 
+def test_depth_does_not_blow_up_activations_before_the_statistics_settle(paper, faces):
+    feature_map = paper["backbone"](faces[0].image[None] / 255, training=False)
+    assert 0.01 < np.std(feature_map) < 10
+
+
 def test_the_sizes_of_a4_a5_and_a6(paper):
     lstm = [(2048, 4 * 2048)] * 2
     assert kernel_shapes(paper["identity_state"]) == [*lstm, *lstm, (2048, 256)]

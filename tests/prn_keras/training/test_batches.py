@@ -78,7 +78,7 @@ def test_mirrored_faces_are_renumbered_and_validation_faces_never_train(batches,
 @pytest.mark.parametrize("mirror", [True, False])
 def test_cached_maps_are_the_maps_of_the_same_images(batches, mirror):
     plain, cached = batches(mirror=mirror), batches(mirror=mirror)
-    list(cached.cache_maps(lambda images: images[:, ::16, ::16], (9, 9, 3)))
+    list(cached.cache_maps(lambda images: images[:, ::16, ::16]))
     for ours, theirs in [
         (cached.training("prn", 0), plain.training("prn", 0)),
         (next(cached.validation()), next(plain.validation())),
