@@ -1,7 +1,6 @@
 """MTCNN, made fast: compiled networks, and batches of photos reduced onto equal canvases."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib.resources import files
 from itertools import islice
 
@@ -12,7 +11,7 @@ from mtcnn.stages import StageONet, StagePNet, StageRNet
 from mtcnn.utils import bboxes
 
 from data_tools.environment import copies_to_run
-from data_tools.geometry import invert, move_points, similarity, warp_photo
+from data_tools.geometry import Detection, invert, move_points, similarity, warp_photo
 
 # Most photos end on the first canvas. One whose face is small or missing there moves to the next.
 # Equal canvases also keep a photo's result independent of the others in its batch. With some
@@ -25,27 +24,15 @@ SHARP_FACE_PIXELS = 36
 PIXELS_PER_BATCH = 32 * 160**2
 
 
-@dataclass(frozen=True)
-class Detection:
-    """`box` is the 2×2 top-left and bottom-right corners; `points` is MTCNN's 5×2 points."""
-
-    box: np.ndarray
-    points: np.ndarray
-
-    @property
-    def side(self) -> float:
-        return float(np.max(self.box[1] - self.box[0]))
-
-
-def main_face(faces: Sequence[Detection], photo_shape: tuple[int, ...]) -> Detection:
-    """The large central face: the greatest area, discounted by a Gaussian around the centre."""
+def by_prominence(faces: Sequence[Detection], photo_shape: tuple[int, ...]) -> list[Detection]:
+    """The large central face first: by area, discounted by a Gaussian around the centre."""
     extent = np.array(photo_shape[1::-1])
 
     def prominence(face: Detection) -> float:
         offset = face.box.mean(axis=0) / extent - 0.5
         return np.prod(face.box[1] - face.box[0]) * np.exp(-(offset @ offset) / (2 * 0.25**2))
 
-    return max(faces, key=prominence)
+    return sorted(faces, key=prominence, reverse=True)
 
 
 class Detector:
@@ -67,18 +54,36 @@ class Detector:
 
     def detect(self, photos: Sequence[np.ndarray]) -> list[Detection | None]:
         """The main face of each RGB photo, or None where there is no face."""
-        found: list[Detection | None] = [None] * len(photos)
-        pending = list(range(len(photos)))
+        return [faces[0] if faces else None for faces in self.detect_all(photos)]
+
+    def detect_all(
+        self, photos: Sequence[np.ndarray], thorough: bool = False
+    ) -> list[list[Detection]]:
+        """Each photo's faces, the main one first.
+
+        The search ends at the first canvas with a sharp face. A `thorough` one goes on to add
+        smaller faces, and keeps the same main face.
+        """
+        found: list[list[Detection]] = [[] for _ in photos]
+        pending, settled = list(range(len(photos))), set()
         for size in CANVAS_SIZES:
             queue, pending = iter(pending), []
             while batch := list(islice(queue, max(1, PIXELS_PER_BATCH // size**2))):
                 on_canvas = self._all_faces([photos[i] for i in batch], size)
                 for i, faces in zip(batch, on_canvas, strict=True):
-                    scale = _scale_to_canvas(photos[i], size)
-                    face = main_face(faces, photos[i].shape) if faces else None
-                    found[i] = face or found[i]
-                    unsure = face is None or face.side * scale < SHARP_FACE_PIXELS
-                    if unsure and scale < 0.7:  # otherwise the photo has little more to show
+                    scale, faces = (
+                        _scale_to_canvas(photos[i], size),
+                        by_prominence(faces, photos[i].shape),
+                    )
+                    if i in settled:
+                        known = [face.box for face in found[i]]
+                        found[i] += [f for f in faces if not any(map(f.is_centred_in, known))]
+                    elif faces:
+                        found[i] = faces
+                        if faces[0].side * scale >= SHARP_FACE_PIXELS:
+                            settled.add(i)
+                    # From this scale on, the photo has little more to show.
+                    if (thorough or i not in settled) and scale < 0.7:
                         pending.append(i)
         return found
 

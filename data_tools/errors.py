@@ -1,13 +1,22 @@
-"""The one exception that means "the input is wrong", as opposed to "the program is wrong"."""
+"""The exceptions that mean something other than "the program is wrong"."""
 
-from collections.abc import Sequence
+import signal
+from typing import Any
 
 
 class InputError(ValueError):
     """A mistake in a file, folder or setting. Its one-line message names it and the cause."""
 
 
-def first_of(offenders: Sequence[object]) -> str:
-    """Name the first offender and say how many there are."""
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM, once the work so far is saved."""
+
+    def __init__(self, message: str, number: int = signal.SIGINT) -> None:
+        super().__init__(message)
+        self.status = 128 + number
+
+
+def first_of(offenders: Any) -> str:
+    """Name the first of a list or array of offenders, and say how many there are."""
     count = f" ({len(offenders)} in all)" if len(offenders) > 1 else ""
     return f"{offenders[0]}{count}"

@@ -38,13 +38,21 @@ class Preparation:
 class Face:
     """An aligned crop with its 5×2 and 68×2 points, in the crop's pixels.
 
-    `pose` was measured before alignment. It is None where no face was detected.
+    `pose` was measured before alignment. It is None where no face was detected. A face fresh from
+    its photo also has its `box` there (x, y, width, height), and the number of faces seen in it.
     """
 
     jpeg: bytes
     five_points: np.ndarray
     landmarks: np.ndarray
     pose: Pose | None
+    box: tuple[float, float, float, float] | None = None
+    faces_in_photo: int = 1
+
+    @property
+    def yaw(self) -> float:
+        """NaN where no face was detected."""
+        return self.pose.yaw if self.pose else np.nan
 
     @property
     def image(self) -> np.ndarray:
@@ -64,13 +72,25 @@ def aligned_face(
     )
 
 
-def central_face(photo: np.ndarray, share: float, preparation: Preparation) -> Face:
+def unwarped_face(crop: np.ndarray, five_points: np.ndarray, landmarks: np.ndarray) -> Face:
+    """For a crop that came aligned."""
+    points = five_points.astype(np.float32), landmarks.astype(np.float32)
+    return Face(encode_crop(crop), *points, estimate_pose(five_points))
+
+
+def central_face(
+    photo: np.ndarray,
+    share: float,
+    preparation: Preparation,
+    centre: tuple[float, float] | None = None,
+) -> Face:
     """The stand-in for an undetected face: a central crop, with a frontal face's mean shape.
 
     The crop's side is `share` of the photo's shorter side.
     """
     size, extent = preparation.size, np.array(photo.shape[1::-1])
-    to_crop = similarity(0, size / (share * extent.min()), extent / 2, np.full(2, size / 2))
+    middle = extent / 2 if centre is None else np.array(centre)
+    to_crop = similarity(0, size / (share * extent.min()), middle, np.full(2, size / 2))
     mean_shape = fitted_landmarks(FRONTAL_POINTS)
     placement = alignment(preparation.align, FRONTAL_POINTS, mean_shape)
     return Face(

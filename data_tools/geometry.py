@@ -4,8 +4,29 @@ Points are (x, y) in pixels from the photo's top-left corner, so the first pixel
 (0.5, 0.5) and a mirror maps x to width − x. A transform is a 2×3 matrix.
 """
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
+
+
+@dataclass(frozen=True)
+class Detection:
+    """`box` is the 2×2 top-left and bottom-right corners; `points` is MTCNN's 5×2 points."""
+
+    box: np.ndarray
+    points: np.ndarray
+
+    @property
+    def side(self) -> float:
+        return float(np.max(self.box[1] - self.box[0]))
+
+    def moved(self, shift: np.ndarray) -> "Detection":
+        return Detection(self.box + shift, self.points + shift)
+
+    def is_centred_in(self, box: np.ndarray) -> bool:
+        centre = self.box.mean(axis=0)
+        return bool(np.all((box[0] <= centre) & (centre <= box[1])))
 
 
 def similarity(angle: float, scale: float, source: np.ndarray, target: np.ndarray) -> np.ndarray:

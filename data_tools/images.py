@@ -18,12 +18,20 @@ class UnreadablePhoto(InputError):
 
 
 def read_photo(path: Path) -> np.ndarray:
-    """Upright H×W×3 uint8 RGB. `imdecode` is used because `imread` accepts truncated JPEGs."""
     try:
-        encoded = np.fromfile(path, np.uint8)
-        photo = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB) if encoded.size else None
+        return decode_photo(path.read_bytes(), path)
     except OSError as error:
         raise UnreadablePhoto(path, f"unreadable: {error.strerror}") from error
+
+
+def decode_photo(encoded: bytes, path: Path) -> np.ndarray:
+    """Upright H×W×3 uint8 RGB. `imdecode` is used because `imread` accepts truncated JPEGs."""
+    try:
+        photo = (
+            cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB)
+            if encoded
+            else None
+        )
     except cv2.error as error:
         reason = f"unreadable: damaged, or over {MAX_PHOTO_PIXELS // 10**6} megapixels"
         raise UnreadablePhoto(path, reason) from error

@@ -8,6 +8,14 @@ import numpy as np
 from data_tools.geometry import invert, move_points, similarity
 
 LEFT_EYE, RIGHT_EYE, MOUTH = slice(36, 42), slice(42, 48), slice(48, 68)  # left as in the image
+PART_OF_LANDMARK = [
+    part
+    for part, landmarks in (
+        ("left jaw", 6), ("chin", 5), ("right jaw", 6), ("left brow", 5), ("right brow", 5),
+        ("nose bridge", 3), ("nose tip", 6), ("left eye", 6), ("right eye", 6), ("mouth", 20),
+    )
+    for _ in range(landmarks)
+]  # fmt: skip
 
 # MIRRORED_68[i] is the landmark that takes number i in a mirrored face.
 MIRRORED_68 = np.array([

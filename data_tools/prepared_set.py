@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -11,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from data_tools.errors import InputError
+from data_tools.errors import InputError, first_of
 from data_tools.faces import Face, Preparation
 from data_tools.pose import Pose
 
@@ -45,7 +46,7 @@ class PreparedSet:
     """Random access to a finished prepared set. Use it in a `with` block, or `close` it."""
 
     def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder)
+        self.folder, self._lock = Path(folder), threading.Lock()
         file = self.folder / DATABASE
         if not file.is_file():
             raise InputError(f"{folder}: not a prepared set (no {DATABASE}); see `prn prepare`")
@@ -73,7 +74,7 @@ class PreparedSet:
     def faces(self, ids: Iterable[int]) -> list[Face]:
         query = """SELECT jpeg, five_points, landmarks, roll, yaw, pitch
                    FROM crops JOIN faces USING (id) WHERE id = ?"""
-        with database_errors(self.folder / DATABASE):
+        with self._lock, database_errors(self.folder / DATABASE):
             rows = [self._db.execute(query, (int(id_),)).fetchone() for id_ in ids]
         return [
             Face(jpeg, _points(five), _points(landmarks), None if None in pose else Pose(*pose))
@@ -94,7 +95,7 @@ class SetWriter:
     """Adds to a new or existing set. What is not yet committed vanishes whole if we are killed."""
 
     def __init__(self, db: sqlite3.Connection, folder: Path, preparation: Preparation) -> None:
-        self._db = db
+        self._db, self._folder = db, folder
         if not (meta := read_meta(db, folder)):
             meta = {"format_version": FORMAT_VERSION, **asdict(preparation)}
             db.execute("BEGIN")
@@ -105,6 +106,18 @@ class SetWriter:
             db.commit()
         if (stored := Preparation(meta["align"], meta["landmarks"])) != preparation:
             raise InputError(f"{folder}: was prepared with {stored}; use those, or a new folder")
+        self.excluded: set[str] = set(meta.get("excluded", []))
+
+    def exclude(self, people: set[str]) -> None:
+        """The set remembers them, so that a later run cannot add them by mistake."""
+        stored = {name for (name,) in self._db.execute("SELECT DISTINCT person FROM faces")}
+        if inside := sorted(stored & people):
+            raise InputError(
+                f"{self._folder}: already holds {first_of(inside)}, whom --exclude lists; "
+                "prepare into a new folder"
+            )
+        self.excluded |= people
+        self._set_meta("excluded", sorted(self.excluded))
 
     def face_file_size(self, path: str) -> int | None:
         """The size that the photo had when its face was stored; None if none is stored."""
@@ -135,6 +148,9 @@ class SetWriter:
 
     def people_and_faces(self) -> tuple[int, int]:
         return self._db.execute("SELECT COUNT(DISTINCT person), COUNT(*) FROM faces").fetchone()
+
+    def undetected(self) -> int:
+        return self._db.execute("SELECT COUNT(*) FROM faces WHERE yaw IS NULL").fetchone()[0]
 
     def skipped(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT path, reason FROM skipped ORDER BY path"))

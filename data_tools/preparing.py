@@ -9,12 +9,14 @@ from pathlib import Path
 
 from data_tools.errors import InputError
 from data_tools.faces import Face, Preparation
+from data_tools.finding import NO_FACE
 from data_tools.folders import check_output_folder, sole_writer
 from data_tools.mesh import mesh_model_file
-from data_tools.pipeline import NO_FACE, find_faces
+from data_tools.photos import Photo
+from data_tools.pipeline import find_faces
 from data_tools.prepared_set import DATABASE, SetWriter, database_errors
 from data_tools.progress import progress
-from data_tools.sources import Photo, list_photos
+from data_tools.training_sources import TrainingSource, read_excluded
 
 SKIPPED_LIST = "skipped.txt"
 SECONDS_BETWEEN_COMMITS = 1
@@ -25,7 +27,8 @@ class Summary:
     """The whole set after `prepare`.
 
     `skipped` maps paths to reasons. `new` counts the photos that this run looked at, and `stale`
-    the stored faces whose photo has since changed or gone.
+    the stored faces whose photo has since changed or gone. `undetected` faces came with a box or as
+    a crop, and have a mean face's points. `excluded` counts the people left out.
     """
 
     people: int
@@ -33,24 +36,36 @@ class Summary:
     skipped: dict[str, str]
     new: int
     stale: int
+    undetected: int
+    excluded: int
 
 
 def prepare(
     source: str | PathLike[str],
     out: str | PathLike[str],
     *,
-    align: str = "paper",
+    align: str | None = None,
     landmarks: str = "fitted",
     mesh_model: str | PathLike[str] | None = None,
+    exclude: str | PathLike[str] | None = None,
     workers: int | None = None,
 ) -> Summary:
-    """Detect, landmark and align the photos of `source`, a folder per person, into `out`.
+    """Detect, landmark and align the photos of `source` into `out`.
 
+    `source` is a folder per person, VGGFace2, or a RecordIO set. `align` is "arcface" for RecordIO
+    by default, and otherwise "paper". `exclude` is a file that lists people to leave out.
     Photos that `out` already has are passed over, and no stored face is replaced or removed.
     """
-    source, out, preparation = Path(source), Path(out), Preparation(align, landmarks)
-    if not any(photo.person for photo in list_photos(source)):
-        raise InputError(f"{source}: no photos in a folder per person, as in {source}/name/1.jpg")
+    photos, out = TrainingSource(Path(source)), Path(out)
+    preparation = Preparation(align or photos.default_align, landmarks)
+    if not (people := {photo.person for photo in photos} - {""}):
+        raise InputError(
+            f"{source}: no photos in a folder per person, as in {source}/name/1.jpg, "
+            "and no train.rec"
+        )
+    excluded = read_excluded(Path(exclude), people) if exclude else set()
+    if excluded == people:
+        raise InputError(f"{exclude}: lists everyone in {source}")
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}; it must be at least 1")
     check_output_folder(out, DATABASE, "prepared set")
@@ -65,12 +80,20 @@ def prepare(
         closing(sqlite3.connect(out / DATABASE)) as db,
     ):
         writer = SetWriter(db, out, preparation)
+        writer.exclude(excluded)
         stored = writer.people_and_faces()[1]
-        new, unchanged = _take_stock(source, writer)
+        new, unchanged = _take_stock(photos, writer)
         if new:
-            _add_new_photos(source, writer, preparation, new, workers)
+            _add_new_photos(photos, writer, preparation, new, workers)
         writer.commit(finished=True)
-        summary = Summary(*writer.people_and_faces(), writer.skipped(), new, stored - unchanged)
+        summary = Summary(
+            *writer.people_and_faces(),
+            writer.skipped(),
+            new,
+            stored - unchanged,
+            writer.undetected(),
+            len(writer.excluded),
+        )
         lines = (f"{path}: {reason}\n" for path, reason in summary.skipped.items())
         (out / SKIPPED_LIST).write_text("".join(lines), encoding="utf-8")
     if not summary.faces:
@@ -78,11 +101,11 @@ def prepare(
     return summary
 
 
-def _take_stock(source: Path, writer: SetWriter) -> tuple[int, int]:
+def _take_stock(source: TrainingSource, writer: SetWriter) -> tuple[int, int]:
     """Count the new photos and the stored, unchanged ones; bring the skipped list up to date."""
     new = unchanged = 0
     gone = set(writer.skipped())
-    for photo in list_photos(source):
+    for photo in source:
         gone.discard(photo.name)
         if not photo.person:
             writer.add_skipped(photo.name, None, "not in a person's folder")
@@ -93,10 +116,13 @@ def _take_stock(source: Path, writer: SetWriter) -> tuple[int, int]:
 
 
 def _add_new_photos(
-    source: Path, writer: SetWriter, preparation: Preparation, total: int, workers: int | None
+    source: TrainingSource,
+    writer: SetWriter,
+    preparation: Preparation,
+    total: int,
+    workers: int | None,
 ) -> None:
-    # The folder is walked again, as a list of millions of paths would not keep memory flat.
-    photos = (photo for photo in list_photos(source) if _is_new(photo, writer))
+    photos = (photo for photo in source if _is_new(photo, writer))
     found = find_faces(photos, preparation, workers=workers)
     writer.commit(finished=False)
     last_commit = time.monotonic()
@@ -115,6 +141,7 @@ def _add_new_photos(
 def _is_new(photo: Photo, writer: SetWriter) -> bool:
     return (
         bool(photo.person)
+        and photo.person not in writer.excluded
         and writer.face_file_size(photo.name) is None
         and not writer.was_skipped(photo.name, _file_size(photo))
     )

@@ -29,8 +29,9 @@ class _LogLines(tqdm):
         self.disable = True
 
 
-def progress(items: Iterable[Any], total: int, label: str, unit: str) -> tqdm:
+def progress(items: Iterable[Any], total: int, label: str, unit: str, done: int = 0) -> tqdm:
     options: dict[str, Any] = {"total": total, "desc": label, "unit": unit, "smoothing": 0.05}
+    options["initial"] = done
     if sys.stderr.isatty():
         return tqdm(items, dynamic_ncols=True, **options)
     return _LogLines(

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from data_tools.environment import muted_stderr
 from data_tools.images import read_photo
-from data_tools.sources import Photo, list_photos
+from data_tools.photos import Photo
+from data_tools.sources import list_photos
 
 PLAIN_LOOP_PHOTOS = 100
 

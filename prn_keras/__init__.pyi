@@ -1,5 +1,7 @@
 from .evaluation.embedding import embed as embed
 from .evaluation.scoring import evaluate as evaluate
+from .explanation import explain as explain
+from .export.exporter import export_model as export_model
 from .gradient_scale import GradientScale as GradientScale
 from .layers.relations import PairwiseRelations as PairwiseRelations
 from .layers.roi_projection import RoIProjection as RoIProjection
@@ -16,6 +18,8 @@ from .models.imagenet import build_imagenet_backbone as build_imagenet_backbone
 from .models.loading import load_model as load_model
 from .models.prn import build_prn as build_prn
 from .plots.gradient_scale import plot_gradient_scale as plot_gradient_scale
+from .recognizer import Recognizer as Recognizer
+from .report import write_report as write_report
 from .tables import figures_table as figures_table
 from .training.config import load_config as load_config
 from .training.trainer import train as train
@@ -25,6 +29,7 @@ __all__ = [
     "OrientationTolerantMargin",
     "PairwiseLoss",
     "PairwiseRelations",
+    "Recognizer",
     "RoIProjection",
     "TripletRatioLoss",
     "build_backbone",
@@ -37,9 +42,12 @@ __all__ = [
     "build_prn",
     "embed",
     "evaluate",
+    "explain",
+    "export_model",
     "figures_table",
     "load_config",
     "load_model",
     "plot_gradient_scale",
     "train",
+    "write_report",
 ]

@@ -15,9 +15,9 @@ from data_tools.preparing import prepare
 from data_tools.progress import note
 from data_tools.protocols.folder import read_folder
 from prn_keras import runs
-from prn_keras.evaluation.embedding import load_embedder
+from prn_keras.evaluation.embedder import load_embedder
 from prn_keras.evaluation.verification import score_pairs
-from prn_keras.plots.roc import plot_roc
+from prn_keras.plots.curves import plot_roc
 from prn_keras.training.config import load_config
 from prn_keras.training.trainer import train
 
@@ -60,9 +60,9 @@ def _score_unseen(out: Path) -> dict[str, dict[str, Any]]:
         f"Model {model}": load_embedder(out / model).embed_faces for model in "ABC"
     }
     scored = {name: score_pairs(protocol, embed(faces)) for name, embed in embedders.items()}
-    curves = {name: roc for name, (_, roc) in scored.items()}
+    curves = {name: each.curves["All pairs"] for name, each in scored.items()}
     plot_roc(curves, f"ORL: {len(UNSEEN_PEOPLE)} people the models never saw", out / "roc.png")
-    return {name: figures for name, (figures, _) in scored.items()}
+    return {name: each.figures for name, each in scored.items()}
 
 
 def _pixels(faces: Sequence[Face]) -> np.ndarray:

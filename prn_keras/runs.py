@@ -1,9 +1,6 @@
 """The run folder and the description that goes with a model. docs/formats.md lists their fields."""
 
-import csv
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +14,8 @@ FORMAT_VERSION = 1
 RUN_FILE, CONFIG_FILE, METRICS_FILE = "run.json", "config.toml", "metrics.csv"
 KERAS_FILE, SAVED_MODEL = "model.keras", "saved_model"
 MODEL_DESCRIPTION = "assets.extra/prn.json"  # TensorFlow leaves this folder to its users
-MARGINS = "margins"
+MARGINS, CHECKPOINTS, TENSORBOARD = "margins", "checkpoints", "tensorboard"
+EVALUATIONS, FIGURES_FILE = "evaluations", "figures.json"
 STAGES = {
     "A": ("backbone",),
     "B": ("backbone", "prn", "fusion"),
@@ -33,6 +31,8 @@ METRICS_COLUMNS = (
     "accuracy",
     "validation_accuracy",
     "learning_rate",
+    "benchmark_accuracy",
+    "benchmark_eer",
 )
 
 
@@ -50,6 +50,24 @@ def read_description(file: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{file}: damaged, or not written by prn-keras") from error
     raise InputError(f"{file}: format version {version} needs a newer prn-keras")
+
+
+def stored_fields(description: dict[str, Any]) -> dict[str, Any]:
+    """What `read_description` returned, as it is in the file."""
+    return {name: value for name, value in description.items() if name != "preparation"}
+
+
+def read_evaluation(file: Path) -> dict[str, Any] | None:
+    """The figures that `evaluate` saved there, or None for any other file."""
+    try:
+        figures = json.loads(file.read_bytes())
+        return (
+            figures
+            if figures["format_version"] == FORMAT_VERSION and figures["benchmark"]
+            else None
+        )
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
 
 
 def is_finished(folder: Path) -> bool:
@@ -92,11 +110,3 @@ def margin_faces(folder: Path) -> np.ndarray:
             except ValueError as error:
                 raise InputError(f"{file}: damaged: {error}") from error
     raise InputError(f"{folder}: trained no stage with a margin, so its faces have no θ or ξ")
-
-
-@contextmanager
-def metrics_log(folder: Path) -> Iterator[Callable[[dict], None]]:
-    with (folder / METRICS_FILE).open("w", newline="", buffering=1) as file:
-        writer = csv.DictWriter(file, METRICS_COLUMNS, lineterminator="\n")
-        writer.writeheader()
-        yield writer.writerow

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import hypothesis
+import pooch
 import pytest
 
 import data_tools
@@ -32,6 +33,14 @@ TINY = {
     "fusion.units": 24,
     "fusion.epochs": 3,
 }
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    """Nothing a test leaves in the cache reaches the user's, or another test."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr(pooch, "os_cache", lambda name: folder / name)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -19,4 +19,4 @@ def read_folder(folder: Path) -> AllPairs:
             f"{folder}: found {len(photos)} photos in {len(counts)} people's folders; "
             "scoring needs two people or more, one of them with two photos"
         )
-    return AllPairs(photos, central_crop=1.0, labels=labels)
+    return AllPairs(photos, 1.0, labels)

@@ -1,34 +1,130 @@
-"""The two kinds of protocol: listed pairs in folds, and every pair of a labelled set."""
+"""The kinds of protocol: listed pairs in folds, every pair of a labelled set, and templates."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
-from data_tools.sources import Photo
+from data_tools.errors import InputError
+from data_tools.photos import Photo
+
+FOLDS = 10
 
 
 @dataclass(frozen=True)
-class _Photos:
-    """Each photo stands once in `photos`.
+class Protocol:
+    """Each face stands once in `photos`.
 
     Where detection fails, a central crop of `central_crop` × the photo's shorter side stands in.
+    `about` says which lists were read, where there was a choice.
     """
 
     photos: list[Photo]
     central_crop: float
+    about: dict[str, str] = field(default_factory=dict, kw_only=True)
 
 
 @dataclass(frozen=True)
-class ListedPairs(_Photos):
-    """`pairs` (N, 2) points into `photos`; `same` and `folds` have an entry for each pair."""
+class Templates:
+    """Sets of faces that are pooled into one embedding each.
+
+    Template n has the name `ids[n]`, and the photos `faces[starts[n] : starts[n + 1]]`. Faces with
+    the same `media` number, such as a video's frames, count as one together.
+    """
+
+    ids: np.ndarray
+    starts: np.ndarray
+    faces: np.ndarray
+    media: np.ndarray
+
+    @classmethod
+    def from_rows(cls, template: np.ndarray, face: np.ndarray, media: np.ndarray) -> Self:
+        order = np.argsort(template, kind="stable")
+        ids, starts = np.unique(template[order], return_index=True)
+        return cls(ids, np.r_[starts, len(order)], face[order], media[order])
+
+
+@dataclass(frozen=True)
+class ListedPairs(Protocol):
+    """`pairs` (N, 2) points into `videos` if there are any, and otherwise into `photos`.
+
+    `same` and `folds` have an entry for each pair.
+    """
 
     pairs: np.ndarray
     same: np.ndarray
     folds: np.ndarray
+    videos: Templates | None = None
 
 
 @dataclass(frozen=True)
-class AllPairs(_Photos):
+class PairLists(Protocol):
+    """Several lists on the same photos. The first is the one usually reported."""
+
+    lists: dict[str, ListedPairs]
+
+
+@dataclass(frozen=True)
+class AllPairs(Protocol):
     """`labels` numbers each photo's person, in ascending order."""
 
     labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    """1:1. `first` and `second` point into `templates`."""
+
+    templates: Templates
+    first: np.ndarray
+    second: np.ndarray
+    same: np.ndarray
+
+
+@dataclass(frozen=True)
+class Search:
+    """1:N. Each template has a subject, and a probe's subject may be absent from the gallery."""
+
+    gallery: Templates
+    gallery_subjects: np.ndarray
+    probes: Templates
+    probe_subjects: np.ndarray
+
+
+@dataclass(frozen=True)
+class TemplateProtocol(Protocol):
+    """Both are keyed by the name of the split or gallery. Either may be empty."""
+
+    comparisons: dict[str, Comparisons]
+    searches: dict[str, Search]
+
+
+def number_photos(names: Sequence[str], folder: Path) -> tuple[list[Photo], np.ndarray]:
+    """A photo for each distinct name, and the number of each name's photo."""
+    keys = [with_plain_ending(name) for name in names]
+    _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    return [Photo(names[n], folder / names[n]) for n in first], numbers
+
+
+def with_plain_ending(name: str) -> str:
+    """`a/B.JPG` and `a/B.jpg` are one photo."""
+    stem, dot, ending = name.rpartition(".")
+    return stem + dot + ending.lower() if dot and "/" not in ending else name
+
+
+def photo_folder(data: Path, names: Sequence[str]) -> Path:
+    """Where an archive's own folder put the photos, or else `data`."""
+    return next((data / name for name in names if (data / name).is_dir()), data)
+
+
+def check_folds(file: Path, same: np.ndarray, folds: np.ndarray) -> None:
+    """A threshold is chosen on the other folds, so there must be some, with both kinds."""
+    sizes = np.unique(folds, return_counts=True)[1]
+    if len(sizes) < 2 or same.all() or not same.any():
+        raise InputError(f"{file}: needs same and different pairs, in two folds or more")
+    if sizes.min() != sizes.max():
+        raise InputError(
+            f"{file}: its folds have from {sizes.min()} to {sizes.max()} pairs; is it incomplete?"
+        )

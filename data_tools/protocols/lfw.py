@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.protocols.kinds import ListedPairs
-from data_tools.sources import Photo
+from data_tools.lists import find_file
+from data_tools.protocols.kinds import FOLDS, ListedPairs, number_photos, photo_folder
 
-FOLDS = 10
 # Where the archives' own folders put the photos, when they are unpacked beside pairs.txt.
 PHOTO_FOLDERS = ("lfw", "lfw_funneled", "lfw-deepfunneled")
 ALIGNED_CROP_SHARE = 0.5  # an aligned face spans about half of LFW's 250 pixels
@@ -17,17 +16,13 @@ ALIGNED_CROP_SHARE = 0.5  # an aligned face spans about half of LFW's 250 pixels
 
 def read_lfw(data: Path) -> ListedPairs:
     """`data` is the folder that holds `pairs.txt`, or the list itself."""
-    file = data if data.is_file() else data / "pairs.txt"
-    if not file.is_file():
-        raise InputError(f"{data}: not an LFW folder; looked for {file}")
+    file = data if data.is_file() else find_file(data, ["pairs.txt"], "an LFW folder")
     header, pairs = _read_pairs(file)
     same = np.array([first[0] == second[0] for first, second in pairs], bool)
     folds = _folds(file, header, same)
 
     paths = [f"{name}/{name}_{number:04d}.jpg" for pair in pairs for name, number in pair]
-    names, positions = np.unique(paths, return_inverse=True)
-    root = next((f for name in PHOTO_FOLDERS if (f := file.parent / name).is_dir()), file.parent)
-    photos = [Photo(name, root / name) for name in names.tolist()]
+    photos, positions = number_photos(paths, photo_folder(file.parent, PHOTO_FOLDERS))
     return ListedPairs(photos, ALIGNED_CROP_SHARE, positions.reshape(-1, 2), same, folds)
 
 

@@ -2,49 +2,77 @@
 
 import zipfile
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from data_tools.errors import InputError, first_of
 from data_tools.folders import written_aside
+from data_tools.protocols.kinds import with_plain_ending
+from prn_keras.evaluation.metrics import row_lengths
 
 
-def write_embeddings(file: Path, paths: Sequence[str], embeddings: np.ndarray) -> None:
+def write_embeddings(file: Path, paths: Sequence[str], embeddings: np.ndarray, **more: Any) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     with written_aside(file) as aside, aside.open("wb") as stream:
-        np.savez(stream, paths=np.array(paths, str), embeddings=embeddings)
+        np.savez(stream, paths=np.array(paths, str), embeddings=embeddings, **more)
 
 
-def read_embeddings(file: Path, wanted: Sequence[str]) -> np.ndarray:
-    """The rows for the paths `wanted`, in that order."""
-    paths, embeddings = _read_arrays(file)
-    paths, wanted = _with_slashes(paths), _with_slashes(wanted)
-    row_of = {path: row for row, path in enumerate(paths)}
-    if len(row_of) < len(paths):
-        repeated = [path for path, count in Counter(paths).items() if count > 1]
-        raise InputError(f"{file}: a path is repeated: {first_of(repeated)}")
-    if missing := [path for path in wanted if path not in row_of]:
-        raise InputError(
-            f"{file}: no embedding for {first_of(missing)}; its paths look like {paths[0]}"
-        )
-    rows = embeddings[[row_of[path] for path in wanted]]
-    check_rows(rows, wanted, file)
-    return rows
+class EmbeddingsFile:
+    def __init__(self, file: Path) -> None:
+        paths, self._rows = _read_arrays(file)
+        self.file, self.paths = file, [path.replace("\\", "/") for path in paths]  # from Windows
+        self._row_of = {path: row for row, path in enumerate(self.paths)}
+        if len(self._row_of) < len(paths):
+            repeated = [path for path, count in Counter(self.paths).items() if count > 1]
+            raise InputError(f"{file}: a path is repeated: {first_of(repeated)}")
+        self._by_ending: dict[int, dict[str, list[int]]] = {}
+
+    def take(self, wanted: Sequence[str]) -> np.ndarray:
+        """The rows for the faces `wanted`, in that order."""
+        faces_in = Counter(name.rpartition("#")[0] for name in wanted if "#" in name)
+        found = []
+        for name in wanted:
+            matches = self._matches(name)
+            if not matches and faces_in[photo := name.rpartition("#")[0]] == 1:
+                matches = self._matches(photo)  # a photo's only face needs no #subject
+            found.append(matches)
+        if missing := [name for name, matches in zip(wanted, found, strict=True) if not matches]:
+            raise InputError(
+                f"{self.file}: no embedding for {first_of(missing)}; "
+                f"its paths look like {self.paths[0]}"
+            )
+        if unclear := [" and ".join(self.paths[n] for n in m[:2]) for m in found if len(m) > 1]:
+            raise InputError(f"{self.file}: two paths name one face: {first_of(unclear)}")
+        order = [row for (row,) in found]
+        rows = self._rows if order == list(range(len(self._rows))) else self._rows[order]
+        check_rows(rows, wanted, self.file)
+        return rows
+
+    def _matches(self, name: str) -> Sequence[int]:
+        """The path itself, or else those with more folders in front or another case of ending."""
+        if (row := self._row_of.get(name)) is not None:
+            return (row,)
+        parts = name.replace("\\", "/").count("/") + 1
+        if parts not in self._by_ending:
+            endings = self._by_ending[parts] = defaultdict(list)
+            for row, path in enumerate(self.paths):
+                endings[with_plain_ending("/".join(path.split("/")[-parts:]))].append(row)
+        return self._by_ending[parts].get(with_plain_ending(name.replace("\\", "/")), ())
 
 
 def check_rows(rows: np.ndarray, paths: Sequence[str], origin: Path) -> None:
     """A row that cannot be scaled to unit length would turn the scores into NaN."""
-    unusable = np.flatnonzero(~np.isfinite(rows).all(axis=1) | ~rows.any(axis=1))
-    if len(unusable):
+    with np.errstate(all="ignore"):
+        quick = np.einsum("nd,nd->n", rows, rows)
+        suspect = np.flatnonzero(~(np.isfinite(quick) & (quick > 0)))
+        lengths = row_lengths(rows[suspect].astype(np.float64))
+    if len(unusable := suspect[~(np.isfinite(lengths) & (lengths > 0))]):
         offenders = first_of([paths[row] for row in unusable.tolist()])
         raise InputError(f"{origin}: the embedding is NaN, infinite or zero for {offenders}")
-
-
-def _with_slashes(paths: Sequence[str]) -> list[str]:
-    return [path.replace("\\", "/") for path in paths]  # for files written on Windows
 
 
 def _read_arrays(file: Path) -> tuple[list[str], np.ndarray]:

@@ -50,6 +50,13 @@ class PairwiseRelations(keras.layers.Layer):
     def call(
         self, local_features: Any, cells: Any, state: Any = None, training: bool | None = None
     ) -> Any:
+        face, _, _, relations = self.relations(local_features, cells, state, training)
+        return ops.segment_sum(relations, face, num_segments=ops.shape(cells)[0])  # Eq. 2
+
+    def relations(
+        self, local_features: Any, cells: Any, state: Any = None, training: bool | None = None
+    ) -> tuple[Any, Any, Any, Any]:
+        """The sum's terms: each distinct pair's face, i, j, and relation × count (R, units)."""
         _, landmarks, channels = local_features.shape
         face, i, j, counts = distinct_pairs(cells)
 
@@ -67,8 +74,7 @@ class PairwiseRelations(keras.layers.Layer):
             rows = ops.relu(norm(dense(rows), counts, training=training))  # Eq. 1
 
         # In half precision, a sum of hundreds of rows loses its later terms.
-        relations = counts * ops.cast(rows, "float32")
-        return ops.segment_sum(relations, face, num_segments=ops.shape(cells)[0])  # Eq. 2
+        return face, i, j, counts * ops.cast(rows, "float32")
 
     def compute_output_spec(self, local_features: Any, *args: Any, **kwargs: Any) -> Any:
         return keras.KerasTensor((local_features.shape[0], self.units), "float32")

@@ -56,6 +56,9 @@ def build_model_c(
     return Model([image, landmarks], unit_length(fusion([feature_map, relational])), name="model_c")
 
 
+MODEL_BUILDERS: dict[str, Any] = {"A": build_model_a, "B": build_model_b, "C": build_model_c}
+
+
 def build_fusion(
     map_shape: tuple[int, ...] = (9, 9, 2048),
     relational_units: int = 1000,

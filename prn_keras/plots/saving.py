@@ -8,10 +8,17 @@ from matplotlib.figure import Figure
 from data_tools.errors import InputError
 from data_tools.folders import written_aside
 
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#999999")
 
-def save_figure(figure: Figure, file: Path) -> None:
+
+def check_plot_name(file: Path) -> None:
     if file.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{file}: a plot's name must end in .png, .svg or .pdf")
+
+
+def save_figure(figure: Figure, file: Path) -> None:
+    check_plot_name(file)
     file.parent.mkdir(parents=True, exist_ok=True)
     # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
     with matplotlib.rc_context({"pdf.fonttype": 42}), written_aside(file) as aside:

@@ -1,20 +1,26 @@
 """Which faces train and which validate, and batches as a pure function of seed, stage and step."""
 
+import hashlib
 import math
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import cv2
+import loky
 import numpy as np
 
 from data_tools import augmentation
 from data_tools.errors import InputError
 from data_tools.landmarks import mirror_points
-from data_tools.prepared_set import PreparedSet
+from data_tools.prepared_set import Index, PreparedSet
 from prn_keras.training.class_filter import people_to_keep
 from prn_keras.training.config import Config
 
 Batch = dict[str, np.ndarray]
+MOST_LOADING_THREADS = 8
 
 
 def hold_out(labels: np.ndarray, share: float) -> np.ndarray:
@@ -56,7 +62,8 @@ class Batches:
 
     def __init__(self, prepared: PreparedSet, config: Config) -> None:
         self._prepared, self._config = prepared, config
-        index = prepared.index()
+        self.preparation, index = prepared.preparation, prepared.index()
+        self.digest = _digest(prepared, index)
         if (found := len(index.people)) < 2:
             raise InputError(f"{prepared.folder}: training needs two people or more, not {found}")
         people_kept = people_to_keep(index, config.class_filter)
@@ -64,14 +71,23 @@ class Batches:
         self.people, self.faces = int(people_kept.sum()), int(kept.sum())
         self.people_in_set, self.faces_in_set = len(index.people), len(index.ids)
 
-        self._ids, self._labels = index.ids[kept], (np.cumsum(people_kept) - 1)[index.labels[kept]]
+        self._ids, self.labels = index.ids[kept], (np.cumsum(people_kept) - 1)[index.labels[kept]]
         # Chosen before the filter, which would otherwise change the choice.
         is_held = hold_out(index.labels, config.validation_share)[kept]
-        by_person = np.argsort(self._labels, kind="stable")
+        by_person = np.argsort(self.labels, kind="stable")
         self.training_faces = by_person[~is_held[by_person]]
         self.validation_faces = np.random.default_rng(0).permutation(np.flatnonzero(is_held))
-        self._counts = np.bincount(self._labels[self.training_faces])
+        self._counts = np.bincount(self.labels[self.training_faces])
         self._cache: Batch | None = None
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(len(self.training_faces) / self._config.batch_size)
+
+    def steps(self, stage: str) -> int:
+        faces = getattr(self._config, stage).epochs * len(self.training_faces)
+        steps = math.ceil(faces / self._config.batch_size)
+        return min(steps, self._config.max_steps or steps)
 
     def training(self, stage: str, step: int, part: slice = slice(None)) -> Batch:
         """The global batch of a step, or `part` of it."""
@@ -86,13 +102,20 @@ class Batches:
         # A seed for each face, so that a worker need not augment the other workers' faces.
         return self._load(faces, mirrored, [[*key, 1 + n] for n in range(len(chosen))[part]])
 
-    def validation(self, most: int | None = None, *, images: bool = False) -> Iterator[Batch]:
-        """The held-out faces, as stored. `max_steps` caps their batches as it does training's."""
-        for faces in self._even_chunks(self.validation_faces[:most])[: self._config.max_steps]:
+    def validation(self) -> Iterator[Batch]:
+        return self.as_stored(self.validation_faces)
+
+    def as_stored(self, chosen: np.ndarray, *, images: bool = False) -> Iterator[Batch]:
+        """Without mirror or augmentation. `max_steps` caps these batches as it does training's."""
+        for faces in self._even_chunks(chosen)[: self._config.max_steps]:
             if self._cache is None or images:
                 yield self._load(faces, np.zeros(len(faces), bool), [None] * len(faces))
             else:
                 yield self._cached(faces)
+
+    @property
+    def is_cached(self) -> bool:
+        return self._cache is not None
 
     @property
     def maps_to_cache(self) -> int:
@@ -129,7 +152,7 @@ class Batches:
         self, faces: np.ndarray, mirrored: np.ndarray, seeds: Sequence[list[int] | None]
     ) -> Batch:
         """A face without a seed is not augmented."""
-        stored, size = self._prepared.faces(self._ids[faces]), self._prepared.preparation.size
+        stored, size = self._prepared.faces(self._ids[faces]), self.preparation.size
         images = np.empty((len(faces), size, size, 3), np.float32)
         landmarks = np.stack([face.landmarks for face in stored])
         for n, (face, seed) in enumerate(zip(stored, seeds, strict=True)):
@@ -140,8 +163,29 @@ class Batches:
         landmarks[mirrored] = mirror_points(landmarks[mirrored], size)
         pose = np.array([face.pose or (0, 0, 0) for face in stored], np.float32)
         pose[mirrored, :2] *= -1  # roll and yaw
-        labels = self._labels[faces].astype(np.int32)
+        labels = self.labels[faces].astype(np.int32)
         return {"labels": labels, "landmarks": landmarks, "pose": pose, "image": images}
+
+
+def prefetched(
+    load: Callable[[int], Batch], steps: range, threads: int | None = None
+) -> Generator[Batch, None, None]:
+    """`load(step)` for each step in order, made ahead on other threads."""
+    threads, waiting = threads or min(loky.cpu_count(), MOST_LOADING_THREADS), iter(steps)
+    with ThreadPoolExecutor(threads) as pool:
+        ahead = deque(pool.submit(load, step) for step in islice(waiting, threads + 1))
+        while ahead:
+            ahead.extend(pool.submit(load, step) for step in islice(waiting, 1))
+            yield ahead.popleft().result()
+
+
+def _digest(prepared: PreparedSet, index: Index) -> str:
+    """Tells sets apart by their people, every face's yaw, and a sample of their pixels."""
+    digest = hashlib.sha256(repr(index.people).encode())
+    digest.update(index.labels.tobytes() + index.yaw.tobytes())
+    for face in prepared.faces(index.ids[:: len(index.ids) // 1000 + 1]):
+        digest.update(face.jpeg)
+    return digest.hexdigest()
 
 
 def _augment(

@@ -107,6 +107,9 @@ class Config(Settings):
     region: PositiveInt = 1
     embed_before_relu: bool = False
     cache_gb: NonNegativeFloat = 4.0
+    precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    synchronize_batch_norm: bool = True
+    checkpoint_seconds: NonNegativeFloat = 300.0
     backbone: BackboneSettings = BackboneSettings()
     identity_state: IdentityStateSettings = IdentityStateSettings()
     prn: PrnSettings = PrnSettings()
@@ -136,9 +139,9 @@ def load_config(
     for name in PRESETS[preset]:
         values |= _read_toml(Path(__file__).parent / "presets" / f"{name}.toml")
     values |= _read_toml(Path(file)) if file else {}
-    values |= _dotted(settings if isinstance(settings, Mapping) else dict(map(_parse, settings)))
+    values |= dotted(settings if isinstance(settings, Mapping) else dict(map(_parse, settings)))
 
-    known = _dotted(Config().model_dump())
+    known = dotted(Config().model_dump())
     nested: dict[str, Any] = {}
     for name, value in values.items():
         value = value.lower() if isinstance(value, str) else value
@@ -161,7 +164,7 @@ def load_config(
 
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
-        return _dotted(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        return dotted(tomllib.loads(file.read_text(encoding="utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{file}: not valid UTF-8 TOML: {error}") from error
 
@@ -176,12 +179,12 @@ def _parse(assignment: str) -> tuple[str, Any]:
         return name, text
 
 
-def _dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in values.items():
         is_section = isinstance(value, Mapping)
         flat.update(
-            _dotted(value, f"{prefix}{key.lower()}.")
+            dotted(value, f"{prefix}{key.lower()}.")
             if is_section
             else {prefix + key.lower(): value}
         )

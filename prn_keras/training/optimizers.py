@@ -18,7 +18,9 @@ def learning_rate(settings: StageSettings, step: int, steps: int) -> float:
     return settings.learning_rate * factor * warmed
 
 
-def build_optimizer(settings: StageSettings, variables: list[keras.Variable]) -> keras.Optimizer:
+def build_optimizer(
+    settings: StageSettings, variables: list[keras.Variable], precision: str = "float32"
+) -> keras.Optimizer:
     if settings.optimizer == "sgd":
         optimizer = keras.optimizers.SGD(settings.learning_rate, settings.momentum)
     else:
@@ -26,6 +28,8 @@ def build_optimizer(settings: StageSettings, variables: list[keras.Variable]) ->
             settings.learning_rate, weight_decay=settings.weight_decay, beta_1=settings.momentum
         )
         optimizer.exclude_from_weight_decay([v for v in variables if not _decays(v)])
+    if precision == "float16":  # its small gradients would round to zero
+        optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
     optimizer.build(variables)
     return optimizer
 

@@ -1,5 +1,7 @@
 """The paper's stages: backbone → identity state → PRN → fusion. Each trains one part."""
 
+from functools import partial
+
 import keras
 import tensorflow as tf
 from keras import ops
@@ -43,6 +45,12 @@ class Stage:
 
         self.networks = [parts[name], self.classifier]
         self.variables = [v for network in self.networks for v in network.trainable_variables]
+        self.state = [
+            v for network in (*parts.values(), self.classifier) for v in network.variables
+        ]
+        compiled = partial(tf.function, autograph=False, reduce_retracing=True)
+        self.validate = compiled(self._validate)
+        self.embed = compiled(lambda batch: self.features(batch, training=False))
 
     def measure(self, batch: Tensors) -> Tensors:
         """One replica's `loss`, the terms of that loss, and its `accuracy`."""
@@ -59,21 +67,23 @@ class Stage:
             loss += self._config.prn.pairwise_weight * terms["pairwise"]
         return {"loss": loss, **terms, "accuracy": ops.mean(self._is_right(inputs, labels))}
 
-    def validate(self, batch: Tensors) -> tf.Tensor:
+    def _validate(self, batch: Tensors) -> tf.Tensor:
         """1 for each face that is classified correctly, else 0."""
         inputs = self._for_classifier(self.features(batch, training=False))
         return self._is_right(inputs, batch["labels"])
 
     def features(self, batch: Tensors, training: bool) -> tf.Tensor:
         """The model's forward pass, as far as this stage's part."""
+        return ops.cast(self._forward(batch, training), "float32")
 
+    def _forward(self, batch: Tensors, training: bool) -> tf.Tensor:
         def run(part: str, inputs: object) -> tf.Tensor:
             return self._parts[part](inputs, training=training and part == self.name)
 
         cached = "feature_map" in batch
         feature_map = batch["feature_map"] if cached else run("backbone", batch["image"])
         if self.name == "backbone":
-            return ops.mean(feature_map, axis=(1, 2))
+            return ops.mean(ops.cast(feature_map, "float32"), axis=(1, 2))
         prn_inputs = [feature_map, batch["landmarks"]]
         if "identity_state" in self._parts:
             state = run("identity_state", prn_inputs)

@@ -1,9 +1,11 @@
 """The decision threshold that is stored with a model."""
 
+from typing import Any
+
 import numpy as np
 
 from data_tools.progress import note
-from prn_keras.evaluation.metrics import distance_matrix
+from prn_keras.evaluation.metrics import distance_matrix, threshold_at_far
 from prn_keras.saved_model import SavedModel
 from prn_keras.training.batches import Batches
 
@@ -11,21 +13,23 @@ FALSE_ACCEPT_RATE = 0.01
 MOST_FACES = 500
 
 
-def calibrate(model: SavedModel, batches: Batches) -> float | None:
-    """The squared distance below which 1% of the pairs of different people's validation faces fall.
+def calibrate(model: SavedModel, batches: Batches) -> dict[str, Any]:
+    """The squared distance that accepts 1% of the pairs of different people's validation faces.
 
-    None when there are too few such pairs to tell.
+    Training faces make up the number where those pairs are too few to tell.
     """
-    held_out = [
-        (model.embed_arrays(batch["image"], batch["landmarks"]), batch["labels"])
-        for batch in batches.validation(MOST_FACES, images=True)
-    ]
-    if not held_out:
-        return None
-    embeddings, labels = (np.concatenate(column) for column in zip(*held_out, strict=True))
-    if not (np.isfinite(embeddings).all() and embeddings.any(axis=1).all()):
+    faces, origin = batches.validation_faces[:MOST_FACES], "validation faces"
+    labels = batches.labels[faces]
+    if np.sum(labels[:, None] < labels) * FALSE_ACCEPT_RATE < 1:
+        others = np.random.default_rng(0).permutation(batches.training_faces)
+        faces, origin = np.r_[faces, others][:MOST_FACES], "training faces"
+
+    loaded = list(batches.as_stored(faces, images=True))
+    rows = np.concatenate([model.embed_arrays(b["image"], b["landmarks"]) for b in loaded])
+    labels = np.concatenate([batch["labels"] for batch in loaded])
+    threshold = None
+    if not (np.isfinite(rows).all() and rows.any(axis=1).all()):
         note("Some embeddings are zero or not finite: train for longer, or at a lower rate")
-        return None
-    impostors = np.sort(distance_matrix(embeddings, embeddings)[labels[:, None] < labels])
-    accepted = int(FALSE_ACCEPT_RATE * len(impostors))
-    return float(impostors[accepted - 1 : accepted + 1].mean()) if accepted else None
+    elif len(impostors := distance_matrix(rows, rows)[labels[:, None] < labels]):
+        threshold = threshold_at_far([impostors], len(impostors), FALSE_ACCEPT_RATE)
+    return {"threshold": threshold, "threshold_far": FALSE_ACCEPT_RATE, "threshold_from": origin}

@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 
-from data_tools.augmentation import low_resolution
+from data_tools.augmentation import jitter, low_resolution, random_background, recolour
 
 
 def test_scales_span_20_to_100_percent_and_every_pair_of_methods_occurs(monkeypatch):
@@ -29,3 +29,31 @@ def test_features_stay_under_their_landmarks():
         shifts.append(np.array([moments["m10"], moments["m01"]]) / moments["m00"] - centre)
     assert np.abs(np.mean(shifts, axis=0)).max() < 0.1
     assert np.abs(shifts).max() < 1
+
+
+def test_jitter_moves_the_landmarks_with_the_pixels():
+    rng, (y, x), moves = np.random.default_rng(0), np.mgrid[:140, :140] + 0.5, []
+    for point in rng.uniform(35, 105, (50, 1, 2)):
+        spot = 250 * np.exp(-((x - point[0, 0]) ** 2 + (y - point[0, 1]) ** 2) / 30)
+        image, moved = jitter(spot.astype(np.uint8), point, rng)
+        centre = [np.average(x, weights=image), np.average(y, weights=image)]
+        np.testing.assert_allclose(centre, moved[0], atol=0.1)
+        moves.append(np.linalg.norm(moved - point))
+    assert 2 < np.mean(moves) < 10
+
+
+def test_a_background_fills_the_blank_and_spares_a_black_beard():
+    crop = np.zeros((140, 140, 3), np.uint8)
+    crop[20:120, 30:110] = 180
+    crop[90:120, 50:90] = 0
+    filled = np.stack([random_background(crop, np.random.default_rng(n)) for n in range(20)])
+    assert (filled[:, 28:112, 38:102] == crop[28:112, 38:102]).all()
+    assert filled[:, :, :25].std(axis=0).min() > 10
+    assert random_background(0 * crop, np.random.default_rng(0)).any()
+
+
+def test_recolouring_keeps_the_pattern(faces):
+    image = faces[0].image
+    changed = [recolour(image, np.random.default_rng(n)) for n in range(10)]
+    assert min(np.corrcoef(image.ravel(), other.ravel())[0, 1] for other in changed) > 0.95
+    assert np.std([other.mean() for other in changed]) > 5

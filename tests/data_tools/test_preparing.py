@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_tools import InputError, PreparedSet, pipeline, prepare
+from data_tools import InputError, PreparedSet, prepare
 from data_tools.alignment import FRONTAL_POINTS
 from data_tools.folders import sole_writer
 from data_tools.images import read_photo
@@ -86,7 +86,14 @@ def test_bad_photos_are_listed_and_strays_ignored(few, tmp_path, prn):
     cv2.imwrite(str(few / "s2/wall.png"), np.full((90, 90), 128, np.uint8))
 
     outcome = prn("prepare", few, tmp_path / "set", "--json")
-    assert json.loads(outcome.out) == {"people": 3, "faces": 5, "skipped": 5, "new": 9}
+    assert json.loads(outcome.out) == {
+        "people": 3,
+        "faces": 5,
+        "skipped": 5,
+        "new": 9,
+        "undetected": 0,
+        "excluded": 0,
+    }
     listed = (tmp_path / "set/skipped.txt").read_text().splitlines()
     assert listed == [
         "loose.jpg: not in a person's folder",
@@ -116,7 +123,7 @@ def test_a_second_run_reads_only_new_and_mended_photos(few, photos, tmp_path, mo
     (few / "s2/removed.pgm").unlink()
     (few / "s1/2.pgm").unlink()
     read = []
-    monkeypatch.setattr(pipeline, "read_photo", lambda file: read.append(file) or read_photo(file))
+    monkeypatch.setattr("data_tools.photos.read_photo", lambda f: read.append(f) or read_photo(f))
     summary = prepare(few, tmp_path / "set")
 
     assert set(read) == {*(few / "a_first").iterdir(), few / "s2/mended.pgm"}

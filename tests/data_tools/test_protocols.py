@@ -66,7 +66,7 @@ def test_the_archive_may_be_unpacked_beside_the_list(tmp_path):
 
 
 def test_a_wrong_folder_says_what_was_looked_for(tmp_path, photos):
-    with pytest.raises(InputError, match=r"looked for .*pairs\.txt"):
+    with pytest.raises(InputError, match=r"looked for pairs\.txt"):
         read_lfw(tmp_path)
     with pytest.raises(InputError, match="two people or more"):
         read_folder(photos / "s1")

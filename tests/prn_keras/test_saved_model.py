@@ -69,7 +69,8 @@ def test_the_preparation_travels_with_the_model(runs):
         "align": "paper",
         "landmarks": "fitted",
         "size": 140,
-        "threshold": None,  # six validation faces cannot resolve a rate of 1%
+        "threshold": pytest.approx(2, abs=2),
+        "threshold_from": "training faces",  # six validation faces cannot resolve a rate of 1%
         "threshold_far": 0.01,
     }
 

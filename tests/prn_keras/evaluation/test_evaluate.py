@@ -12,7 +12,7 @@ import prn_keras
 from data_tools.images import read_photo
 from data_tools.protocols.folder import read_folder
 from data_tools.protocols.lfw import read_lfw
-from prn_keras.evaluation import scoring, verification
+from prn_keras.evaluation import verification
 from prn_keras.saved_model import SavedModel
 
 
@@ -161,7 +161,7 @@ def band_of(first, second):
 def test_a_folder_by_pose_against_brute_force(photos, arrays, monkeypatch):
     monkeypatch.setattr(verification, "BLOCK", 25)
     yaw = np.resize([0, -29.9, 30, -59.9, -60, 90, np.nan], 60)
-    found = scoring.score_by_pose(read_folder(photos), arrays["embeddings"], yaw)
+    found = verification.score_by_pose(read_folder(photos), arrays["embeddings"], yaw)
 
     bands = np.array([band_of(*pair) for pair in itertools.combinations(yaw, 2)])
     same, distances = (
@@ -178,8 +178,8 @@ def test_listed_pairs_by_pose_add_up_and_an_empty_band_is_null(small_lfw):
     protocol = read_lfw(small_lfw)
     rows, yaw = np.random.default_rng(0).normal(size=(30, 4)), np.resize([0, 0, 0, 45], 30)
     whole, found = (
-        verification.score_pairs(protocol, rows)[0],
-        scoring.score_by_pose(protocol, rows, yaw),
+        verification.score_pairs(protocol, rows).figures,
+        verification.score_by_pose(protocol, rows, yaw),
     )
     right = sum(found[name]["accuracy"] * found[name]["pairs"] for name in ("0-30", "30-60"))
     assert right == pytest.approx(40 * whole["accuracy"])

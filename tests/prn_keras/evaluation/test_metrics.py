@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from prn_keras.evaluation.metrics import Roc, best_threshold, fold_decisions, paired_distances
+from prn_keras.evaluation.metrics import Roc, best_threshold, distance_matrix, fold_decisions
 
 # So few values that ties are everywhere.
 distances = st.lists(st.integers(0, 8), min_size=1, max_size=30).map(lambda d: np.array(d, float))
@@ -48,7 +48,5 @@ def test_a_fold_has_no_say_in_its_own_threshold():
 
 
 def test_the_distance_is_squared_l2_between_unit_rows():
-    found = paired_distances(
-        np.array([[3, 0], [1, 1], [1, 0]]), np.array([[0, 9], [5, 5], [-2, 0]])
-    )
-    assert found.tolist() == [2, 0, 4]
+    found = distance_matrix(np.array([[3, 0], [1, 1], [1, 0]]), np.array([[0, 9], [5, 5], [-2, 0]]))
+    assert found.diagonal().tolist() == pytest.approx([2, 0, 4])

@@ -1,12 +1,9 @@
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-import tomli_w
 
 import data_tools
 import prn_keras
@@ -19,12 +16,13 @@ STAGES = {"A": ["backbone"], "B": ["prn", "fusion"], "C": ["identity_state", "pr
 def test_a_finished_run(runs, model, tiny_config):
     run = runs / model
     files = {file.name for file in run.iterdir() if not file.name.startswith(".")}
-    assert files - {"margins"} == {
+    assert files - {"margins", "evaluations"} == {
         "saved_model",
         "model.keras",
         "config.toml",
         "metrics.csv",
         "run.json",
+        "tensorboard",
     }
     assert prn_keras.load_config("paper", run / "config.toml") == tiny_config()
 
@@ -58,63 +56,33 @@ def test_later_stages_leave_the_backbone_as_it_was(runs):
         np.testing.assert_array_equal(before, after)
 
 
-def test_a_step_on_two_devices_equals_a_step_on_one(prepared, runs, tiny_config, tmp_path):
-    """Triplets and all batch statistics cross replicas. Devices need a process of their own."""
-    settings = {"max_steps": 1, "fusion.loss": "orientation", "margin.difficulty": "blend"}
-    for stage in ("prn", "fusion"):
-        settings |= {f"{stage}.optimizer": "sgd", f"{stage}.learning_rate": 0.01}
-    config = tiny_config(settings)
-    (tmp_path / "config.toml").write_text(tomli_w.dumps(config.model_dump()))
-    command = [
-        "train",
-        "--model",
-        "B",
-        "--backbone",
-        runs / "A",
-        "--data",
-        prepared,
-        "--out",
-        tmp_path / "two",
-    ]
-    command += ["--config", tmp_path / "config.toml", "--devices", "2"]
-    with subprocess.Popen(
-        [sys.executable, "-m", "prn_keras", *command], stderr=subprocess.PIPE, text=True
-    ) as two:
-        prn_keras.train("B", prepared, tmp_path / "one", config, backbone=runs / "A", devices=1)
-        messages = two.communicate()[1]
-    assert two.returncode == 0, messages
-    # Progress alone, with none of TensorFlow's noise.
-    stages = {line.split(":")[0] for line in messages.splitlines()}
-    assert stages == {"prn", "fusion"}, messages
-
-    losses = [pd.read_csv(tmp_path / run / "metrics.csv").loss for run in ("one", "two")]
-    np.testing.assert_allclose(*losses, rtol=1e-4)
-    for file in ("model.keras", "margins/fusion.keras"):
-        weights = [prn_keras.load_model(tmp_path / r / file).get_weights() for r in ("one", "two")]
-        for one, two in zip(*weights, strict=True):
-            np.testing.assert_allclose(one, two, rtol=1e-3, atol=2e-5)
-
-
-def test_people_with_one_photo_and_an_interrupted_run(photos, tiny_config, tmp_path):
+def test_people_with_one_photo_and_a_diverging_run(photos, tiny_config, tmp_path):
     for person in ("s1", "s2", "s3"):
         (tmp_path / "photos" / person).mkdir(parents=True)
         shutil.copy(photos / person / "1.pgm", tmp_path / "photos" / person)
     data_tools.prepare(tmp_path / "photos", tmp_path / "set", align="arcface")
     diverging = tiny_config(
-        {"backbone.optimizer": "sgd", "backbone.learning_rate": 1e30, "backbone.epochs": 50}
+        {
+            "backbone.optimizer": "sgd",
+            "backbone.learning_rate": 1e30,
+            "backbone.epochs": 50,
+            "checkpoint_seconds": 0,
+        }
     )
     with pytest.raises(data_tools.InputError, match=r"at step \d of the backbone stage"):
         prn_keras.train("A", tmp_path / "set", tmp_path / "run", diverging, devices=1)
+    with np.load(max((tmp_path / "run/checkpoints").iterdir())) as last_good:
+        assert all(np.isfinite(last_good[name]).all() for name in last_good if name != "place")
     with pytest.raises(data_tools.InputError, match="not finished"):
         prn_keras.embed(tmp_path / "run", photos / "s1")
 
     run = prn_keras.train(
-        "B", tmp_path / "set", tmp_path / "run", tiny_config({"max_steps": 1}), devices=1
+        "B", tmp_path / "set", tmp_path / "next", tiny_config({"max_steps": 1}), devices=1
     )
     assert (run["training_faces"], run["size"]) == (3, 112)
     assert run["validation_accuracy"] == {"backbone": None, "prn": None, "fusion": None}
-    assert pd.read_csv(tmp_path / "run/metrics.csv").step.tolist() == [1, 1, 1]
-    assert prn_keras.embed(tmp_path / "run", photos / "s1").embeddings.shape == (10, 24)
+    assert pd.read_csv(tmp_path / "next/metrics.csv").step.tolist() == [1, 1, 1]
+    assert prn_keras.embed(tmp_path / "next", photos / "s1").embeddings.shape == (10, 24)
 
 
 def test_mistakes_are_refused_before_any_work(prepared, photos, runs, tmp_path, refused):

@@ -1,0 +1,67 @@
+"""Each benchmark's reader by name, and finding a protocol's photos on disk."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from data_tools.errors import InputError, first_of
+from data_tools.photos import Photo
+from data_tools.protocols.cfp import read_cfp
+from data_tools.protocols.cross_lfw import read_calfw, read_cplfw
+from data_tools.protocols.folder import read_folder
+from data_tools.protocols.ijba import read_ijba
+from data_tools.protocols.ijbb import read_ijbb
+from data_tools.protocols.insightface_bin import read_bin
+from data_tools.protocols.kinds import Protocol, with_plain_ending
+from data_tools.protocols.lfw import read_lfw
+from data_tools.protocols.ytf import read_ytf
+
+READERS: dict[str, Callable[[Path], Protocol]] = {
+    "folder": read_folder,
+    "lfw": read_lfw,
+    "cfp": read_cfp,
+    "cplfw": read_cplfw,
+    "calfw": read_calfw,
+    "bin": read_bin,
+    "ytf": read_ytf,
+    "ijba": read_ijba,
+    "ijbb": read_ijbb,
+    "ijbc": read_ijbb,
+}
+
+
+def check_benchmark(benchmark: str) -> None:
+    if benchmark not in READERS:
+        raise InputError(f"no benchmark {benchmark!r}; choose from {', '.join(READERS)}")
+
+
+def read_protocol(benchmark: str, data: Path, embedded: Sequence[str] | None = None) -> Protocol:
+    """`embedded` is an embeddings file's paths, when that is scored and no photo will be opened."""
+    check_benchmark(benchmark)
+    if benchmark == "ytf":
+        return read_ytf(data, embedded)
+    if READERS[benchmark] is read_ijbb:
+        return read_ijbb(data, with_points=embedded is None)
+    return READERS[benchmark](data)
+
+
+def on_disk(photos: Sequence[Photo]) -> list[Photo]:
+    """The photos, each with its file's own ending. No pair is dropped, so none may be missing."""
+
+    @cache
+    def listing(folder: Path) -> dict[str, str]:
+        names = os.listdir(folder) if folder.is_dir() else []
+        return {with_plain_ending(name): name for name in names}
+
+    found, missing = [], dict[Path, None]()
+    for photo in photos:
+        if photo.file.exists():
+            found.append(photo)
+        elif name := listing(photo.file.parent).get(with_plain_ending(photo.file.name)):
+            found.append(photo._replace(file=photo.file.with_name(name)))
+        else:
+            missing[photo.file] = None
+    if missing:
+        raise InputError(f"a photo is missing: {first_of(list(missing))}")
+    return found

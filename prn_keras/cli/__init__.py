@@ -1,0 +1,25 @@
+"""The `prn` command: parse, call, print. Nothing heavy is imported until a command runs."""
+
+from collections.abc import Sequence
+
+from data_tools.errors import InputError
+from data_tools.progress import note
+from prn_keras.cli.parser import build_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        args.command(args)
+    except InputError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt as stop:
+        return _fail("; ".join(["interrupted", *stop.args]), getattr(stop, "status", 130))
+    return 0
+
+
+def _fail(message: str, status: int = 1) -> int:
+    note(f"prn: {message}")
+    return status

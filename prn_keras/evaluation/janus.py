@@ -1,0 +1,84 @@
+"""The figures of the IJB benchmarks: the columns of the PRN paper's Tables 4 and 5."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from data_tools.protocols.kinds import TemplateProtocol, Templates
+from prn_keras.evaluation.identification import Identification
+from prn_keras.evaluation.metrics import Roc
+from prn_keras.evaluation.scored import Scored, pair_columns
+from prn_keras.evaluation.templates import listed_distances, pool
+from prn_keras.evaluation.verification import roc_figures
+
+FALSE_POSITIVE_RATES = ("0.1", "0.01")
+RANKS = ("1", "5", "10")
+
+
+def score_templates(protocol: TemplateProtocol, rows: np.ndarray) -> Scored:
+    curves, distances = {}, {}
+    for name, pairs in protocol.comparisons.items():
+        found = listed_distances(pool(pairs.templates, rows), pairs.first, pairs.second)
+        curves[name] = Roc.from_distances(found[pairs.same], [found[~pairs.same]])
+        distances[name] = found
+    pair_scores = (
+        {"list": name} | pair_columns(c.templates.ids, c.first, c.second, c.same, distances[name])
+        for name, c in protocol.comparisons.items()
+    )
+
+    searches = _search(protocol, rows)
+    probe_scores = (
+        {
+            "list": name,
+            "probe": search.probes.ids,
+            "rank": [rank or "" for rank in searches[name].ranks.tolist()],
+            "nearest": search.gallery.ids[searches[name].nearest],
+            "distance": searches[name].nearest_distance,
+        }
+        for name, search in protocol.searches.items()
+    )
+    figures = _verification_figures(list(curves.values())) if curves else {}
+    figures |= _identification_figures(list(searches.values())) if searches else {}
+    return Scored(figures, curves, pair_scores, searches, probe_scores)
+
+
+def _search(protocol: TemplateProtocol, rows: np.ndarray) -> dict[str, Identification]:
+    results = {}
+    pooled: Templates | None = None
+    for name, search in protocol.searches.items():
+        if search.probes is not pooled:  # IJB-B's galleries share their probes
+            pooled, probes = search.probes, pool(search.probes, rows)
+        gallery = pool(search.gallery, rows)
+        results[name] = Identification.search(
+            gallery, search.gallery_subjects, probes, search.probe_subjects
+        )
+    return results
+
+
+def _verification_figures(curves: Sequence[Roc]) -> dict[str, Any]:
+    each = [roc_figures(roc) for roc in curves]
+    return {
+        **_mean_and_deviation("tar_at_far", [figures["tar_at_far"] for figures in each]),
+        **{key: float(np.mean([figures[key] for figures in each])) for key in ("auc", "eer")},
+        **{key: sum(figures[key] for figures in each) for key in ("pairs", "same_pairs")},
+        "splits": len(each),
+    }
+
+
+def _identification_figures(searches: Sequence[Identification]) -> dict[str, Any]:
+    tpir = [{rate: s.tpir_at_fpir(float(rate)) for rate in FALSE_POSITIVE_RATES} for s in searches]
+    return {
+        **_mean_and_deviation("tpir_at_fpir", tpir),
+        **_mean_and_deviation("rank", [{n: s.rank(int(n)) for n in RANKS} for s in searches]),
+        "galleries": len(searches),
+    }
+
+
+def _mean_and_deviation(name: str, each: Sequence[dict[str, float | None]]) -> dict[str, Any]:
+    """A rate is None unless every split resolves it."""
+    rates = {key: np.array([figures[key] for figures in each], float) for key in each[0]}
+    return {
+        name + suffix: {k: None if np.isnan(v).any() else float(over(v)) for k, v in rates.items()}
+        for suffix, over in (("", np.mean), ("_std", np.std))
+    }

@@ -1,0 +1,35 @@
+"""What Kang, Kim and Kim (2018) report for models A, B and C in Tables 2 to 5. None is ours."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_FIGURES: dict[str, dict[str, tuple[float, float, float]]] = {
+    "lfw": {"accuracy": (0.996, 0.9965, 0.9976)},
+    "ytf": {"accuracy": (0.951, 0.957, 0.963)},
+    "ijba": {
+        "tar_at_far 0.001": (0.895, 0.901, 0.919),
+        "tar_at_far 0.01": (0.949, 0.950, 0.965),
+        "tar_at_far 0.1": (0.980, 0.985, 0.988),
+        "tpir_at_fpir 0.01": (0.843, 0.861, 0.882),
+        "tpir_at_fpir 0.1": (0.923, 0.931, 0.941),
+        "rank 1": (0.975, 0.976, 0.982),
+        "rank 5": (0.992, 0.992, 0.992),
+        "rank 10": (0.993, 0.994, 0.995),
+    },
+    "ijbb": {
+        "tar_at_far 0.00001": (0.673, 0.692, 0.721),
+        "tar_at_far 0.0001": (0.812, 0.829, 0.845),
+        "tar_at_far 0.001": (0.892, 0.910, 0.923),
+        "tar_at_far 0.01": (0.953, 0.956, 0.965),
+        "tpir_at_fpir 0.01": (0.743, 0.773, 0.814),
+        "tpir_at_fpir 0.1": (0.851, 0.865, 0.907),
+        "rank 1": (0.911, 0.913, 0.935),
+        "rank 5": (0.950, 0.954, 0.965),
+        "rank 10": (0.961, 0.965, 0.975),
+    },
+}
+
+
+def paper_figures(figures: Mapping[str, Any]) -> dict[str, tuple[float, float, float]]:
+    """The paper's figures for the benchmark that `figures` came from, keyed as in "rank 5"."""
+    return _FIGURES.get(figures.get("benchmark", ""), {})

@@ -1,0 +1,63 @@
+"""Pooling faces into templates, and the distances of listed pairs of templates."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from data_tools.errors import InputError, first_of
+from data_tools.protocols.kinds import Templates
+from prn_keras.evaluation.metrics import from_cosines, row_lengths
+
+CELLS_PER_BLOCK = 2**23
+PAIRS_PER_BLOCK = 4096
+# A matrix product gives about this many distances in the time of one gathered pair.
+MATRIX_SPEEDUP = 50
+
+
+def pool(templates: Templates, rows: np.ndarray) -> np.ndarray:
+    """Unit faces → the mean within each video → the mean across media → unit length."""
+    template = np.repeat(np.arange(len(templates.ids)), np.diff(templates.starts))
+    media = np.unique(templates.media, return_inverse=True)[1]
+    _, group, sizes = np.unique(
+        template * (media.max() + 1) + media, return_inverse=True, return_counts=True
+    )
+    weights = 1 / sizes[group]
+
+    pooled = np.empty((len(templates.ids), rows.shape[1]))
+    for n, (start, end) in enumerate(pairwise(templates.starts.tolist())):
+        faces = rows[templates.faces[start:end]].astype(np.float64)
+        pooled[n] = (weights[start:end] / row_lengths(faces)) @ faces
+    lengths = row_lengths(pooled)
+    if (cancelled := lengths < 1e-9).any():
+        raise InputError(f"the faces sum to zero in template {first_of(templates.ids[cancelled])}")
+    pooled /= lengths[:, None]
+    return pooled
+
+
+def listed_distances(unit: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The distance of each pair of unit rows.
+
+    IJB-B's eight million pairs are among 1,845 × 10,270 templates, so a matrix product gives them
+    all much sooner than gathering each pair would.
+    """
+    (left, in_left), (right, in_right) = _distinct(first), _distinct(second)
+    cosines = np.empty(len(first))
+    if len(left) * len(right) > MATRIX_SPEEDUP * len(first):
+        for start in range(0, len(first), PAIRS_PER_BLOCK):
+            block = slice(start, start + PAIRS_PER_BLOCK)
+            cosines[block] = np.einsum("nd,nd->n", unit[first[block]], unit[second[block]])
+        return from_cosines(cosines)
+
+    columns, step = unit[right].T, max(1, CELLS_PER_BLOCK // len(right))
+    for start in range(0, len(left), step):
+        inside = np.flatnonzero((in_left >= start) & (in_left < start + step))
+        matrix = unit[left[start : start + step]] @ columns
+        cosines[inside] = matrix.take((in_left[inside] - start) * len(right) + in_right[inside])
+    return from_cosines(cosines)
+
+
+def _distinct(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse, for small numbers and without sorting."""
+    present = np.zeros(numbers.max() + 1, bool)
+    present[numbers] = True
+    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[numbers]

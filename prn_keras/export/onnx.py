@@ -1,0 +1,23 @@
+"""Writing a model as ONNX."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import keras
+import onnx
+import tf2onnx
+
+from prn_keras.export.saved_model import for_inference, input_specs, serving_function
+
+OPSET = 17
+
+
+def export_onnx(model: keras.Model, description: dict[str, Any], file: Path) -> None:
+    """`description` goes into the model's metadata, each value as JSON."""
+    model = for_inference(model)
+    graph, _ = tf2onnx.convert.from_function(serving_function(model), input_specs(model), OPSET)
+    for value in (*graph.graph.input, *graph.graph.output):
+        value.type.tensor_type.shape.dim[0].dim_param = "batch"
+    onnx.helper.set_model_props(graph, {key: json.dumps(v) for key, v in description.items()})
+    file.write_bytes(graph.SerializeToString())
