@@ -94,7 +94,7 @@ def read_list(file: Path, columns: Sequence[Column]) -> "pd.DataFrame":
                 bad |= values % 1 != 0
         if bad.any():
             cell = cells[at][bad].iloc[0]
-            problem = "is empty" if pd.isna(cell) else f"cannot be {str(cell)[:40]!r}"
+            problem = _problem("" if pd.isna(cell) else str(cell))
             lines = first_of(cells.index[bad])
             raise InputError(f"{file}, line {lines}: {column.name} {problem}")
         table[column.name] = values if column.kind is str else values.astype(column.kind)
@@ -151,7 +151,16 @@ def _check_titles(
         numeric = [(column, at) for column, at in positions.items() if column.kind is not str]
         is_path = len(positions) > 1 and re.search(r"\.(jpe?g|png)$", "".join(cells[:1]), re.I)
         if is_path or any(_fits(cells[at : at + 1], column) for column, at in numeric):
-            raise InputError(f"{file}, line {number}: neither a row nor a title: {line.strip()!r}")
+            misfits = (
+                f"{column.name} {_problem(''.join(cells[at : at + 1]))}"
+                for column, at in positions.items()
+                if not _fits(cells[at : at + 1], column)
+            )
+            raise InputError(f"{file}, line {number}: {next(misfits, 'a row above the header')}")
+
+
+def _problem(cell: str) -> str:
+    return f"cannot be {cell[:40]!r}" if cell else "is empty"
 
 
 def _cells(line: str, separator: str) -> list[str]:

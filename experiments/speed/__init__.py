@@ -1,0 +1,1 @@
+"""The parts of benchmark.py. Each has `measure`, which yields lines of results."""

@@ -1,0 +1,70 @@
+"""Reloaded SavedModels at the paper's size, in float32."""
+
+import math
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import prn_keras
+from prn_keras.export.saved_model import export_saved_model
+from prn_keras.saved_model import SavedModel
+from speed.timing import median_seconds, real_faces
+
+MATRIX_SIDE = 4096
+
+
+def measure(prepared: Path) -> Iterator[str]:
+    backbone = prn_keras.build_backbone()
+    for layer in backbone.layers:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.gamma.assign(np.full(layer.gamma.shape, 0.5))  # some start at 0
+    builders = prn_keras.build_model_a, prn_keras.build_model_b, prn_keras.build_model_c
+    models: dict[str, Callable[..., np.ndarray]] = {}
+    for name, build in zip("ABC", builders, strict=True):
+        with tempfile.TemporaryDirectory() as folder:
+            export_saved_model(build(backbone), Path(folder))
+            models[name] = SavedModel(Path(folder)).embed_arrays
+    if find_spec("torch"):
+        from speed.torch_peer import torch_model_a
+
+        models["PyTorch"] = torch_model_a(backbone, channels_last=False)
+        models["PyTorch, channels last"] = torch_model_a(backbone, channels_last=True)
+        faces = real_faces(prepared, 2)
+        np.testing.assert_allclose(models["PyTorch"](**faces), models["A"](**faces), atol=1e-5)
+    else:
+        yield "PyTorch is not installed, so it is left out"
+
+    best_rate = _matrix_multiply_rate()
+    for batch_size, rounds in ((32, 3), (1, 9)):
+        faces = real_faces(prepared, batch_size)
+        seconds = median_seconds({name: partial(m, **faces) for name, m in models.items()}, rounds)
+        for name, each in seconds.items():
+            ratio = each / seconds["A"]
+            yield f"batch {batch_size}, {name}: {each:.3f} s, {ratio:.2f}× A's time"
+        rate = _operations(backbone) * batch_size / seconds["A"]
+        yield (
+            f"batch {batch_size}, A: {rate / 1e9:.0f} GFLOP/s, {rate / best_rate:.0%} of the "
+            f"{best_rate / 1e9:.0f} of a large matrix product"
+        )
+
+
+def _operations(backbone: keras.Model) -> int:
+    return sum(
+        2 * math.prod(layer.kernel.shape) * math.prod(layer.output.shape[1:3])
+        for layer in backbone.layers
+        if isinstance(layer, keras.layers.Conv2D)
+    )
+
+
+def _matrix_multiply_rate() -> float:
+    """NumPy's or TensorFlow's, whichever is higher."""
+    array = np.random.default_rng(0).random((MATRIX_SIDE, MATRIX_SIDE), np.float32)
+    other, tensor = array.copy(), tf.constant(array)
+    seconds = median_seconds({"np": lambda: array @ other, "tf": lambda: tensor @ tensor}, 3)
+    return 2 * MATRIX_SIDE**3 / min(seconds.values())

@@ -1,0 +1,66 @@
+"""`prn evaluate ijbb --embeddings` at IJB-B's size, on made-up lists and embeddings."""
+
+import json
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from speed.timing import PRN, peak_gigabytes
+
+FACES, SIZE, SUBJECTS, PROBES, IMPOSTORS = 227_630, 1024, 1845, 10_270, 8_000_000
+USUAL_BATCH = 100_000
+
+
+def measure(_: Path) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        templates, pairs, same = _write_benchmark(Path(scratch))
+        command = [*PRN, "evaluate", "ijbb", scratch, f"--embeddings={scratch}/e.npz", "--json"]
+        start, gigabytes = time.perf_counter(), 0.0
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            while process.poll() is None:
+                gigabytes = max(gigabytes, peak_gigabytes(process))
+                time.sleep(0.01)
+            ours, figures = time.perf_counter() - start, json.loads(process.communicate()[0])
+
+    start = time.perf_counter()
+    blocks = np.split(pairs, range(USUAL_BATCH, len(pairs), USUAL_BATCH))
+    scores = np.concatenate([np.sum(templates[b[:, 0]] * templates[b[:, 1]], -1) for b in blocks])
+    usual = time.perf_counter() - start
+
+    expected = np.mean(scores[same] > np.quantile(scores[~same], 0.999))
+    np.testing.assert_allclose(figures["tar_at_far"]["0.001"], expected, atol=2 / PROBES)
+    yield f"the whole command: {ours:.1f} s and {gigabytes:.2f} GB, for {figures['pairs']:,} pairs"
+    yield f"gathering and multiplying in float32: {usual:.1f} s, {usual / ours:.1f}× as long"
+    yield f"both give a TAR of {expected:.1%} at FAR 0.001"
+
+
+def _write_benchmark(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """In InsightFace's layout. Returns the pooled templates, the pairs, and which are genuine."""
+    rng, count = np.random.default_rng(0), SUBJECTS + PROBES
+    subject = np.r_[np.arange(SUBJECTS), rng.integers(0, SUBJECTS, PROBES)]
+    template = np.sort(np.r_[np.arange(count), rng.integers(0, count, FACES - count)])
+    rows = rng.standard_normal((FACES, SIZE), np.float32)
+    rows += 0.08 * rng.standard_normal((SUBJECTS, SIZE), np.float32)[subject[template]]
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    names = [f"{n}.jpg" for n in range(1, FACES + 1)]
+    np.savez(folder / "e.npz", paths=names, embeddings=rows)
+
+    is_mate = np.arange(SUBJECTS)[:, None] == subject[SUBJECTS:]
+    cells = np.r_[np.flatnonzero(is_mate), rng.choice(np.flatnonzero(~is_mate), IMPOSTORS, False)]
+    pairs = np.column_stack([cells // PROBES, SUBJECTS + cells % PROBES])
+    same = is_mate.ravel()[cells]
+    lists = {
+        "face_tid_mid": pd.DataFrame({"photo": names, "template": template, "media": range(FACES)}),
+        "template_pair_label": pd.DataFrame(np.column_stack([pairs, same])),
+    }
+    (folder / "meta").mkdir()
+    for name, table in lists.items():
+        table.to_csv(folder / f"meta/ijbb_{name}.txt", sep=" ", header=False, index=False)
+
+    pooled = np.add.reduceat(rows, np.searchsorted(template, np.arange(count)))
+    return pooled / np.linalg.norm(pooled, axis=1, keepdims=True), pairs, same

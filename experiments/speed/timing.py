@@ -1,0 +1,40 @@
+"""What the measurements share."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from data_tools import PreparedSet
+
+PRN = (sys.executable, "-m", "prn_keras")
+
+
+def median_seconds(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """The calls take turns, so that a slow spell hits all alike. A first round only warms up."""
+    seconds: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(1 + rounds):
+        for name, call in calls.items():
+            start = time.perf_counter()
+            call()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(each[1:]) for name, each in seconds.items()}
+
+
+def real_faces(prepared: Path, count: int) -> dict[str, np.ndarray]:
+    with PreparedSet(prepared) as stored:
+        faces = stored.faces(np.random.default_rng(0).choice(stored.index().ids, count))
+    image = np.stack([face.image for face in faces]).astype(np.float32) / 255
+    return {"image": image, "landmarks": np.stack([face.landmarks for face in faces])}
+
+
+def peak_gigabytes(process: subprocess.Popen) -> float:
+    """So far, or 0 once it has ended. `wait4` would count this process's memory as the child's."""
+    for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
+        if line.startswith("VmHWM"):
+            return int(line.split()[1]) * 1024 / 1e9
+    return 0.0
