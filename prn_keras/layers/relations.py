@@ -15,8 +15,8 @@ class PairwiseRelations(keras.layers.Layer):
 
     The result is that of running G on all L·(L − 1)/2 pairs, at a fraction of the cost:
 
-    1. G's first layer is linear, W·[fᵢ; fⱼ; s] = W₁fᵢ + W₂fⱼ + W₃s, so each feature is projected
-       once and not once a pair.
+    1. G's first layer is linear, W·[fᵢ; fⱼ; s] = W₁fᵢ + W₂fⱼ + W₃s, so each cell's feature is
+       projected once and not once a pair.
     2. Landmarks in one cell share a feature, so G runs once for each distinct pair of cells. The
        sum and the batch statistics weight that row by the number of pairs it stands for.
 
@@ -59,13 +59,13 @@ class PairwiseRelations(keras.layers.Layer):
         """The sum's terms: each distinct pair's face, i, j, and relation × count (R, units)."""
         _, landmarks, channels = local_features.shape
         face, i, j, counts = distinct_pairs(cells)
+        features, row_of = distinct_features(local_features, cells)
 
         kernel = self.dense[0].kernel
-        features = ops.reshape(local_features, (-1, channels))
         as_first = ops.matmul(features, kernel[:channels])
         as_second = ops.matmul(features, kernel[channels : 2 * channels])
-        rows = ops.take(as_first, face * landmarks + i, axis=0)
-        rows += ops.take(as_second, face * landmarks + j, axis=0)
+        rows = ops.take(as_first, ops.take(row_of, face * landmarks + i), axis=0)
+        rows += ops.take(as_second, ops.take(row_of, face * landmarks + j), axis=0)
         if state is not None:
             rows += ops.take(ops.matmul(state, kernel[2 * channels :]), face, axis=0)
 
@@ -86,12 +86,10 @@ class PairwiseRelations(keras.layers.Layer):
 def distinct_pairs(cells: Any) -> tuple[Any, Any, Any, Any]:
     """The distinct ordered pairs of cells among each face's landmark pairs i < j.
 
-    A cell is represented by its first landmark. Returns the face and the two representatives of
-    each of the R distinct pairs (R,), and how many landmark pairs each stands for (R, 1).
+    Returns the face and the two representatives of each of the R distinct pairs (R,), and how many
+    landmark pairs each stands for (R, 1).
     """
-    landmarks = cells.shape[1]
-    same_cell = ops.cast(ops.equal(cells[:, :, None], cells[:, None, :]), "float32")
-    represented_by = same_cell * ops.cast(ops.equal(ops.cumsum(same_cell, axis=2), 1), "float32")
+    landmarks, represented_by = cells.shape[1], _represented_by(cells)
     i_before_j = np.triu(np.ones((landmarks, landmarks), "float32"), k=1)
     counts = ops.matmul(ops.swapaxes(represented_by, 1, 2), ops.matmul(i_before_j, represented_by))
 
@@ -99,3 +97,16 @@ def distinct_pairs(cells: Any) -> tuple[Any, Any, Any, Any]:
     present = ops.nonzero(counts)[0]
     face, i, j = present // landmarks**2, present // landmarks % landmarks, present % landmarks
     return face, i, j, ops.take(counts, present)[:, None]
+
+
+def distinct_features(local_features: Any, cells: Any) -> tuple[Any, Any]:
+    """The representatives' features (D, C), and each one's row there by face·L + landmark."""
+    represents = ops.cast(ops.reshape(ops.max(_represented_by(cells), axis=1), (-1,)), "int32")
+    features = ops.reshape(local_features, (-1, local_features.shape[-1]))
+    return ops.take(features, ops.nonzero(represents)[0], axis=0), ops.cumsum(represents, 0) - 1
+
+
+def _represented_by(cells: Any) -> Any:
+    """One-hot (N, L, L): a landmark is represented by the first landmark in its cell."""
+    same_cell = ops.cast(ops.equal(cells[:, :, None], cells[:, None, :]), "float32")
+    return same_cell * ops.cast(ops.equal(ops.cumsum(same_cell, axis=2), 1), "float32")
