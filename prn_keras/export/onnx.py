@@ -15,7 +15,7 @@ OPSET = 17
 
 def export_onnx(model: keras.Model, description: dict[str, Any], file: Path) -> None:
     """`description` goes into the model's metadata, each value as JSON."""
-    model = for_inference(model)
+    model = for_inference(model, stock_lstms=True)  # which the converter recognises
     graph, _ = tf2onnx.convert.from_function(serving_function(model), input_specs(model), OPSET)
     for value in (*graph.graph.input, *graph.graph.output):
         value.type.tensor_type.shape.dim[0].dim_param = "batch"

@@ -7,19 +7,22 @@ import keras
 import tensorflow as tf
 
 from prn_keras.export.folding import fold_batch_norm
+from prn_keras.export.lstm import hoist_lstm_inputs
 from prn_keras.models.face_models import MODEL_BUILDERS
 from prn_keras.saved_model import SIGNATURES
 
 Outputs = dict[str, tf.Tensor]
 
 
-def for_inference(model: keras.Model) -> keras.Model:
+def for_inference(model: keras.Model, *, stock_lstms: bool = False) -> keras.Model:
     """The same embeddings, sooner, and on any machine."""
     for layer in model._flatten_layers():
         if hasattr(layer, "use_cudnn"):
             layer.use_cudnn = False  # a cuDNN op would tie the export to a GPU (keras#18504)
     parts = {layer.name: layer for layer in model.layers if isinstance(layer, keras.Model)}
     parts["backbone"] = fold_batch_norm(parts["backbone"])
+    if "identity_state" in parts and not stock_lstms:
+        parts["identity_state"] = hoist_lstm_inputs(parts["identity_state"])
     return MODEL_BUILDERS[model.name[-1].upper()](**parts)
 
 

@@ -46,12 +46,17 @@ class CountedBatchNormalization(keras.layers.Layer):
     def call(self, rows: Any, counts: Any, training: bool | None = None) -> Any:
         rows = ops.cast(rows, self.variable_dtype)
         if training and self.trainable:
-            weights = counts / batch_mean(counts, self.synchronized)
-            mean = batch_mean(weights * rows, self.synchronized)
-            variance = batch_mean(weights * ops.square(rows - mean), self.synchronized)
+            mean = self._counted_mean(rows, counts)
+            # The variance's derivative by the mean is zero, so none is computed.
+            variance = self._counted_mean(ops.square(rows - ops.stop_gradient(mean)), counts)
             for moving, now in ((self.moving_mean, mean), (self.moving_variance, variance)):
                 moving.assign(MOMENTUM * moving + (1 - MOMENTUM) * now)
         else:
             mean, variance = self.moving_mean, self.moving_variance
         scale = self.gamma * ops.rsqrt(variance + EPSILON)
         return ops.cast(rows * scale + (self.beta - mean * scale), self.compute_dtype)
+
+    def _counted_mean(self, values: Any, counts: Any) -> Any:
+        total = ops.matmul(ops.transpose(ops.cast(counts, values.dtype)), values)
+        count = ops.sum(counts, keepdims=True)
+        return batch_mean(total, self.synchronized) / batch_mean(count, self.synchronized)

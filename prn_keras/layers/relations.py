@@ -61,13 +61,12 @@ class PairwiseRelations(keras.layers.Layer):
         face, i, j, counts = distinct_pairs(cells)
         features, row_of = distinct_features(local_features, cells)
 
-        kernel = self.dense[0].kernel
-        as_first = ops.matmul(features, kernel[:channels])
-        as_second = ops.matmul(features, kernel[channels : 2 * channels])
+        w1, w2, w3 = ops.split(self.dense[0].kernel, [channels, 2 * channels])
+        as_first, as_second = ops.matmul(features, w1), ops.matmul(features, w2)
         rows = ops.take(as_first, ops.take(row_of, face * landmarks + i), axis=0)
         rows += ops.take(as_second, ops.take(row_of, face * landmarks + j), axis=0)
         if state is not None:
-            rows += ops.take(ops.matmul(state, kernel[2 * channels :]), face, axis=0)
+            rows += ops.take(ops.matmul(state, w3), face, axis=0)
 
         rows = ops.relu(self.norms[0](rows, counts, training=training))
         for dense, norm in zip(self.dense[1:], self.norms[1:], strict=True):
@@ -100,10 +99,13 @@ def distinct_pairs(cells: Any) -> tuple[Any, Any, Any, Any]:
 
 
 def distinct_features(local_features: Any, cells: Any) -> tuple[Any, Any]:
-    """The representatives' features (D, C), and each one's row there by face·L + landmark."""
-    represents = ops.cast(ops.reshape(ops.max(_represented_by(cells), axis=1), (-1,)), "int32")
+    """The representatives' features (D, C), and the row there of each landmark's feature (N, L)."""
+    represented_by = ops.cast(_represented_by(cells), "int32")
+    represents = ops.reshape(ops.max(represented_by, axis=1), (-1,))
+    own_row = ops.reshape(ops.cumsum(represents, 0) - 1, (-1, 1, cells.shape[1]))
     features = ops.reshape(local_features, (-1, local_features.shape[-1]))
-    return ops.take(features, ops.nonzero(represents)[0], axis=0), ops.cumsum(represents, 0) - 1
+    distinct = ops.take(features, ops.nonzero(represents)[0], axis=0)
+    return distinct, ops.sum(represented_by * own_row, axis=2)
 
 
 def _represented_by(cells: Any) -> Any:

@@ -7,6 +7,7 @@ import pytest
 
 import prn_keras
 from prn_keras.export.folding import fold_batch_norm
+from prn_keras.export.lstm import hoist_lstm_inputs
 from prn_keras.saved_model import SavedModel
 
 
@@ -38,3 +39,16 @@ def test_folding_keeps_the_function_and_spares_a_shared_convolution():
     folded, images = fold_batch_norm(network), rng.random((2, 6, 6, 3), "float32")
     assert len(folded.layers) == len(network.layers) - 1
     np.testing.assert_allclose(folded(images), network(images), rtol=1e-5)
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+@pytest.mark.parametrize("batch_size", [1, 5])
+def test_hoisted_lstms_match_keras(faces, depth, batch_size):
+    stock = prn_keras.build_identity_state((9, 9, 6), cells=7, depth=depth, units=16)
+    rng = np.random.default_rng(0)
+    for weight in stock.trainable_weights:
+        weight.assign(rng.normal(0, 0.5, weight.shape))
+    landmarks = np.stack([face.landmarks for face in faces[::11][:batch_size]])
+    inputs = [rng.normal(size=(batch_size, 9, 9, 6)).astype("float32"), landmarks]
+    assert np.any(stock(inputs))
+    np.testing.assert_allclose(hoist_lstm_inputs(stock)(inputs), stock(inputs), atol=1e-5)
