@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -60,20 +61,21 @@ def read_list(file: Path, columns: Sequence[Column]) -> "pd.DataFrame":
     try:
         layout = _find_layout(file, columns)
         texts = {at: object for column, at in layout.positions.items() if column.kind is str}
-        cells = pd.read_csv(
-            file,
-            encoding="utf-8-sig",
-            sep=layout.separator,
-            skiprows=layout.skipped_lines,
-            names=range(layout.width),
-            index_col=False,
-            dtype=texts,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            keep_default_na=False,
-            na_values=[""],
-            low_memory=False,
-        )
+        # A column of mixed types is refused below, with its line.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            cells = pd.read_csv(
+                file,
+                encoding="utf-8-sig",
+                sep=layout.separator,
+                skiprows=layout.skipped_lines,
+                names=range(layout.width),
+                index_col=False,
+                dtype=texts,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                na_values=[""],
+            )
     except UnicodeDecodeError as error:
         raise InputError(f"{file}: not UTF-8 text") from error
     except (pd.errors.ParserError, csv.Error) as error:
@@ -88,7 +90,9 @@ def read_list(file: Path, columns: Sequence[Column]) -> "pd.DataFrame":
             values = cells[at].str.strip().str.replace("\\", "/")
             bad = values.isna()
         else:
-            values = pd.to_numeric(cells[at], errors="coerce")
+            values = cells[at]
+            if values.dtype.kind not in "if":
+                values = pd.to_numeric(values, errors="coerce")
             bad = ~np.isfinite(values)
             if column.kind is int and values.dtype.kind == "f":
                 bad |= values % 1 != 0

@@ -40,17 +40,19 @@ def measure(prepared: Path) -> Iterator[str]:
     else:
         yield "PyTorch is not installed, so it is left out"
 
-    best_rate = _matrix_multiply_rate()
-    for batch_size, rounds in ((32, 3), (1, 9)):
+    matrix = tf.random.stateless_uniform((MATRIX_SIDE, MATRIX_SIDE), (0, 0))
+    for batch_size, rounds in ((32, 5), (1, 9)):
         faces = real_faces(prepared, batch_size)
-        seconds = median_seconds({name: partial(m, **faces) for name, m in models.items()}, rounds)
+        calls = {name: partial(model, **faces) for name, model in models.items()}
+        seconds = median_seconds({"product": lambda: matrix @ matrix, **calls}, rounds)
+        best_rate = 2 * MATRIX_SIDE**3 / seconds.pop("product")
         for name, each in seconds.items():
             ratio = each / seconds["A"]
             yield f"batch {batch_size}, {name}: {each:.3f} s, {ratio:.2f}× A's time"
         rate = _operations(backbone) * batch_size / seconds["A"]
         yield (
             f"batch {batch_size}, A: {rate / 1e9:.0f} GFLOP/s, {rate / best_rate:.0%} of the "
-            f"{best_rate / 1e9:.0f} of a large matrix product"
+            f"{best_rate / 1e9:.0f} of a large matrix product in TensorFlow"
         )
 
 
@@ -60,11 +62,3 @@ def _operations(backbone: keras.Model) -> int:
         for layer in backbone.layers
         if isinstance(layer, keras.layers.Conv2D)
     )
-
-
-def _matrix_multiply_rate() -> float:
-    """NumPy's or TensorFlow's, whichever is higher."""
-    array = np.random.default_rng(0).random((MATRIX_SIDE, MATRIX_SIDE), np.float32)
-    other, tensor = array.copy(), tf.constant(array)
-    seconds = median_seconds({"np": lambda: array @ other, "tf": lambda: tensor @ tensor}, 3)
-    return 2 * MATRIX_SIDE**3 / min(seconds.values())

@@ -23,7 +23,7 @@ def measure(prepared: Path) -> Iterator[str]:
     np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
 
     for title, build in (("forward", _forward), ("training step", _training_step)):
-        seconds = median_seconds({name: build(head, inputs) for name, head in heads.items()}, 3)
+        seconds = median_seconds({name: build(head, inputs) for name, head in heads.items()}, 7)
         ours, literal = seconds.values()
         yield f"{title}: {ours:.3f} s against {literal:.3f} s, {literal / ours:.1f}× as fast"
 

@@ -19,24 +19,29 @@ USUAL_BATCH = 100_000
 def measure(_: Path) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
         templates, pairs, same = _write_benchmark(Path(scratch))
-        command = [*PRN, "evaluate", "ijbb", scratch, f"--embeddings={scratch}/e.npz", "--json"]
-        start, gigabytes = time.perf_counter(), 0.0
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            while process.poll() is None:
-                gigabytes = max(gigabytes, peak_gigabytes(process))
-                time.sleep(0.01)
-            ours, figures = time.perf_counter() - start, json.loads(process.communicate()[0])
-
-    start = time.perf_counter()
-    blocks = np.split(pairs, range(USUAL_BATCH, len(pairs), USUAL_BATCH))
-    scores = np.concatenate([np.sum(templates[b[:, 0]] * templates[b[:, 1]], -1) for b in blocks])
-    usual = time.perf_counter() - start
-
-    expected = np.mean(scores[same] > np.quantile(scores[~same], 0.999))
-    np.testing.assert_allclose(figures["tar_at_far"]["0.001"], expected, atol=2 / PROBES)
+        runs = sorted((_run_command(scratch) for _ in range(3)), key=lambda run: run[0])
+    ours, gigabytes, figures = runs[1]
     yield f"the whole command: {ours:.1f} s and {gigabytes:.2f} GB, for {figures['pairs']:,} pairs"
-    yield f"gathering and multiplying in float32: {usual:.1f} s, {usual / ours:.1f}× as long"
-    yield f"both give a TAR of {expected:.1%} at FAR 0.001"
+
+    blocks = np.split(pairs, range(USUAL_BATCH, len(pairs), USUAL_BATCH))
+    for precision in ("float64", "float32"):  # InsightFace's script uses the first
+        rows, start = templates.astype(precision), time.perf_counter()
+        scores = np.concatenate([np.sum(rows[b[:, 0]] * rows[b[:, 1]], -1) for b in blocks])
+        usual = time.perf_counter() - start
+        expected = np.mean(scores[same] > np.quantile(scores[~same], 0.999))
+        np.testing.assert_allclose(figures["tar_at_far"]["0.001"], expected, atol=2 / PROBES)
+        yield f"gathering and multiplying in {precision}: {usual:.1f} s, {usual / ours:.1f}× that"
+
+
+def _run_command(folder: str) -> tuple[float, float, dict]:
+    """Its seconds, peak gigabytes and figures."""
+    command = [*PRN, "evaluate", "ijbb", folder, f"--embeddings={folder}/e.npz", "--json"]
+    start, gigabytes = time.perf_counter(), 0.0
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        while process.poll() is None:
+            gigabytes = max(gigabytes, peak_gigabytes(process))
+            time.sleep(0.01)
+        return time.perf_counter() - start, gigabytes, json.loads(process.communicate()[0])
 
 
 def _write_benchmark(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

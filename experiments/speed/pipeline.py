@@ -11,7 +11,7 @@ import prn_keras
 from data_tools import PreparedSet
 from prn_keras.training.batches import Batches, prefetched
 
-STEPS = 100
+STEPS = 200
 ONLY_LOW_RESOLUTION = {"jitter": 0, "random_background": 0, "recolour": 0, "low_resolution": 1}
 
 

@@ -55,3 +55,9 @@ def test_an_ignored_column_may_be_empty(tmp_path, separator):
 def test_no_row_is_lost_silently(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_bad_cell_far_down_a_long_list_is_named_without_a_warning(tmp_path):
+    with pytest.raises(InputError, match="line 600001: template cannot be 'x'"):
+        read(tmp_path, CLEAN * 200_000 + "c x 1\n")
