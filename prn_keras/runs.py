@@ -101,6 +101,13 @@ def find_saved_model(model: Path) -> tuple[Path, dict[str, Any]]:
     return model, read_description(model / MODEL_DESCRIPTION)
 
 
+def run_of(model: Path) -> Path | None:
+    """The run that a MODEL argument is, or whose own SavedModel it is."""
+    folder = model.resolve()
+    candidates = [folder, folder.parent] if folder.name == SAVED_MODEL else [folder]
+    return next((run for run in candidates if (run / RUN_FILE).exists()), None)
+
+
 def margin_faces(folder: Path) -> np.ndarray:
     """θ and ξ (N, 2) of some training faces, at the end of the last stage that had a margin."""
     for stage in reversed(STAGES[finished_run(folder)["model"]]):

@@ -58,8 +58,8 @@ def evaluate(
         benchmark = f"ijb{protocol.about['layout'][4].lower()}"
     described = {"benchmark": benchmark, "data": data.resolve().name, "feature": feature}
     scored.figures = described | protocol.about | scored.figures
-    if model is not None and (Path(model) / runs.RUN_FILE).exists():
-        keep_in_run(scored.figures, Path(model))
+    if model is not None and (run := runs.run_of(Path(model))):
+        keep_in_run(scored.figures, run)
     if out is not None:
         write_outputs(scored, Path(out))
     return scored.figures

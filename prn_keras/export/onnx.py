@@ -1,6 +1,7 @@
 """Writing a model as ONNX."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ OPSET = 17
 def export_onnx(model: keras.Model, description: dict[str, Any], file: Path) -> None:
     """`description` goes into the model's metadata, each value as JSON."""
     model = for_inference(model, stock_lstms=True)  # which the converter recognises
+    # Otherwise each of its optimisers works on a copy of every weight.
+    os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "false")
     graph, _ = tf2onnx.convert.from_function(serving_function(model), input_specs(model), OPSET)
     for value in (*graph.graph.input, *graph.graph.output):
         value.type.tensor_type.shape.dim[0].dim_param = "batch"

@@ -2,6 +2,8 @@ import json
 import shutil
 from html.parser import HTMLParser
 
+import pytest
+
 import prn_keras
 
 
@@ -47,3 +49,14 @@ def test_the_report(runs, photos, tmp_path, prn, refused):
     assert "batch_size" not in page.texts
     assert "not a run folder" in refused("report", photos, "--out", tmp_path / "r.html")
     assert "ends in .html" in refused("report", odd, "--out", odd / "metrics.csv")
+
+
+@pytest.mark.parametrize(("model", "shown"), [("saved_model", True), ("other_export", False)])
+def test_scores_of_the_runs_own_saved_model_are_shown(runs, photos, tmp_path, model, shown):
+    run = shutil.copytree(runs / "A", tmp_path / "A")
+    shutil.copytree(run / "saved_model", run / "other_export")
+    for person in ("s1", "s2"):
+        shutil.copytree(photos / person, tmp_path / "two" / person)
+    prn_keras.evaluate("folder", tmp_path / "two", model=run / model)
+    prn_keras.write_report([run], tmp_path / "r.html")
+    assert ("folder (two)" in Page(tmp_path / "r.html").texts) == shown
