@@ -18,8 +18,9 @@ COUNTS = {
 def figures_table(figures: Mapping[str, Any]) -> str:
     """What `evaluate` returned, as `prn evaluate` prints it."""
     each = figures.get("protocols", {"Measured": figures})
-    columns = [figure_texts({**figures, **listed}) for listed in each.values()]
-    rows = [["", *each], *([name, *(texts[name] for texts in columns)] for name in columns[0])]
+    # The top level repeats the first protocol, and counts the missing faces of the whole set.
+    columns = [figure_texts(listed) for listed in (figures, *list(each.values())[1:])]
+    rows = [["", *each], *([name, *(c.get(name, "") for c in columns)] for name in columns[0])]
     notes = [
         f"{key.capitalize()}: {figures[key]}" for key in ("layout", "labels") if key in figures
     ]

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import cv2
@@ -14,22 +14,23 @@ import prn_keras
 from data_tools import PreparedSet
 from data_tools.prepared_set import DATABASE, SetWriter
 from prn_keras.training.batches import Batches
-from speed.pipeline import faces_per_second
-from speed.timing import PRN, peak_gigabytes
+from speed.pipeline import STEPS, reader
+from speed.timing import PRN, median_seconds, peak_gigabytes
 
 PEOPLE, STEPS_WATCHED = 8630, 20
 
 
 def measure(prepared: Path) -> Iterator[str]:
-    config = prn_keras.load_config("paper")
-    for rows in (300_000, 3_000_000):
-        with tempfile.TemporaryDirectory() as scratch:
-            _repeat_a_face(prepared, Path(scratch), rows)
-            seconds, gigabytes = _start_training(Path(scratch))
-            with PreparedSet(scratch) as stored:
-                batches = Batches(stored, config)
-                rate = max(faces_per_second(batches, config.batch_size) for _ in range(2))
-        yield f"{rows:,}: {rate:,.0f} faces/s, first step at {seconds:.0f} s, {gigabytes:.2f} GB"
+    config, readers = prn_keras.load_config("paper"), {}
+    with ExitStack() as stack:
+        for rows in (300_000, 3_000_000):
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            _repeat_a_face(prepared, folder, rows)
+            seconds, gigabytes = _start_training(folder)
+            yield f"{rows:,}: the first step at {seconds:.0f} s, and {gigabytes:.2f} GB"
+            readers[f"{rows:,}"] = reader(Batches(stack.enter_context(PreparedSet(folder)), config))
+        for name, seconds in median_seconds(readers, 9).items():
+            yield f"{name}: {STEPS * config.batch_size / seconds:,.0f} faces/s"
 
 
 def _repeat_a_face(prepared: Path, folder: Path, rows: int) -> None:
