@@ -2,7 +2,7 @@
 
     python experiments/benchmark.py --data PREPARED [head exported pipeline large_set ijb]
 
-`exported` compares with PyTorch if that is installed. `large_set` needs 7 GB of temporary space.
+`exported` compares with PyTorch if that is installed. `large_set` needs 8 GB of temporary space.
 docs/performance.md has the results.
 """
 

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 import prn_keras
 from prn_keras.export.saved_model import export_saved_model
+from prn_keras.models.face_models import MODEL_BUILDERS
 from prn_keras.saved_model import SavedModel
 from speed.timing import median_seconds, real_faces
 
@@ -24,9 +25,8 @@ def measure(prepared: Path) -> Iterator[str]:
     for layer in backbone.layers:
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.gamma.assign(np.full(layer.gamma.shape, 0.5))  # some start at 0
-    builders = prn_keras.build_model_a, prn_keras.build_model_b, prn_keras.build_model_c
     models: dict[str, Callable[..., np.ndarray]] = {}
-    for name, build in zip("ABC", builders, strict=True):
+    for name, build in MODEL_BUILDERS.items():
         with tempfile.TemporaryDirectory() as folder:
             export_saved_model(build(backbone), Path(folder))
             models[name] = SavedModel(Path(folder)).embed_arrays
