@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/prn demo
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

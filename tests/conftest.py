@@ -1,5 +1,6 @@
 """Real faces from ORL, and one tiny trained run of each model, shared by the whole suite."""
 
+import gc
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +11,12 @@ import pytest
 
 import data_tools
 import prn_keras
+from data_tools.environment import prefer_onednn
 from data_tools.orl import copy_orl
 from prn_keras import cli
+
+prefer_onednn()  # as `prn train` does, so that a subprocess rounds as this process does
+gc.set_threshold(100_000)  # tracing makes many objects, and collecting them often is slow
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, database=None

@@ -15,7 +15,7 @@ def paper():
     with pytest.MonkeyPatch.context() as patch:
         # Only sizes are tested, and orthogonalising the LSTMs' kernels takes half a minute.
         patch.setattr(keras.initializers.Orthogonal, "__call__", keras.initializers.Zeros.__call__)
-        yield build_parts("C", new_backbone(config.backbone, 140), config)
+        return build_parts("C", new_backbone(config.backbone, 140), config)
 
 
 def kernel_shapes(network):
@@ -36,7 +36,8 @@ def test_table_1(paper):
 
 
 def test_depth_does_not_blow_up_activations_before_the_statistics_settle(paper, faces):
-    feature_map = paper["backbone"](faces[0].image[None] / 255, training=False)
+    images = np.stack([face.image for face in faces[:2]]) / 255
+    feature_map = paper["backbone"](images, training=False)
     assert 0.01 < np.std(feature_map) < 10
 
 
@@ -49,7 +50,10 @@ def test_the_sizes_of_a4_a5_and_a6(paper):
     assert assemble("C", paper).output_shape == (None, 1024)
 
 
-def test_the_builders_default_to_the_papers_sizes(paper):
+def test_the_builders_default_to_the_papers_sizes(paper, monkeypatch):
+    monkeypatch.setattr(
+        keras.initializers.Orthogonal, "__call__", keras.initializers.Zeros.__call__
+    )
     model_b = prn_keras.build_model_b(paper["backbone"])
     assert kernel_shapes(model_b.get_layer("prn"))[0] == (2 * 2048, 1000)
     assert model_b.output_shape == (None, 1024)
