@@ -1,0 +1,1 @@
+"""The parts of study.py and try_recipe.py."""

@@ -1,0 +1,100 @@
+"""The study's faces. Every row sees the same crops, whichever landmarks go with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import data_tools
+from comparison import sets
+from data_tools import Face, InputError, Preparation, PreparedSet
+from data_tools.finding import Skip
+from data_tools.geometry import move_points
+from data_tools.images import encode_crop
+from data_tools.pipeline import find_faces
+from data_tools.prepared_set import DATABASE
+from data_tools.progress import progress
+from data_tools.protocols.kinds import Protocol
+
+
+@dataclass
+class Faces:
+    """`landmarks` is "fitted", "mesh", or "mean" for the training faces' mean shape."""
+
+    photos: Path
+    work: Path
+    mesh_model: Path | None
+    _found: dict[tuple[int, str], list[Face]] = field(default_factory=dict)
+
+    def training_set(self, landmarks: str) -> Path:
+        folder = self.work / f"train-{landmarks}"
+        if landmarks == "fitted":
+            data_tools.prepare(self.photos, folder)
+        elif not (folder / DATABASE).exists():
+            fitted = self.training_set("fitted")
+            ids, faces = read_set(fitted)
+            if landmarks == "mesh":
+                by_mesh = self.work / "aligned-by-mesh"
+                data_tools.prepare(
+                    self.photos, by_mesh, landmarks="mesh", mesh_model=self.mesh_model
+                )
+                points = _in_crops_of(faces, read_set(by_mesh)[1])
+            else:
+                points = [self._mean_shape] * len(faces)
+            sets.with_landmarks(fitted, dict(zip(ids, points, strict=True)), folder)
+        return folder
+
+    def test_faces(self, protocol: Protocol, landmarks: str) -> list[Face]:
+        faces = self._find(protocol, "fitted")
+        if landmarks == "fitted":
+            return faces
+        if landmarks == "mesh":
+            points = _in_crops_of(faces, self._find(protocol, "mesh"))
+        else:
+            points = [self._mean_shape] * len(faces)
+        return [replace(face, landmarks=p) for face, p in zip(faces, points, strict=True)]
+
+    @cached_property
+    def _mean_shape(self) -> np.ndarray:
+        _, faces = read_set(self.training_set("fitted"))
+        return np.mean([face.landmarks for face in faces], axis=0)
+
+    def _find(self, protocol: Protocol, landmarks: str) -> list[Face]:
+        if (key := (id(protocol), landmarks)) not in self._found:
+            found = find_faces(
+                protocol.photos,
+                Preparation("paper", landmarks),
+                mesh_model=self.mesh_model,
+                central_crop=protocol.central_crop,
+            )
+            faces = []
+            for photo, face in progress(found, len(protocol.photos), "Aligning", "photo"):
+                if isinstance(face, Skip):
+                    raise InputError(f"{photo.place}: {face.reason}")
+                faces.append(face)
+            self._found[key] = faces
+        return self._found[key]
+
+
+def read_set(folder: Path) -> tuple[list[int], list[Face]]:
+    with PreparedSet(folder) as prepared:
+        ids = prepared.index().ids.tolist()
+        return ids, prepared.faces(ids)
+
+
+def shrunk(face: Face, scale: float) -> Face:
+    image = face.image
+    small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return replace(face, jpeg=encode_crop(cv2.resize(small, image.shape[1::-1])))
+
+
+def _in_crops_of(faces: Sequence[Face], others: Sequence[Face]) -> list[np.ndarray]:
+    """The landmarks of other crops of the same detections, moved by the five points they share."""
+    points = []
+    for face, other in zip(faces, others, strict=True):
+        transform, _ = cv2.estimateAffinePartial2D(other.five_points, face.five_points)
+        points.append(move_points(other.landmarks, transform).astype(np.float32))
+    return points

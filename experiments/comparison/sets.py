@@ -1,0 +1,33 @@
+"""Prepared sets made from another, with the same crops."""
+
+import shutil
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from data_tools.folders import written_aside
+from data_tools.prepared_set import DATABASE, POINT_TYPE
+
+
+def without_people(prepared: Path, people: Sequence[str], out: Path) -> None:
+    with _copy(prepared, out) as db:
+        db.executemany("DELETE FROM faces WHERE person = ?", [(person,) for person in people])
+
+
+def with_landmarks(prepared: Path, landmarks: dict[int, np.ndarray], out: Path) -> None:
+    """`landmarks` is keyed by the faces' ids."""
+    rows = [(points.astype(POINT_TYPE).tobytes(), id_) for id_, points in landmarks.items()]
+    with _copy(prepared, out) as db:
+        db.executemany("UPDATE crops SET landmarks = ? WHERE id = ?", rows)
+
+
+@contextmanager
+def _copy(prepared: Path, out: Path) -> Iterator[sqlite3.Connection]:
+    out.mkdir(parents=True, exist_ok=True)
+    with written_aside(out / DATABASE) as aside:
+        shutil.copyfile(prepared / DATABASE, aside)
+        with closing(sqlite3.connect(aside)) as db, db:
+            yield db
