@@ -4,7 +4,7 @@
 
 Each finished run leaves a small file in --results, and is not made again. So the same command
 carries on after an interruption, also on another machine. Without --train, it only writes the
-tables and the plot from those files. docs/study.md has the method.
+tables and the plot from those files. docs/results.md has the method.
 """
 
 import argparse

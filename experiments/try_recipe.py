@@ -63,13 +63,12 @@ def score_held_out(run: Path, prepared: PreparedSet) -> dict[str, Figure]:
     labels = np.repeat(range(len(chosen)), [len(ids) for ids in chosen])
     frontal = np.abs([face.yaw for face in faces]) < FRONTAL_YAW
 
-    model = scoring.Model(run)
-    rows = model.embed(faces)
+    rows = scoring.embed(run, faces, mirror=False)
     figures = scoring.score_all_pairs("all", rows, labels)
     figures |= scoring.score_all_pairs("frontal", rows, labels, frontal[:, None] & frontal)
-    figures |= scoring.score_all_pairs("with mirror", rows + model.embed(faces, True), labels)
+    figures |= scoring.score_all_pairs("with mirror", scoring.embed(run, faces), labels)
     if runs.finished_run(run)["model"] != "A":
-        relational = scoring.Model(run, "relational").embed(faces)
+        relational = scoring.embed(run, faces, "relational", mirror=False)
         figures |= scoring.score_all_pairs("PRN alone", relational, labels)
     return figures
 

@@ -107,6 +107,7 @@ def _read(folder: Path, name: str, colour: str) -> _Run:
     for file in sorted(folder.rglob(runs.FIGURES_FILE)):
         if figures := runs.read_evaluation(file):
             alone = ", the PRN's output alone" * (figures["feature"] == "relational")
+            alone += ", with mirror images" * figures["mirror"]
             evaluations[f"{figures['benchmark']} ({figures['data']}){alone}"] = tables.figure_texts(
                 figures
             )

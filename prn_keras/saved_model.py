@@ -9,19 +9,23 @@ import tensorflow as tf
 from data_tools.environment import copies_to_run
 from data_tools.errors import InputError
 from data_tools.faces import Face
+from data_tools.landmarks import mirror_points
 
 SIGNATURES = {"embedding": "serving_default", "relational": "relational"}
 
 
 class SavedModel:
-    """`feature` chooses the embedding, which has `size` numbers."""
+    """`feature` chooses the embedding, which has `size` numbers.
 
-    def __init__(self, folder: Path, feature: str = "embedding") -> None:
+    With `mirror`, `embed_faces` averages each face's embedding with its mirror image's.
+    """
+
+    def __init__(self, folder: Path, feature: str = "embedding", mirror: bool = False) -> None:
         try:
             self._loaded = tf.saved_model.load(str(folder))  # it owns the signature's variables
         except Exception as error:  # a cut file raises anything from IndexError to OpError
             raise InputError(f"{folder}: the SavedModel is damaged or incomplete") from error
-        self._name = SIGNATURES[feature]
+        self._name, self._mirror = SIGNATURES[feature], mirror
         outputs = self._loaded.signatures[self._name].structured_outputs
         self.size: int = outputs["embedding"].shape[-1]
 
@@ -40,4 +44,9 @@ class SavedModel:
 
     def embed_faces(self, faces: Sequence[Face]) -> np.ndarray:
         image = np.stack([face.image for face in faces]).astype(np.float32) / 255
-        return self.embed_arrays(image, np.stack([face.landmarks for face in faces]))
+        landmarks = np.stack([face.landmarks for face in faces])
+        rows = self.embed_arrays(image, landmarks)
+        if self._mirror:
+            rows += self.embed_arrays(image[:, :, ::-1], mirror_points(landmarks, image.shape[2]))
+            rows = tf.math.l2_normalize(rows, axis=1).numpy()
+        return rows

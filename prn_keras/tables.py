@@ -29,6 +29,8 @@ def figures_table(figures: Mapping[str, Any]) -> str:
         for row in rows[1:]:
             row += [f"{100 * rate:.4g}%" for rate in papers.get(row[0], ())] or [""] * 3
         notes.append("The paper's figures are as Kang et al. report them, from 2.8 million faces.")
+    if figures.get("mirror"):
+        notes.append("Each face was averaged with its mirror image.")
     if figures.get("aligned_again"):
         notes.append("The crops were aligned again, as this model needs (--align paper).")
     by_pose = [_by_pose(figures["by_pose"])] if "by_pose" in figures else []

@@ -7,7 +7,7 @@ import numpy as np
 from comparison.design import SHRUNK_TO, YAW_BANDS, Row
 from comparison.faces import Faces, shrunk
 from comparison.resampling import Figure, Pairs, accuracy
-from comparison.scoring import Model, score_all_pairs
+from comparison.scoring import embed, score_all_pairs
 from data_tools import PreparedSet
 from data_tools.protocols.kinds import AllPairs, ListedPairs
 from prn_keras import runs
@@ -19,17 +19,16 @@ from prn_keras.training.batches import hold_out
 def measure(
     run: Path, row: Row, faces: Faces, lfw: ListedPairs, cross_pose: AllPairs
 ) -> dict[str, Figure]:
-    model = Model(run)
     lfw_faces, posed = (faces.test_faces(each, row.landmarks) for each in (lfw, cross_pose))
-    rows, labels = model.embed(posed), cross_pose.labels
-    figures = {"lfw/accuracy": _lfw_accuracy(model.embed(lfw_faces), lfw)}
+    rows, labels = embed(run, posed), cross_pose.labels
+    figures = {"lfw/accuracy": _lfw_accuracy(embed(run, lfw_faces), lfw)}
     figures |= score_all_pairs("cross_pose", rows, labels)
     for name, keep in _pairs_by_pose(cross_pose, np.array([face.yaw for face in posed])).items():
         figures |= score_all_pairs(name, rows, labels, keep)
     for scale in SHRUNK_TO if row.short else ():
-        rows = model.embed([shrunk(face, scale) for face in lfw_faces])
+        rows = embed(run, [shrunk(face, scale) for face in lfw_faces])
         figures[f"lfw {scale:.0%}/accuracy"] = _lfw_accuracy(rows, lfw)
-        rows = model.embed([shrunk(face, scale) for face in posed])
+        rows = embed(run, [shrunk(face, scale) for face in posed])
         figures |= score_all_pairs(f"cross_pose {scale:.0%}", rows, labels)
     return figures
 
@@ -42,7 +41,7 @@ def validation_accuracy(run: Path, data: Path, share: float) -> dict[str, Figure
     """
     with PreparedSet(data) as prepared:
         index = prepared.index()
-        rows = Model(run, "relational").embed(prepared.faces(index.ids))
+        rows = embed(run, prepared.faces(index.ids), "relational")
     held, people = hold_out(index.labels, share), len(index.people)
     sums = np.zeros((people, rows.shape[1]))
     np.add.at(sums, index.labels[~held], rows[~held])

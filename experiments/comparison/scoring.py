@@ -7,30 +7,17 @@ import numpy as np
 
 from comparison.resampling import Figure, Pairs, error_rates
 from data_tools import Face
-from data_tools.environment import muted_stderr
-from data_tools.landmarks import mirror_points
 from data_tools.progress import progress
-from prn_keras import runs
-from prn_keras.evaluation.embedder import BATCH_SIZE
+from prn_keras.evaluation.embedder import BATCH_SIZE, load_embedder
 from prn_keras.evaluation.metrics import distance_matrix
 
 
-class Model:
-    def __init__(self, run: Path, feature: str = "embedding") -> None:
-        with muted_stderr():
-            from prn_keras.saved_model import SavedModel
-        self._saved = SavedModel(run / runs.SAVED_MODEL, feature)
-
-    def embed(self, faces: Sequence[Face], mirrored: bool = False) -> np.ndarray:
-        rows, starts = [], range(0, len(faces), BATCH_SIZE)
-        for start in progress(starts, len(starts), "Embedding", "batch"):
-            batch = faces[start : start + BATCH_SIZE]
-            image = np.stack([face.image for face in batch]).astype(np.float32) / 255
-            landmarks = np.stack([face.landmarks for face in batch])
-            if mirrored:
-                image, landmarks = image[:, :, ::-1], mirror_points(landmarks, image.shape[2])
-            rows.append(self._saved.embed_arrays(image, landmarks))
-        return np.concatenate(rows)
+def embed(
+    run: Path, faces: Sequence[Face], feature: str = "embedding", mirror: bool = True
+) -> np.ndarray:
+    embedder, starts = load_embedder(run, feature, mirror=mirror), range(0, len(faces), BATCH_SIZE)
+    shown = progress(starts, len(starts), "Embedding", "batch")
+    return np.concatenate([embedder.embed_faces(faces[n : n + BATCH_SIZE]) for n in shown])
 
 
 def score_all_pairs(

@@ -46,7 +46,7 @@ def train(args: Namespace) -> None:
 
 
 def evaluate(args: Namespace) -> None:
-    options = _pick(args, "model", "embeddings", "feature", "mesh_model", "out")
+    options = _pick(args, "model", "embeddings", "feature", "mirror", "mesh_model", "out")
     figures = prn_keras.evaluate(args.benchmark, args.data, **options)
     print(json.dumps(figures) if args.json else tables.figures_table(figures))
 

@@ -73,6 +73,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     evaluate.add_argument("data", metavar="DATA", help="the benchmark's folder, or the .bin file")
     evaluate.add_argument("--out", metavar="DIR", help="also write the scores and the plots")
+    evaluate.add_argument(
+        "--mirror", action="store_true", help="average each face with its mirror image"
+    )
     scored = evaluate.add_mutually_exclusive_group(required=True)
     scored.add_argument("--model", help="a run folder or a SavedModel")
     scored.add_argument("--embeddings", metavar="FILE.npz", help="any system's embeddings")

@@ -34,7 +34,10 @@ class Embedder:
 
 
 def load_embedder(
-    model: Path, feature: str = "embedding", mesh_model: str | PathLike[str] | None = None
+    model: Path,
+    feature: str = "embedding",
+    mesh_model: str | PathLike[str] | None = None,
+    mirror: bool = False,
 ) -> Embedder:
     folder, description = find_saved_model(model)
     if feature not in FEATURES:
@@ -43,7 +46,7 @@ def load_embedder(
         raise InputError(f"{model}: is a model A, which has no relations")
     with muted_stderr():
         from prn_keras.saved_model import SavedModel
-    saved, mesh = SavedModel(folder, feature), Path(mesh_model) if mesh_model else None
+    saved, mesh = SavedModel(folder, feature, mirror), Path(mesh_model) if mesh_model else None
     return Embedder(saved.embed_faces, saved.size, description["preparation"], model, mesh)
 
 

@@ -48,6 +48,7 @@ def keep_in_run(figures: dict[str, Any], run: Path) -> None:
     """For `prn report`. A read-only run can still be scored."""
     parts = dict.fromkeys([figures["benchmark"], figures["data"], figures["feature"]])
     name = re.sub(r"[^\w.]", "_", "-".join(parts).removesuffix("-embedding"))
+    name += "_mirror" * figures["mirror"]
     with suppress(OSError):
         _write_figures(figures, run / runs.EVALUATIONS / name)
 

@@ -27,6 +27,7 @@ def evaluate(
     model: str | PathLike[str] | None = None,
     embeddings: str | PathLike[str] | None = None,
     feature: str = "embedding",
+    mirror: bool = False,
     mesh_model: str | PathLike[str] | None = None,
     out: str | PathLike[str] | None = None,
 ) -> dict[str, Any]:
@@ -35,6 +36,7 @@ def evaluate(
     Args:
         benchmark: "folder", "lfw", "cfp", "cplfw", "calfw", "bin", "ytf", "ijba", "ijbb" or "ijbc".
         feature: "relational" scores the PRN's output alone.
+        mirror: Average each face's embedding with its mirror image's.
         out: A folder for the figures, every score, and the plots.
 
     Returns what `prn evaluate --json` prints.
@@ -45,19 +47,21 @@ def evaluate(
         check_out_folder(Path(out))
     if model is not None and embeddings is None:
         protocol = read_protocol(benchmark, data)
-        scored = _score_model(protocol, data, Path(model), feature, mesh_model)
-    elif embeddings is not None and model is None and feature == "embedding":
+        scored = _score_model(protocol, data, Path(model), feature, mirror, mesh_model)
+    elif embeddings is not None and model is None and feature == "embedding" and not mirror:
         file = EmbeddingsFile(Path(embeddings))
         protocol = read_protocol(benchmark, data, file.paths)
         scored = score(protocol, file.take([photo.name for photo in protocol.photos]))
         scored.figures["missing_faces"] = 0
     else:
-        raise InputError("give either a model or an embeddings file; a feature goes with a model")
+        raise InputError(
+            "give either a model or an embeddings file; feature and mirror go with a model"
+        )
 
     if protocol.about.get("layout", "").startswith("IJB-"):  # one reader serves both
         benchmark = f"ijb{protocol.about['layout'][4].lower()}"
     described = {"benchmark": benchmark, "data": data.resolve().name, "feature": feature}
-    scored.figures = described | protocol.about | scored.figures
+    scored.figures = described | {"mirror": mirror} | protocol.about | scored.figures
     if model is not None and (run := runs.run_of(Path(model))):
         keep_in_run(scored.figures, run)
     if out is not None:
@@ -76,12 +80,13 @@ def _score_model(
     data: Path,
     model: Path,
     feature: str,
+    mirror: bool,
     mesh_model: str | PathLike[str] | None,
 ) -> Scored:
     folder, _ = runs.find_saved_model(model)
     protocol.photos[:] = on_disk(protocol.photos)
-    embedder = load_embedder(model, feature, mesh_model)
-    store = EmbeddingStore(folder, feature, protocol.central_crop, data.resolve())
+    embedder = load_embedder(model, feature, mesh_model, mirror)
+    store = EmbeddingStore(folder, feature, mirror, protocol.central_crop, data.resolve())
     rows, yaw = _embed_once(protocol, embedder, store)
 
     scored = score(protocol, rows)

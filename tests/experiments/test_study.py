@@ -43,7 +43,9 @@ def test_rows_agree_with_evaluate_and_are_never_redone_or_mixed(
 
     study(tiny_config())
     (a,), (b,) = (summary.read_results(results)[model] for model in "AB")
-    listed, every = (prn_keras.evaluate(n, lfw, model=work / "runs/B-0") for n in ("lfw", "folder"))
+    listed, every = (
+        prn_keras.evaluate(n, lfw, model=work / "runs/B-0", mirror=True) for n in ("lfw", "folder")
+    )
     assert b.figures["lfw/accuracy"].value == pytest.approx(listed["accuracy"], abs=1e-5)
     assert b.figures["cross_pose/eer"].value == pytest.approx(every["eer"], abs=1e-5)
     assert b.figures["cross_pose/tar"].value == pytest.approx(every["tar_at_far"]["0.01"], abs=1e-5)

@@ -1,6 +1,7 @@
 import itertools
 import json
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import prn_keras
 from data_tools.images import read_photo
+from data_tools.landmarks import mirror_points
 from data_tools.protocols.folder import read_folder
 from data_tools.protocols.lfw import read_lfw
 from prn_keras.evaluation import verification
@@ -113,6 +115,32 @@ def test_a_run_its_saved_model_and_its_embeddings_score_alike(runs, small_lfw, t
     assert figures("--embeddings", tmp_path / "e.npz") == from_run | {"missing_faces": 0}
     table = prn("evaluate", "lfw", small_lfw, "--embeddings", tmp_path / "e.npz").out
     assert f"{from_run['accuracy']:.2%}" in table
+
+
+def test_with_mirror_a_face_and_its_mirror_image_are_one(runs, faces):
+    face = faces[0]
+    lossless = cv2.imencode(".png", face.image[:, ::-1, ::-1])[1].tobytes()
+    pair = [face, replace(face, jpeg=lossless, landmarks=mirror_points(face.landmarks, 140))]
+    plain = SavedModel(runs / "B/saved_model").embed_faces(pair)
+    assert np.abs(plain[0] - plain[1]).max() > 0.01
+    expected = plain.sum(axis=0) / np.linalg.norm(plain.sum(axis=0))
+    found = SavedModel(runs / "B/saved_model", mirror=True).embed_faces(pair)
+    np.testing.assert_allclose(found, [expected, expected], atol=1e-5)
+
+
+def test_a_run_keeps_its_mirrored_scores_apart(runs, small_lfw, tmp_path, prn, refused):
+    run = shutil.copytree(runs / "A", tmp_path / "A", ignore=shutil.ignore_patterns("evaluations"))
+    plain, mirrored = (
+        prn("evaluate", "lfw", small_lfw, "--model", run, "--out", tmp_path / out, *flag).out
+        for out, flag in (("plain", []), ("mirrored", ["--mirror"]))
+    )
+    assert ("mirror image" in plain, "mirror image" in mirrored) == (False, True)
+    kept = [json.loads(file.read_text()) for file in run.glob("evaluations/*/figures.json")]
+    assert sorted(figures["mirror"] for figures in kept) == [False, True]
+    assert len({file.read_text() for file in tmp_path.glob("*/scores.csv")}) == 2
+    assert "go with a model" in refused(
+        "evaluate", "lfw", small_lfw, "--embeddings", "e.npz", "--mirror"
+    )
 
 
 def test_no_pair_is_dropped_for_a_missing_or_unreadable_photo(runs, small_lfw, prn, refused):
