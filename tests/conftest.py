@@ -2,9 +2,12 @@
 
 import gc
 import os
+import random
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+import filelock
 import hypothesis
 import pooch
 import pytest
@@ -38,6 +41,11 @@ TINY = {
     "fusion.units": 24,
     "fusion.epochs": 3,
 }
+
+
+@pytest.fixture(autouse=True)
+def seeded_weights():
+    random.seed(0)  # Keras draws its initialisers' seeds from here
 
 
 @pytest.fixture(autouse=True)
@@ -89,13 +97,16 @@ def tiny_config():
 @pytest.fixture(scope="session")
 def runs(prepared, tiny_config, tmp_path_factory):
     """A folder with the runs A, B and C, the last two on A's backbone. It is made by the API."""
-    folder = tmp_path_factory.mktemp("runs")
-    prn_keras.train("A", prepared, folder / "A", tiny_config(), devices=1)
-    for model in "BC":
-        prn_keras.train(
-            model, prepared, folder / model, tiny_config(), backbone=folder / "A", devices=1
-        )
-    return folder
+    own = tmp_path_factory.getbasetemp()
+    # The workers of pytest-xdist train once between them, and each gets a copy.
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "trained"
+    with filelock.FileLock(f"{folder}.lock"):
+        for model, backbone in (("A", None), ("B", folder / "A"), ("C", folder / "A")):
+            if not (folder / model).exists():
+                prn_keras.train(
+                    model, prepared, folder / model, tiny_config(), backbone=backbone, devices=1
+                )
+    return shutil.copytree(folder, own / "runs")
 
 
 class Outcome(NamedTuple):

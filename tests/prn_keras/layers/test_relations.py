@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -35,7 +36,9 @@ def landmarks(request, faces):
 
 @pytest.mark.parametrize("with_state", [False, True], ids=["PRN", "PRN+"])
 @pytest.mark.parametrize("training", [True, False])
-def test_outputs_gradients_and_statistics_match_the_literal_form(landmarks, with_state, training):
+def test_outputs_gradients_and_statistics_match_the_literal_form(
+    landmarks, with_state, training, monkeypatch
+):
     rng = np.random.default_rng(1)
     feature_map = tf.Variable(rng.normal(size=(3, 9, 9, 6)), dtype="float32")
     state = [tf.Variable(rng.normal(size=(3, 5)), dtype="float32")] if with_state else []
@@ -54,8 +57,12 @@ def test_outputs_gradients_and_statistics_match_the_literal_form(landmarks, with
     run(fast, False), run(literal, False)
     randomise(fast, rng)
     literal.set_weights(fast.get_weights())
-    for ours, theirs in zip(run(fast, training), run(literal, training), strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-3 * np.abs(theirs).max())
+    # Rounding can put one pair on the other side of a ReLU's corner, and its gradient then jumps.
+    # So the tight comparison is the one with that corner rounded off.
+    for activation, tolerance in ((keras.ops.relu, 2e-2), (keras.ops.silu, 1e-3)):
+        monkeypatch.setattr(keras.ops, "relu", activation)
+        for ours, theirs in zip(run(fast, training), run(literal, training), strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=tolerance * np.abs(theirs).max())
 
 
 def test_eq_1_and_2_in_numpy(faces):
