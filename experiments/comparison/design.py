@@ -58,7 +58,11 @@ class Question(NamedTuple):
     measures: dict[str, str]
 
 
-USUAL = {"lfw/accuracy": "LFW", "cross_pose/eer": "EER", "cross_pose/tar": "TAR"}
+USUAL = {
+    "lfw/accuracy": "LFW",
+    "cross_pose/eer": "Cross-pose EER",
+    "cross_pose/tar": "TAR at FAR 0.01",
+}
 MARGINS = {"cosface": None} | dict.fromkeys(
     ["softmax", "arcface", "adaface", "orientation"], "cosface"
 )
