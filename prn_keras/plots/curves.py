@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import ScalarFormatter
+from matplotlib.ticker import FixedLocator, NullFormatter
 
 from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.metrics import Roc
@@ -42,8 +42,10 @@ def plot_cmc(searches: Mapping[str, Identification], title: str, file: Path) -> 
     for name, search in searches.items():
         ranks = range(1, min(search.gallery_size, MOST_RANKS) + 1)
         axes.plot(ranks, np.array([search.rank(n) for n in ranks], float), marker=".", label=name)
-    axes.set(xscale="log")
-    axes.xaxis.set_major_formatter(ScalarFormatter())
+    axes.set(xscale="log", ylim=(None, 1.01))
+    axes.xaxis.set_major_locator(FixedLocator([1, 2, 5, 10, 20, 50, MOST_RANKS]))
+    axes.xaxis.set_major_formatter("{x:.0f}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
     axes.legend(loc="lower right")
     save_figure(figure, file)
 
