@@ -30,7 +30,7 @@ def main(args: argparse.Namespace) -> None:
     config, backbone = prn_keras.load_config(args.preset, None, args.set), None
     if args.backbone:
         backbone = args.work / "runs" / args.backbone
-        theirs = prn_keras.load_config("paper", backbone / runs.CONFIG_FILE).backbone
+        theirs = records.config_of(backbone).backbone
         config = config.model_copy(update={"backbone": theirs})
     with PreparedSet(args.data) as prepared:
         people, baseline = prepared.index().people[HELD_OUT], None

@@ -67,7 +67,7 @@ def record_of(run: Path, scored_on: str, figures: dict[str, Figure]) -> Record:
     described = runs.stored_fields(runs.finished_run(run))
     if described["backbone_from"]:  # a path of this machine's
         described["backbone_from"] = Path(described["backbone_from"]).name
-    return Record(described, settings_of(_config_of(run)), scored_on, figures)
+    return Record(described, settings_of(config_of(run)), scored_on, figures)
 
 
 def settings_of(config: Config) -> dict[str, Any]:
@@ -89,10 +89,10 @@ def finish_training(
     model: str, data: Path, run: Path, config: Config, backbone: Path | None = None
 ) -> None:
     if runs.is_finished(run):
-        _check_settings(run, settings_of(_config_of(run)), config)
+        _check_settings(run, settings_of(config_of(run)), config)
     else:
         prn_keras.train(model, data, run, config, backbone=backbone)
 
 
-def _config_of(run: Path) -> Config:
+def config_of(run: Path) -> Config:
     return prn_keras.load_config("paper", run / runs.CONFIG_FILE)
