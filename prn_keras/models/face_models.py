@@ -7,6 +7,7 @@ returns a unit-length embedding.
 from typing import Any
 
 import keras
+import numpy as np
 from keras import Model, layers, ops
 
 from prn_keras.models.backbone import build_backbone
@@ -66,11 +67,18 @@ def build_fusion(
     units: int = 1024,
     last_relu: bool = True,
     start_from_global: bool = False,
+    start_relational: float = 0.0,
+    start_scale: float = 1.0,
 ) -> Model:
     """[feature map, the PRN's output] → (N, units): 2,048 + 1,000 → 1,024 in the paper.
 
-    With `start_from_global`, the layer begins as a rotation of model A's embedding that ignores the
-    PRN. A short stage then adds to model A, and need not first undo a random mixture.
+    Args:
+        start_from_global: Begin as a rotation of model A's embedding. A short stage then adds to
+            model A, and need not first undo a random mixture.
+        start_relational: That rotation takes in the PRN's output too, at this weight.
+        start_scale: Multiplies that rotation. Batch normalisation undoes it, so the kernel only
+            learns that much more slowly. On faces that the backbone has memorised, a quick kernel
+            learns to drop the PRN.
     """
     feature_map = keras.Input(map_shape, name="feature_map")
     relational = keras.Input((relational_units,), name="relational")
@@ -79,11 +87,16 @@ def build_fusion(
     fused = dense_block(both, units, "combine", relu=last_relu)
     fusion = Model([feature_map, relational], fused, name="fusion")
     if start_from_global:
-        rotation = keras.initializers.Orthogonal()((map_shape[-1], units))
-        fusion.get_layer("combine").kernel.assign(
-            ops.pad(rotation, [(0, relational_units), (0, 0)])
-        )
+        weights = np.repeat([1.0, start_relational], [map_shape[-1], relational_units])
+        fusion.get_layer("combine").kernel.assign(_rotation(start_scale * weights, units))
     return fusion
+
+
+def _rotation(weights: np.ndarray, units: int) -> np.ndarray:
+    """A kernel that weights its inputs, and then keeps their distances if it has the units to."""
+    kernel, used = np.zeros((len(weights), units), "float32"), weights != 0
+    kernel[used] = ops.convert_to_numpy(keras.initializers.Orthogonal()((int(used.sum()), units)))
+    return weights[:, None] * kernel
 
 
 def global_feature(feature_map: Any) -> Any:

@@ -74,6 +74,8 @@ class PrnSettings(StageSettings):
 class FusionSettings(StageSettings):
     units: PositiveInt = 1024
     start_from_global: bool = False
+    start_relational: NonNegativeFloat = 0.0
+    start_scale: PositiveFloat = 1.0
 
 
 class MarginSettings(Settings):

@@ -84,6 +84,8 @@ def build_parts(model: str, backbone: keras.Model, config: Config) -> dict[str, 
             units=config.fusion.units,
             last_relu=last_relu,
             start_from_global=config.fusion.start_from_global,
+            start_relational=config.fusion.start_relational,
+            start_scale=config.fusion.start_scale,
         )
     return parts
 

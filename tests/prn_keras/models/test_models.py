@@ -99,6 +99,15 @@ def test_the_fusion_can_start_with_model_as_distances():
     )
 
 
+def test_the_fusion_can_start_with_both_features_side_by_side():
+    rng = np.random.default_rng(0)
+    maps, relational = rng.normal(size=(5, 3, 3, 4)), rng.normal(size=(5, 6))
+    start = {"start_from_global": True, "start_relational": 0.3, "start_scale": 50}
+    fusion = prn_keras.build_fusion((3, 3, 4), 6, units=12, last_relu=False, **start)
+    both = np.c_[maps.mean(axis=(1, 2)), 0.3 * np.maximum(relational, 0)]
+    np.testing.assert_allclose(pdist(fusion([maps, relational])), 50 * pdist(both), rtol=1e-4)
+
+
 def test_freezing_takes_the_stem_and_whole_stages():
     backbone = prn_keras.build_backbone(blocks=[1, 1, 1], width=2)
     freeze_early_stages(backbone, 1)
