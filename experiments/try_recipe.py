@@ -2,7 +2,7 @@
 
     python experiments/try_recipe.py --data prepared/train --work trials base
     python experiments/try_recipe.py --data prepared/train --work trials long --against base \\
-        --set backbone.epochs=16
+        --set backbone.epochs=32
 
 Each trial is kept in --results, so a later one can be compared with it on any machine.
 """
@@ -27,7 +27,7 @@ FRONTAL_YAW = 30
 
 def main(args: argparse.Namespace) -> None:
     file, run = args.results / f"{args.name}.json", args.work / "runs" / args.name
-    config, backbone = prn_keras.load_config(args.preset, None, args.set), None
+    config, backbone = prn_keras.load_config(args.preset, args.config, args.set), None
     if args.backbone:
         backbone = args.work / "runs" / args.backbone
         theirs = records.config_of(backbone).backbone
@@ -83,6 +83,7 @@ if __name__ == "__main__":
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/trials")
     parser.add_argument("--model", default="A", choices="ABC")
     parser.add_argument("--preset", default="cpu", help="default: %(default)s")
+    parser.add_argument("--config", type=Path, metavar="FILE.toml")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--backbone", metavar="NAME", help="reuse this trial's backbone")
     parser.add_argument("--against", metavar="NAME", help="compare with this trial")

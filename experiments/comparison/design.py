@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 SEEDS = 3
-SHORT_SCHEDULE = 0.5  # of the backbone's epochs
+SHORT_SCHEDULE = 0.25  # of the backbone's epochs
 YAW_BANDS = ("0-30", "30-60", "60-90")
 SHRUNK_TO = (0.4, 0.2)
 
@@ -22,6 +22,7 @@ class Row:
     landmarks: str = "fitted"
     pooled: bool = False
     short: bool = False
+    on_shrunk_faces: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -31,7 +32,7 @@ class Row:
 
 def _short(title: str, loss: str, low_resolution: float = 1.0) -> Row:
     settings = {"backbone.loss": loss, "low_resolution": low_resolution}
-    return Row(title, short=True, settings=settings)
+    return Row(title, short=True, on_shrunk_faces=loss == "orientation", settings=settings)
 
 
 ROWS = {

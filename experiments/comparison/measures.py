@@ -1,5 +1,6 @@
 """Every figure of one row of the study."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from comparison.design import SHRUNK_TO, YAW_BANDS, Row
 from comparison.faces import Faces, shrunk
 from comparison.resampling import Figure, Pairs, accuracy
-from comparison.scoring import embed, score_all_pairs
+from comparison.scoring import score_all_pairs
 from data_tools import PreparedSet
 from data_tools.protocols.kinds import AllPairs, ListedPairs
 from prn_keras import runs
@@ -15,9 +16,11 @@ from prn_keras.evaluation.metrics import distance_matrix, fold_decisions, unit_r
 from prn_keras.evaluation.templates import listed_distances
 from prn_keras.training.batches import hold_out
 
+Embed = Callable[..., np.ndarray]  # (run, faces, feature), each face averaged with its mirror image
+
 
 def measure(
-    run: Path, row: Row, faces: Faces, lfw: ListedPairs, cross_pose: AllPairs
+    embed: Embed, run: Path, row: Row, faces: Faces, lfw: ListedPairs, cross_pose: AllPairs
 ) -> dict[str, Figure]:
     lfw_faces, posed = (faces.test_faces(each, row.landmarks) for each in (lfw, cross_pose))
     rows, labels = embed(run, posed), cross_pose.labels
@@ -25,7 +28,7 @@ def measure(
     figures |= score_all_pairs("cross_pose", rows, labels)
     for name, keep in _pairs_by_pose(cross_pose, np.array([face.yaw for face in posed])).items():
         figures |= score_all_pairs(name, rows, labels, keep)
-    for scale in SHRUNK_TO if row.short else ():
+    for scale in SHRUNK_TO if row.on_shrunk_faces else ():
         rows = embed(run, [shrunk(face, scale) for face in lfw_faces])
         figures[f"lfw {scale:.0%}/accuracy"] = _lfw_accuracy(rows, lfw)
         rows = embed(run, [shrunk(face, scale) for face in posed])
@@ -33,7 +36,7 @@ def measure(
     return figures
 
 
-def validation_accuracy(run: Path, data: Path, share: float) -> dict[str, Figure]:
+def validation_accuracy(embed: Embed, run: Path, data: Path, share: float) -> dict[str, Figure]:
     """The PRN's, on the held-out faces of its training people.
 
     A run keeps only its classifier's total, which cannot be resampled. So each face is also given

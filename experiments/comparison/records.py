@@ -32,7 +32,7 @@ class Record:
 
     def check(self, file: Path, config: Config | None, scored_on: str) -> None:
         if config:
-            _check_settings(file, self.settings, config)
+            _check_settings(file, self.run["model"], self.settings, config)
         if scored_on != self.scored_on:
             raise InputError(f"{file}: was scored on other faces; use another --results")
 
@@ -79,9 +79,11 @@ def settings_of(config: Config) -> dict[str, Any]:
     }
 
 
-def _check_settings(where: Path, found: dict[str, Any], config: Config) -> None:
-    wanted = settings_of(config)
-    if changed := sorted(name for name in found | wanted if found.get(name) != wanted.get(name)):
+def _check_settings(where: Path, model: str, found: dict[str, Any], config: Config) -> None:
+    """The settings of a stage that the model doesn't have may differ."""
+    wanted, other_stages = settings_of(config), set(runs.STAGES["C"]) - set(runs.STAGES[model])
+    used = [name for name in found | wanted if name.split(".")[0] not in other_stages]
+    if changed := sorted(name for name in used if found.get(name) != wanted.get(name)):
         raise InputError(f"{where}: was made with another {changed[0]}; move it away to redo it")
 
 
@@ -89,7 +91,7 @@ def finish_training(
     model: str, data: Path, run: Path, config: Config, backbone: Path | None = None
 ) -> None:
     if runs.is_finished(run):
-        _check_settings(run, settings_of(config_of(run)), config)
+        _check_settings(run, model, settings_of(config_of(run)), config)
     else:
         prn_keras.train(model, data, run, config, backbone=backbone)
 

@@ -3,14 +3,15 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import prn_keras
-from comparison import records
+from comparison import records, scoring
 from comparison.design import ROWS, SHORT_SCHEDULE, Row
 from comparison.faces import Faces
-from comparison.measures import measure, validation_accuracy
+from comparison.measures import Embed, measure, validation_accuracy
 from data_tools.environment import muted_stderr
 from data_tools.folders import written_aside
 from data_tools.progress import note
@@ -42,15 +43,22 @@ class Study:
 
     def _record(self, name: str, seed: int, scored_on: str) -> records.Record:
         row, run = ROWS[name], self._train(name, seed)
-        figures = measure(run, row, self.faces, self.lfw, self.cross_pose)
+        embed = scoring.embed if row.short else self._embed_on_a
+        figures = measure(embed, run, row, self.faces, self.lfw, self.cross_pose)
         if name in ("B", "C"):
             data = self.faces.training_set(row.landmarks)
-            figures |= validation_accuracy(run, data, self.recipe.validation_share)
+            figures |= validation_accuracy(embed, run, data, self.recipe.validation_share)
         record = records.record_of(run, scored_on, figures)
         if not row.short:  # another machine has to train A again, and gets other weights
             with (self._train("A", 0) / runs.KERAS_FILE).open("rb") as stream:
                 record.run["backbone_digest"] = hashlib.file_digest(stream, "sha256").hexdigest()
         return record
+
+    @cached_property
+    def _embed_on_a(self) -> Embed:
+        with muted_stderr():
+            from comparison.shared_backbone import SharedBackbone
+        return SharedBackbone(self._train("A", 0), self.recipe.cache_gb).embed
 
     def _train(self, name: str, seed: int) -> Path:
         row, run, backbone = ROWS[name], self.work / "runs" / f"{name}-{seed}", None

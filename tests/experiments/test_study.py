@@ -2,11 +2,12 @@ import shutil
 
 import numpy as np
 import pytest
-from comparison import design, summary
+from comparison import design, scoring, summary
 from comparison.faces import Faces, read_set
 from comparison.records import Record
 from comparison.resampling import Figure
 from comparison.running import Study
+from comparison.shared_backbone import SharedBackbone
 
 import prn_keras
 from data_tools import InputError
@@ -55,8 +56,30 @@ def test_rows_agree_with_evaluate_and_are_never_redone_or_mixed(
     shutil.rmtree(work)
     study(tiny_config())
     assert not work.exists()
-    with pytest.raises(InputError, match=r"A-0\.json: was made with another prn\.units"):
+    with pytest.raises(InputError, match=r"B-0\.json: was made with another prn\.units"):
         study(tiny_config({"prn.units": 4}))
+
+
+@pytest.mark.parametrize(
+    ("model", "feature", "cache_gb"),
+    [("A", "embedding", 0), ("C", "embedding", 1), ("B", "relational", 1)],
+)
+def test_shared_maps_give_the_saved_models_embeddings(runs, faces, model, feature, cache_gb):
+    shared = SharedBackbone(runs / "A", cache_gb)
+    shared.embed(runs / "A", faces[::-1])
+    np.testing.assert_allclose(
+        shared.embed(runs / model, faces[:33], feature),
+        scoring.embed(runs / model, faces[:33], feature),
+        atol=1e-4,
+    )
+
+
+def test_shared_maps_are_refused_for_another_backbone(runs, faces, tmp_path):
+    model = prn_keras.load_model(runs / "A")
+    model.weights[-1].assign(model.weights[-1] + 1)
+    model.save(tmp_path / "model.keras")
+    with pytest.raises(InputError, match="is not on the backbone of"):
+        SharedBackbone(tmp_path, 0).embed(runs / "B", faces)
 
 
 def test_other_landmarks_go_with_the_same_crops(photos, reference, tmp_path):
