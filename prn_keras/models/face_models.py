@@ -78,7 +78,7 @@ def build_fusion(
         start_relational: That rotation takes in the PRN's output too, at this weight.
         start_scale: Multiplies that rotation. Batch normalisation undoes it, so the kernel only
             learns that much more slowly. On faces that the backbone has memorised, a quick kernel
-            learns to drop the PRN.
+            loses what the PRN adds.
     """
     feature_map = keras.Input(map_shape, name="feature_map")
     relational = keras.Input((relational_units,), name="relational")

@@ -15,6 +15,8 @@ from data_tools.errors import InputError
 
 # Each preset is its files, laid over the defaults in order.
 PRESETS = {"demo": ["demo"], "cpu": ["cpu"], "paper": [], "orientation": ["cpu", "orientation"]}
+# A run's config.toml has every other setting, whichever release wrote it.
+NOT_IN_EVERY_RUN = {"max_steps", "fusion.start_relational", "fusion.start_scale"}
 Share = Annotated[float, Field(ge=0, lt=1)]
 Chance = Annotated[float, Field(ge=0, le=1)]
 
@@ -133,17 +135,19 @@ def load_config(
 ) -> Config:
     """A preset, overridden by a TOML file, overridden by `settings`.
 
-    `settings` is a mapping such as {"prn.units": 256}, or texts such as "prn.units=256".
+    `settings` is a mapping such as {"prn.units": 256}, or texts such as "prn.units=256". A run's
+    config.toml replaces the preset, so that settings added since then stay off.
     """
     if preset not in PRESETS:
         raise InputError(f"no preset {preset!r}; choose from {', '.join(PRESETS)}")
+    known, from_file = dotted(Config().model_dump()), _read_toml(Path(file)) if file else {}
     values: dict[str, Any] = {}
-    for name in PRESETS[preset]:
-        values |= _read_toml(Path(__file__).parent / "presets" / f"{name}.toml")
-    values |= _read_toml(Path(file)) if file else {}
+    if known.keys() - from_file.keys() - NOT_IN_EVERY_RUN:
+        for name in PRESETS[preset]:
+            values |= _read_toml(Path(__file__).parent / "presets" / f"{name}.toml")
+    values |= from_file
     values |= dotted(settings if isinstance(settings, Mapping) else dict(map(_parse, settings)))
 
-    known = dotted(Config().model_dump())
     nested: dict[str, Any] = {}
     for name, value in values.items():
         value = value.lower() if isinstance(value, str) else value

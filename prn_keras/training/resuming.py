@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from data_tools.errors import InputError
+from data_tools.progress import note
 from prn_keras import runs
 from prn_keras.training.config import Config, dotted, load_config
 
@@ -18,15 +19,39 @@ FIXED = {
     "data_digest": "other data: as many faces, but not the same ones",
     "backbone_digest": "another --backbone",
 }
+# What the cpu preset had in an earlier release, where it now has something else.
+EARLIER_CPU_PRESET = {
+    "jitter": 0.5,
+    "recolour": 0.5,
+    "backbone.epochs": 8,
+    "fusion.learning_rate": 0.001,
+    "fusion.start_relational": 0,
+    "fusion.start_scale": 1,
+}
+
+
+def as_begun(out: Path, config: Config) -> Config:
+    """`config`, less any changes to the cpu preset since the run in `out` began."""
+    if not _took_a_step(out):
+        return config
+    before, now = _settings_of(out), dotted(config.model_dump())
+    preset = dotted(load_config("cpu").model_dump())
+    kept = {
+        name: earlier
+        for name, earlier in EARLIER_CPU_PRESET.items()
+        if (before[name], now[name]) == (earlier, preset[name])
+    }
+    if kept:
+        note(f"Keeping what the run began with: {', '.join(f'{n}={v}' for n, v in kept.items())}")
+    return load_config("paper", None, now | kept)
 
 
 def check_can_train(out: Path, run: dict[str, Any], config: Config) -> None:
     """`out` must be new, or hold the unfinished `run` with the same settings."""
     runs.check_free_for_training(out)
-    metrics = out / runs.METRICS_FILE
-    if not metrics.exists() or metrics.stat().st_size <= len(",".join(runs.METRICS_COLUMNS)) + 1:
-        return  # it never took a step
-    before = dotted(load_config("paper", out / runs.CONFIG_FILE).model_dump())
+    if not _took_a_step(out):
+        return
+    before = _settings_of(out)
     differences = [
         f"{name}={before[name]}, not {now}"
         for name, now in dotted(config.model_dump()).items()
@@ -43,3 +68,12 @@ def check_can_train(out: Path, run: dict[str, Any], config: Config) -> None:
             f"{out}: was begun with {'; '.join(differences)}. "
             "Resume with the same, or use a new folder"
         )
+
+
+def _took_a_step(out: Path) -> bool:
+    metrics = out / runs.METRICS_FILE
+    return metrics.exists() and metrics.stat().st_size > len(",".join(runs.METRICS_COLUMNS)) + 1
+
+
+def _settings_of(out: Path) -> dict[str, Any]:
+    return dotted(load_config("paper", out / runs.CONFIG_FILE).model_dump())

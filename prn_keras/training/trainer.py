@@ -15,7 +15,7 @@ from prn_keras.training.batches import Batches
 from prn_keras.training.cluster import read_cluster
 from prn_keras.training.config import Config, load_config
 from prn_keras.training.monitor import Monitor
-from prn_keras.training.resuming import check_can_train
+from prn_keras.training.resuming import as_begun, check_can_train
 
 
 def train(
@@ -48,6 +48,7 @@ def train(
         backbone = None if backbone is None else Path(backbone)
         if backbone and not backbone.is_file():
             config = _with_backbone_settings(config, backbone, prepared)
+        config = as_begun(out, config)
         batches = Batches(prepared, config)
         description = _describe(model, batches, backbone)
         check_can_train(out, description, config)

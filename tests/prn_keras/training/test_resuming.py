@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from data_tools.errors import Interrupted
 from prn_keras.training import run as run_module
 from prn_keras.training.checkpoints import Checkpoints, Place
 from prn_keras.training.logs import Logs
+from prn_keras.training.resuming import as_begun
 
 SETTINGS = {
     "max_steps": 12,
@@ -101,6 +103,18 @@ def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
     events = [tf.compat.v1.Event.FromString(r.numpy()) for r in tf.data.TFRecordDataset(file)]
     losses = [v.simple_value for e in events for v in e.summary.value if v.tag.endswith("/loss")]
     np.testing.assert_allclose(losses, pd.read_csv(whole / "metrics.csv").loss, rtol=1e-6)
+
+
+def test_a_run_of_an_earlier_cpu_preset_keeps_its_settings(tmp_path):
+    file = shutil.copy(Path(__file__).parent / "earlier_cpu_config.toml", tmp_path / "config.toml")
+    earlier, now = prn_keras.load_config("cpu", file), prn_keras.load_config("cpu")
+    assert (earlier.backbone.epochs, earlier.fusion.start_relational) == (8, 0)
+    assert as_begun(tmp_path, now) == now != earlier
+
+    (tmp_path / "metrics.csv").write_text("a row\n" * 99)
+    assert as_begun(tmp_path, now) == earlier
+    asked_for = as_begun(tmp_path, prn_keras.load_config("cpu", None, ["backbone.epochs=9"]))
+    assert (asked_for.backbone.epochs, asked_for.jitter) == (9, 0.5)
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
