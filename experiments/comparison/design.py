@@ -68,6 +68,7 @@ MARGINS = {"cosface": None} | dict.fromkeys(
     ["softmax", "arcface", "adaface", "orientation"], "cosface"
 )
 QUESTIONS = (
+    Question("Do B and C beat A?", {"A": None, "B": "A", "C": "A"}, USUAL),
     Question("Do the relations help?", {"A": None, "dense": "A", "B": "dense", "C": "B"}, USUAL),
     Question(
         "Does the identity state help?",

@@ -36,8 +36,9 @@ class SharedBackbone:
         for start in progress(starts, len(starts), "Embedding", "batch"):
             batch = faces[start : start + BATCH_SIZE]
             maps, points = self._maps(batch), np.stack([face.landmarks for face in batch])
-            sides = head(maps[:, 0], points), head(maps[:, 1], mirror_points(points, self._size))
-            rows.append(unit_rows(sum(unit_rows(side.numpy()) for side in sides)))
+            plain = head(maps[:, 0], points).numpy()
+            mirrored = head(maps[:, 1], mirror_points(points, self._size)).numpy()
+            rows.append(unit_rows(unit_rows(plain) + unit_rows(mirrored)))
         return np.concatenate(rows)
 
     def _maps(self, faces: Sequence[Face]) -> np.ndarray:
