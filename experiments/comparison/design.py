@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 SEEDS = 3
-SHORT_SCHEDULE = 0.25  # of the backbone's epochs
+SHORT_SCHEDULE = 0.2  # of the backbone's epochs
 YAW_BANDS = ("0-30", "30-60", "60-90")
 SHRUNK_TO = (0.4, 0.2)
 
@@ -14,12 +14,12 @@ class Row:
     """Models B and C go on the frozen backbone of row A.
 
     `pooled` averages that map into one cell. The PRN is then only dense layers on A's feature, with
-    the size, losses and steps of B's, but no parts to relate.
+    the size, losses and steps of B's, but no parts to relate. `faces` is a kind of `Faces`.
     """
 
     title: str
     model: str = "A"
-    landmarks: str = "fitted"
+    faces: str = "fitted"
     pooled: bool = False
     short: bool = False
     on_shrunk_faces: bool = False
@@ -32,7 +32,8 @@ class Row:
 
 def _short(title: str, loss: str, low_resolution: float = 1.0) -> Row:
     settings = {"backbone.loss": loss, "low_resolution": low_resolution}
-    return Row(title, short=True, on_shrunk_faces=loss == "orientation", settings=settings)
+    shrunk = loss == "orientation"
+    return Row(title, faces="arcface", short=True, on_shrunk_faces=shrunk, settings=settings)
 
 
 ROWS = {

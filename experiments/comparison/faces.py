@@ -1,4 +1,4 @@
-"""The study's faces. Every row sees the same crops, whichever landmarks go with them."""
+"""The study's faces. Rows that are compared see the same crops."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -19,24 +19,29 @@ from data_tools.prepared_set import DATABASE
 from data_tools.progress import progress
 from data_tools.protocols.kinds import Protocol
 
+AS_PREPARED = {"fitted": Preparation("paper"), "arcface": Preparation("arcface")}
+
 
 @dataclass
 class Faces:
-    """`landmarks` is "fitted", "mesh", or "mean" for the training faces' mean shape."""
+    """The paper's crops with "fitted" or "mesh" landmarks, or the training faces' "mean" shape.
+
+    The fourth `kind` is "arcface": the 112×112 crops that the margins were published on.
+    """
 
     photos: Path
     work: Path
     mesh_model: Path | None
-    _found: dict[tuple[int, str], list[Face]] = field(default_factory=dict)
+    _found: dict[tuple[int, Preparation], list[Face]] = field(default_factory=dict)
 
-    def training_set(self, landmarks: str) -> Path:
-        folder = self.work / f"train-{landmarks}"
-        if landmarks == "fitted":
-            data_tools.prepare(self.photos, folder)
+    def training_set(self, kind: str) -> Path:
+        folder = self.work / f"train-{kind}"
+        if kind in AS_PREPARED:
+            data_tools.prepare(self.photos, folder, align=AS_PREPARED[kind].align)
         elif not (folder / DATABASE).exists():
             fitted = self.training_set("fitted")
             ids, faces = read_set(fitted)
-            if landmarks == "mesh":
+            if kind == "mesh":
                 by_mesh = self.work / "aligned-by-mesh"
                 data_tools.prepare(
                     self.photos, by_mesh, landmarks="mesh", mesh_model=self.mesh_model
@@ -47,12 +52,12 @@ class Faces:
             sets.with_landmarks(fitted, dict(zip(ids, points, strict=True)), folder)
         return folder
 
-    def test_faces(self, protocol: Protocol, landmarks: str) -> list[Face]:
-        faces = self._find(protocol, "fitted")
-        if landmarks == "fitted":
-            return faces
-        if landmarks == "mesh":
-            points = _in_crops_of(faces, self._find(protocol, "mesh"))
+    def test_faces(self, protocol: Protocol, kind: str) -> list[Face]:
+        if kind in AS_PREPARED:
+            return self._find(protocol, AS_PREPARED[kind])
+        faces = self.test_faces(protocol, "fitted")
+        if kind == "mesh":
+            points = _in_crops_of(faces, self._find(protocol, Preparation("paper", "mesh")))
         else:
             points = [self._mean_shape] * len(faces)
         return [replace(face, landmarks=p) for face, p in zip(faces, points, strict=True)]
@@ -62,11 +67,11 @@ class Faces:
         _, faces = read_set(self.training_set("fitted"))
         return np.mean([face.landmarks for face in faces], axis=0)
 
-    def _find(self, protocol: Protocol, landmarks: str) -> list[Face]:
-        if (key := (id(protocol), landmarks)) not in self._found:
+    def _find(self, protocol: Protocol, preparation: Preparation) -> list[Face]:
+        if (key := (id(protocol), preparation)) not in self._found:
             found = find_faces(
                 protocol.photos,
-                Preparation("paper", landmarks),
+                preparation,
                 mesh_model=self.mesh_model,
                 central_crop=protocol.central_crop,
             )

@@ -16,13 +16,13 @@ from prn_keras.evaluation.metrics import distance_matrix, fold_decisions, unit_r
 from prn_keras.evaluation.templates import listed_distances
 from prn_keras.training.batches import hold_out
 
-Embed = Callable[..., np.ndarray]  # (run, faces, feature), each face averaged with its mirror image
+Embed = Callable[..., np.ndarray]  # (run, faces, feature)
 
 
 def measure(
     embed: Embed, run: Path, row: Row, faces: Faces, lfw: ListedPairs, cross_pose: AllPairs
 ) -> dict[str, Figure]:
-    lfw_faces, posed = (faces.test_faces(each, row.landmarks) for each in (lfw, cross_pose))
+    lfw_faces, posed = (faces.test_faces(each, row.faces) for each in (lfw, cross_pose))
     rows, labels = embed(run, posed), cross_pose.labels
     figures = {"lfw/accuracy": _lfw_accuracy(embed(run, lfw_faces), lfw)}
     figures |= score_all_pairs("cross_pose", rows, labels)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +43,10 @@ class Study:
 
     def _record(self, name: str, seed: int, scored_on: str) -> records.Record:
         row, run = ROWS[name], self._train(name, seed)
-        embed = scoring.embed if row.short else self._embed_on_a
+        embed = partial(scoring.embed, mirror=False) if row.short else self._embed_on_a
         figures = measure(embed, run, row, self.faces, self.lfw, self.cross_pose)
         if name in ("B", "C"):
-            data = self.faces.training_set(row.landmarks)
+            data = self.faces.training_set(row.faces)
             figures |= validation_accuracy(embed, run, data, self.recipe.validation_share)
         record = records.record_of(run, scored_on, figures)
         if not row.short:  # another machine has to train A again, and gets other weights
@@ -64,7 +64,7 @@ class Study:
         row, run, backbone = ROWS[name], self.work / "runs" / f"{name}-{seed}", None
         if row.model != "A":
             backbone = self._pooled_backbone() if row.pooled else self._train("A", 0)
-        data = self.faces.training_set(row.landmarks)
+        data = self.faces.training_set(row.faces)
         records.finish_training(row.model, data, run, self._config(row, seed), backbone)
         return run
 

@@ -37,6 +37,9 @@ def tables(results: Results) -> str:
             lines.append(
                 _line(start + [_cell(results, name, baseline, m) for m in question.measures])
             )
+        if any(len(results[name]) > 1 for name in question.rows):
+            ranges = [_widest_range(results, question, m) for m in question.measures]
+            lines.append(_line(["Widest range of one row's seeds", "", "", *ranges]))
         backbones = {r.run["backbone_digest"] for name in question.rows for r in results[name]}
         if len(backbones) > 1:
             lines += ["", f"These rows are on {len(backbones)} separate trainings of A's backbone."]
@@ -83,14 +86,24 @@ def _cell(results: Results, name: str, baseline: str | None, measure: str) -> st
     return f"{100 * figure.value:.2f}{interval}"
 
 
+def _widest_range(results: Results, question: Question, measure: str) -> str:
+    """The intervals resample people only, so this shows what the seed adds."""
+    rows = [[figure.value for figure in _by_seed(results[name], measure)] for name in question.rows]
+    ranges = [max(values) - min(values) for values in rows if len(values) > 1]
+    return f"{100 * max(ranges):.2f}" if ranges else ""
+
+
 def _change(results: Results, name: str, baseline: str, measure: str) -> tuple[float, float] | None:
     ours, theirs = (_over_seeds(results[row], measure) for row in (name, baseline))
     return difference(ours, theirs) if ours and theirs and ours.replicates else None
 
 
 def _over_seeds(records: list[Record], measure: str) -> Figure | None:
-    figures = [record.figures[measure] for record in records if measure in record.figures]
-    return mean(figures) if figures else None
+    return mean(figures) if (figures := _by_seed(records, measure)) else None
+
+
+def _by_seed(records: list[Record], measure: str) -> list[Figure]:
+    return [record.figures[measure] for record in records if measure in record.figures]
 
 
 def _line(cells: list[str]) -> str:

@@ -92,6 +92,15 @@ def test_other_landmarks_go_with_the_same_crops(photos, reference, tmp_path):
     np.testing.assert_allclose(points[2], [points[0].mean(axis=0)] * 10, atol=1e-3)
 
 
+def test_the_margins_faces_are_arcface_crops_in_training_and_test(photos, tmp_path):
+    shutil.copytree(photos / "s1", tmp_path / "photos/s1")
+    shutil.copytree(photos / "s2", tmp_path / "photos/s2")
+    faces, kind = Faces(tmp_path / "photos", tmp_path / "work", None), design.ROWS["sharp"].faces
+    _, trained_on = read_set(faces.training_set(kind))
+    tested_on = faces.test_faces(read_folder(tmp_path / "photos"), kind)
+    assert {face.image.shape for face in trained_on + tested_on} == {(112, 112, 3)}
+
+
 def test_the_summary_averages_seeds_and_says_what_is_missing(tmp_path):
     def write(name, value, replicates, backbone):
         figures = {"lfw/accuracy": Figure(value, replicates)}
@@ -104,6 +113,7 @@ def test_the_summary_averages_seeds_and_says_what_is_missing(tmp_path):
     tables = summary.tables(results)
     assert "| C | 2 | B | 92.00 (+2.00 ± 1.96) |" in tables
     assert "| ArcFace | 0 | CosFace | not run |" in tables
+    assert "| Widest range of one row's seeds |  |  | 2.00 |" in tables
     assert "on 2 separate trainings" in tables
     summary.plot(results, tmp_path / "study.png")
     assert (tmp_path / "study.png").read_bytes().startswith(b"\x89PNG")
