@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,3 +118,11 @@ def test_the_summary_averages_seeds_and_says_what_is_missing(tmp_path):
     assert "on 2 separate trainings" in tables
     summary.plot(results, tmp_path / "study.png")
     assert (tmp_path / "study.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_docs_give_the_tables_of_the_results_files():
+    root = Path(__file__).parents[2]
+    tables = summary.tables(summary.read_results(root / "experiments/results/study"))
+    page = (root / "docs/results.md").read_text(encoding="utf-8")
+    for block in tables.strip().split("\n\n"):
+        assert block in page
