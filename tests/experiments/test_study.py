@@ -123,6 +123,7 @@ def test_the_summary_averages_seeds_and_says_what_is_missing(tmp_path):
 def test_the_docs_give_the_tables_of_the_results_files():
     root = Path(__file__).parents[2]
     tables = summary.tables(summary.read_results(root / "experiments/results/study"))
+    assert "not run" not in tables
     page = (root / "docs/results.md").read_text(encoding="utf-8")
     for block in tables.strip().split("\n\n"):
         assert block in page
