@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from data_tools import InputError
+import failures
 
 
 def parser(description: str, preset: str = "cpu") -> argparse.ArgumentParser:
@@ -26,7 +26,5 @@ def run(main: Callable[[argparse.Namespace], None], parser: argparse.ArgumentPar
     args = parser.parse_args()
     if not (args.lfw / "pairs.txt").is_file():  # say so now, not after the training
         sys.exit(f"{args.lfw}: has no pairs.txt")
-    try:
+    with failures.in_one_line():
         main(args)
-    except (InputError, OSError) as error:
-        sys.exit(str(error))

@@ -10,6 +10,8 @@ import argparse
 import importlib
 from pathlib import Path
 
+import failures
+
 from data_tools.environment import muted_stderr
 
 PARTS = ("head", "exported", "pipeline", "large_set", "ijb")
@@ -33,4 +35,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with failures.in_one_line():
+        main()

@@ -8,9 +8,10 @@ PHOTOS should include profiles. docs/preparing.md says what the shipped table wa
 import argparse
 from pathlib import Path
 
+import failures
 import numpy as np
 
-from data_tools import Face, Preparation
+from data_tools import Face, InputError, Preparation
 from data_tools.geometry import move_points
 from data_tools.landmarks import mirror_points, regressors, to_face_frame
 from data_tools.pipeline import find_faces
@@ -49,6 +50,8 @@ def main() -> None:
     with_mesh = Preparation(landmarks="mesh")
     found = find_faces(list_photos(args.photos), with_mesh, mesh_model=args.mesh_model)
     points = [(face.five_points, face.landmarks) for _, face in found if isinstance(face, Face)]
+    if not points:
+        raise InputError(f"{args.photos}: has no photo with a face")
     coefficients = fit(*(np.array(column, np.float64) for column in zip(*points, strict=True)))
     header = (
         f"Written by experiments/fit_landmarks.py from {len(points)} faces.\n"
@@ -58,4 +61,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with failures.in_one_line():
+        main()

@@ -7,6 +7,8 @@ docs/orientation.md shows the result.
 
 import argparse
 
+import failures
+
 import prn_keras
 
 
@@ -22,4 +24,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with failures.in_one_line():
+        main()

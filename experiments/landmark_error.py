@@ -8,8 +8,10 @@ docs/preparing.md has the result.
 import argparse
 from pathlib import Path
 
+import failures
 import numpy as np
 
+from data_tools import InputError
 from data_tools.alignment import CROP_SIZES, paper_alignment
 from data_tools.environment import muted_stderr
 from data_tools.geometry import move_points
@@ -34,11 +36,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--mesh-model", type=Path)
     args = parser.parse_args()
+    photos = list(list_photos(args.folder))
     with muted_stderr():
         from data_tools.detection import Detector
     detector, mesh = Detector(), FaceMesh(mesh_model_file(args.mesh_model))
 
-    photos = list(list_photos(args.folder))
     scores: dict[str, list] = {"fitted": [], "mesh": []}
     for photo in photos:
         # The files count from 1, at the first pixel's centre.
@@ -50,6 +52,8 @@ def main() -> None:
             scores["fitted"].append(compare(fitted_landmarks(face.points), labelled))
             scores["mesh"].append(compare(mesh.landmarks(image, face.box, face.points), labelled))
 
+    if not scores["mesh"]:
+        raise InputError(f"{args.folder}: has no photo in which the labelled face was found")
     print(f"The labelled face was the one taken in {len(scores['mesh'])} of {len(photos)} photos")
     for name, rows in scores.items():
         error, same_cell = np.mean(rows, axis=0)
@@ -57,4 +61,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with failures.in_one_line():
+        main()

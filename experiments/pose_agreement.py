@@ -10,6 +10,7 @@ docs/orientation.md has the result.
 import argparse
 from pathlib import Path
 
+import failures
 import numpy as np
 
 from data_tools import estimate_pose
@@ -39,4 +40,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with failures.in_one_line():
+        main()

@@ -13,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import failures
+
 from data_tools.environment import muted_stderr
 from data_tools.images import read_photo
 from data_tools.photos import Photo
@@ -78,4 +80,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with failures.in_one_line():
+        main()

@@ -8,9 +8,9 @@ tables and the plot from those files. docs/results.md has the method.
 """
 
 import argparse
-import sys
 from pathlib import Path
 
+import failures
 from comparison import summary
 from comparison.design import ROWS
 from comparison.faces import Faces
@@ -19,7 +19,6 @@ from comparison.running import Study
 import prn_keras
 from data_tools import InputError
 from data_tools.environment import prefer_onednn
-from data_tools.errors import Interrupted
 from data_tools.protocols.folder import read_folder
 from data_tools.protocols.lfw import read_lfw
 
@@ -59,7 +58,5 @@ if __name__ == "__main__":
         parser.error(f"no row {min(unknown)}; choose from {', '.join(ROWS)}")
     if len({path is None for path in (args.train, args.lfw, args.cross_pose, args.work)}) > 1:
         parser.error("--train, --lfw, --cross-pose and --work go together")
-    try:
+    with failures.in_one_line():
         main(args)
-    except (InputError, Interrupted, OSError) as error:
-        sys.exit(str(error))

@@ -8,16 +8,15 @@ Each trial is kept in --results, so a later one can be compared with it on any m
 """
 
 import argparse
-import sys
 from pathlib import Path
 
+import failures
 import numpy as np
 from comparison import records, scoring, sets
 from comparison.resampling import Figure, difference
 
 import prn_keras
-from data_tools import InputError, PreparedSet
-from data_tools.errors import Interrupted
+from data_tools import PreparedSet
 from prn_keras import runs
 
 HELD_OUT = slice(None, None, 5)
@@ -87,7 +86,5 @@ if __name__ == "__main__":
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--backbone", metavar="NAME", help="reuse this trial's backbone")
     parser.add_argument("--against", metavar="NAME", help="compare with this trial")
-    try:
+    with failures.in_one_line():
         main(parser.parse_args())
-    except (InputError, Interrupted, OSError) as error:
-        sys.exit(str(error))
