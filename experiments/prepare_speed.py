@@ -15,6 +15,7 @@ from pathlib import Path
 
 import failures
 
+from data_tools import InputError
 from data_tools.environment import muted_stderr
 from data_tools.images import read_photo
 from data_tools.photos import Photo
@@ -70,7 +71,9 @@ def resident_megabytes(pid: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="a folder per person")
-    photos = list(list_photos(parser.parse_args().photos))
+    folder = parser.parse_args().photos
+    if not (photos := list(list_photos(folder))):
+        raise InputError(f"{folder}: has no photos")
 
     runs = [(len(some), *run_prepare(some)) for some in (photos[::10], photos)]
     plain = plain_loop_rate(photos[:: max(1, len(photos) // PLAIN_LOOP_PHOTOS)])
