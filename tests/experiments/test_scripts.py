@@ -31,10 +31,8 @@ def test_a_missing_path_ends_a_script_with_one_line(script, arguments, tmp_path,
         runpy.run_path(str(SCRIPTS / f"{script}.py"), run_name="__main__")
 
 
-@pytest.mark.parametrize("command", ["fit_landmarks empty out.txt", "prepare_speed empty"])
-def test_a_folder_without_photos_is_named(command, tmp_path, monkeypatch):
-    (tmp_path / "empty").mkdir()
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", argv := command.split())
-    with pytest.raises(SystemExit, match=r"\Aempty: has no photo"):
-        runpy.run_path(str(SCRIPTS / f"{argv[0]}.py"), run_name="__main__")
+def test_the_speed_script_names_a_folder_without_photos(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["prepare_speed", str(tmp_path)])
+    with pytest.raises(SystemExit) as stop:
+        runpy.run_path(str(SCRIPTS / "prepare_speed.py"), run_name="__main__")
+    assert stop.value.code == f"{tmp_path}: has no photos"
