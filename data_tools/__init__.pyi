@@ -1,8 +1,8 @@
 from .errors import InputError as InputError
-from .faces import Face as Face
-from .faces import Preparation as Preparation
-from .pose import estimate_pose as estimate_pose
-from .prepared_set import PreparedSet as PreparedSet
-from .preparing import prepare as prepare
+from .faces.face import Face as Face
+from .faces.pose import estimate_pose as estimate_pose
+from .faces.preparation import Preparation as Preparation
+from .prepared.filling import prepare as prepare
+from .prepared.store import PreparedSet as PreparedSet
 
 __all__ = ["Face", "InputError", "Preparation", "PreparedSet", "estimate_pose", "prepare"]

@@ -4,8 +4,8 @@ import logging
 import os
 import platform
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from typing import Any
 
 MAX_PHOTO_PIXELS = 250_000_000
 
@@ -23,23 +23,33 @@ def prefer_onednn() -> None:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
-def copies_to_run(batch_size: int) -> int:
-    """On those processors oneDNN convolves one image a hundred times slower than it does two."""
-    return 2 if batch_size == 1 and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1" else 1
+def never_alone(images: Any) -> Any:
+    """A batch of one, twice over, where oneDNN would convolve it a hundred times more slowly."""
+    is_slow = len(images) == 1 and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
+    return images.repeat(2, axis=0) if is_slow else images
 
 
-@contextmanager
-def muted_stderr() -> Iterator[None]:
-    """Wrap an import of TensorFlow, whose C++ code logs to stderr before it reads any log level."""
-    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "3":  # the user asked to see its messages
-        yield
-        return
-    logging.getLogger("tensorflow").setLevel(logging.ERROR)
-    original = os.dup(2)
-    with open(os.devnull, "w") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(original, 2)
-        os.close(original)
+def silence_tensorflow() -> None:
+    """For our own programs and workers. A library must leave its host's stderr alone."""
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3" and _QuietImport not in sys.meta_path:
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)
+        sys.meta_path.insert(0, _QuietImport)
+
+
+class _QuietImport(SourceFileLoader):
+    """TensorFlow's C++ code logs to stderr as it loads, before it reads any log level."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == "tensorflow" else None
+        if spec and spec.origin:
+            spec.loader = cls(name, spec.origin)
+        return spec
+
+    def exec_module(self, module: Any) -> None:
+        with open(os.dup(2), "w") as original, open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            try:
+                super().exec_module(module)
+            finally:
+                os.dup2(original.fileno(), 2)

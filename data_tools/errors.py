@@ -20,3 +20,8 @@ def first_of(offenders: Any) -> str:
     """Name the first of a list or array of offenders, and say how many there are."""
     count = f" ({len(offenders)} in all)" if len(offenders) > 1 else ""
     return f"{offenders[0]}{count}"
+
+
+def check_version(where: object, version: object, newest: int) -> None:
+    if version not in range(1, newest + 1):
+        raise InputError(f"{where}: format version {version} needs a newer prn-keras")

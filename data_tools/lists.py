@@ -6,14 +6,12 @@ import warnings
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from data_tools.errors import InputError, first_of
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 WHITESPACE = r"\s+"
 LINES_TO_LOOK_AT = 50  # for the separator, the header and the first row
@@ -32,8 +30,10 @@ class Column(NamedTuple):
 
 
 class _Layout(NamedTuple):
+    """`titles` are the rows above the first one of data."""
+
     separator: str
-    skipped_lines: int
+    titles: list[list[str]]
     positions: dict[Column, int]
     width: int
 
@@ -54,10 +54,15 @@ def existing(folder: Path, name: str) -> Path | None:
     return folder
 
 
-def read_list(file: Path, columns: Sequence[Column]) -> "pd.DataFrame":
-    """The rows, indexed by line number. Without a header, `columns` are the leading ones."""
-    import pandas as pd  # slow to import, and most commands read no list
+def read_lines(file: Path) -> list[str]:
+    try:
+        return file.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{file}: not UTF-8 text") from error
 
+
+def read_list(file: Path, columns: Sequence[Column]) -> pd.DataFrame:
+    """The rows, indexed by line number. Without a header, `columns` are the leading ones."""
     try:
         layout = _find_layout(file, columns)
         texts = {at: object for column, at in layout.positions.items() if column.kind is str}
@@ -67,7 +72,7 @@ def read_list(file: Path, columns: Sequence[Column]) -> "pd.DataFrame":
                 file,
                 encoding="utf-8-sig",
                 sep=layout.separator,
-                skiprows=layout.skipped_lines,
+                skiprows=len(layout.titles),
                 names=range(layout.width),
                 index_col=False,
                 dtype=texts,
@@ -80,7 +85,7 @@ def read_list(file: Path, columns: Sequence[Column]) -> "pd.DataFrame":
         raise InputError(f"{file}: not UTF-8 text") from error
     except (pd.errors.ParserError, csv.Error) as error:
         raise InputError(f"{file}: {str(error).rpartition(': ')[2].strip()}") from error
-    cells.index += layout.skipped_lines + 1
+    cells.index += len(layout.titles) + 1
     if cells[0].hasnans:
         cells = cells.dropna(how="all")
 
@@ -105,73 +110,63 @@ def read_list(file: Path, columns: Sequence[Column]) -> "pd.DataFrame":
     return pd.DataFrame(table, copy=False)
 
 
-def check_values(file: Path, values: "pd.Series", valid: np.ndarray, complaint: str) -> None:
+def check_values(file: Path, values: pd.Series, valid: np.ndarray, complaint: str) -> None:
     """Refuse a column of `read_list` unless every row is `valid`."""
     if not valid.all():
         bad = values[~valid]
         raise InputError(f"{file}, line {first_of(bad.index)}: {complaint} {bad.iloc[0]}")
 
 
-def read_labels(file: Path, values: "pd.Series") -> np.ndarray:
+def read_labels(file: Path, values: pd.Series) -> np.ndarray:
     check_values(file, values, values.between(0, 1).to_numpy(), "a label is 0 or 1, not")
     return values.to_numpy() == 1
 
 
 def _find_layout(file: Path, columns: Sequence[Column]) -> _Layout:
+    """By the separator under which a row of `columns` comes soonest."""
     with file.open(encoding="utf-8-sig") as stream:
         lines = list(islice(stream, LINES_TO_LOOK_AT))
     # Runs of tabs are one separator, unless cells can be empty.
     has_gaps = any(column.kind is None for column in columns)
     separators = [",", ";", "|", *(["\t", WHITESPACE] if has_gaps else [WHITESPACE, "\t"])]
-    named: dict[str, dict[Column, int]] = {}
-    for number, line in enumerate(lines):
-        for separator in separators:
-            cells = _cells(line, separator)
-            positions = named.get(separator) or {
-                column: at
-                for at, column in enumerate(columns)
-                if column.kind and not (column.optional and not any(cells[at : at + 1]))
-            }
-            if header := _header_positions(cells, columns):
-                named[separator] = header
-            elif all(_fits(cells[at : at + 1], column) for column, at in positions.items()):
-                _check_titles(file, lines[:number], separator, positions)
-                width = max(
-                    len(_cells(row, separator))
-                    for row in lines
-                    if separator in named or row in lines[number:]
-                )
-                return _Layout(separator, number, positions, width)
-    expected = " ".join(column.name for column in columns if not column.optional)
-    raise InputError(f"{file}: found no rows of {expected}")
+    if not (layouts := list(filter(None, (_layout(lines, s, columns) for s in separators)))):
+        expected = " ".join(column.name for column in columns if not column.optional)
+        raise InputError(f"{file}: found no rows of {expected}")
+    layout = min(layouts, key=lambda layout: len(layout.titles))
+    for number, cells in enumerate(layout.titles, start=1):  # a broken row there would be lost
+        misfits, numeric = (
+            _misfits(cells, layout.positions),
+            [c for c in layout.positions if c.kind is not str],
+        )
+        is_path = len(layout.positions) > 1 and re.search(r"(?i)\.(jpe?g|png)$", "".join(cells[:1]))
+        if is_path or any(column not in misfits for column in numeric):
+            problems = (f"{column.name} {_problem(cell)}" for column, cell in misfits.items())
+            raise InputError(f"{file}, line {number}: {next(problems, 'a row above the header')}")
+    return layout
 
 
-def _check_titles(
-    file: Path, lines: Sequence[str], separator: str, positions: dict[Column, int]
-) -> None:
-    """What comes before the first row must not be a broken row, which would be lost."""
-    for number, line in enumerate(lines, start=1):
-        cells = _cells(line, separator)
-        numeric = [(column, at) for column, at in positions.items() if column.kind is not str]
-        is_path = len(positions) > 1 and re.search(r"\.(jpe?g|png)$", "".join(cells[:1]), re.I)
-        if is_path or any(_fits(cells[at : at + 1], column) for column, at in numeric):
-            misfits = (
-                f"{column.name} {_problem(''.join(cells[at : at + 1]))}"
-                for column, at in positions.items()
-                if not _fits(cells[at : at + 1], column)
-            )
-            raise InputError(f"{file}, line {number}: {next(misfits, 'a row above the header')}")
+def _layout(lines: Sequence[str], separator: str, columns: Sequence[Column]) -> _Layout | None:
+    delimiter, named = separator, None
+    if separator == WHITESPACE:
+        lines, delimiter = [line.expandtabs().strip() for line in lines], " "
+    split = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
+    rows = [[cell.strip() for cell in cells] for cells in split]
+    for number, cells in enumerate(rows):
+        positions = named or {
+            column: at
+            for at, column in enumerate(columns)
+            if column.kind and (any(cells[at : at + 1]) or not column.optional)
+        }
+        if header := _header_positions(cells, columns):
+            named = header
+        elif not _misfits(cells, positions):
+            width = max(map(len, rows if named else rows[number:]))
+            return _Layout(separator, rows[:number], positions, width)
+    return None
 
 
 def _problem(cell: str) -> str:
     return f"cannot be {cell[:40]!r}" if cell else "is empty"
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    if separator == WHITESPACE:
-        line, separator = " ".join(line.split()), " "
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
 
 
 def _header_positions(cells: Sequence[str], columns: Sequence[Column]) -> dict[Column, int] | None:
@@ -181,9 +176,10 @@ def _header_positions(cells: Sequence[str], columns: Sequence[Column]) -> dict[C
     return found if len(found) == len(needed) else None
 
 
-def _fits(cell: Sequence[str], column: Column) -> bool:
-    """`cell` holds one text, or none where the row is too short."""
-    try:
-        return bool(cell and cell[0]) and (column.kind is str or np.isfinite(float(cell[0])))
-    except ValueError:
-        return False
+def _misfits(cells: Sequence[str], positions: dict[Column, int]) -> dict[Column, str]:
+    texts = {column: "".join(cells[at : at + 1]) for column, at in positions.items()}
+    return {
+        column: text
+        for column, text in texts.items()
+        if not (text if column.kind is str else np.isfinite(pd.to_numeric(text, errors="coerce")))
+    }

@@ -9,8 +9,9 @@ from tqdm import tqdm
 SECONDS_BETWEEN_LOG_LINES = 30
 
 
-def note(message: object) -> None:
-    print(message, file=sys.stderr, flush=True)
+def note(*lines: object) -> None:
+    for line in lines:
+        print(line, file=sys.stderr, flush=True)
 
 
 class _LogLines(tqdm):

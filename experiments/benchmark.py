@@ -12,8 +12,6 @@ from pathlib import Path
 
 import failures
 
-from data_tools.environment import muted_stderr
-
 PARTS = ("head", "exported", "pipeline", "large_set", "ijb")
 
 
@@ -27,13 +25,11 @@ def main() -> None:
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"no part {min(unknown)}; choose from {', '.join(PARTS)}")
     for part in args.parts or PARTS:
-        with muted_stderr():
-            module = importlib.import_module(f"speed.{part}")
+        module = importlib.import_module(f"speed.{part}")
         print(f"\n{module.__doc__}")
         for line in module.measure(args.data):
             print(f"  {line}", flush=True)
 
 
 if __name__ == "__main__":
-    with failures.in_one_line():
-        main()
+    failures.run(main)

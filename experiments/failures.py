@@ -1,15 +1,16 @@
 """How every script ends on bad input: one line and a non-zero exit, as `prn` does."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import Any
 
+from data_tools.environment import silence_tensorflow
 from data_tools.errors import InputError, Interrupted
 
 
-@contextmanager
-def in_one_line() -> Iterator[None]:
+def run(main: Callable[..., None], *arguments: Any) -> None:
+    silence_tensorflow()
     try:
-        yield
+        main(*arguments)
     except (InputError, Interrupted, OSError) as error:
         sys.exit(str(error))

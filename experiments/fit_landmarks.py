@@ -1,8 +1,9 @@
 """Fit the `fitted` landmarker's coefficients to the face mesh's output.
 
-    python experiments/fit_landmarks.py PHOTOS data_tools/fitted_landmarks.txt [--mesh-model FILE]
+    python experiments/fit_landmarks.py PHOTOS OUT.txt [--mesh-model FILE]
 
-PHOTOS should include profiles. docs/preparing.md says what the shipped table was fitted on.
+PHOTOS should include profiles. The shipped table is data_tools/faces/landmarkers/fitted.txt, and
+docs/preparing.md says what it was fitted on.
 """
 
 import argparse
@@ -12,10 +13,12 @@ import failures
 import numpy as np
 
 from data_tools import Face, InputError, Preparation
-from data_tools.geometry import move_points
-from data_tools.landmarks import mirror_points, regressors, to_face_frame
-from data_tools.pipeline import find_faces
-from data_tools.sources import list_photos
+from data_tools.faces.finder import Finder
+from data_tools.faces.geometry import move_points
+from data_tools.faces.landmarkers.fitted import regressors, to_face_frame
+from data_tools.faces.landmarks import mirror_points
+from data_tools.faces.workers import find_faces
+from data_tools.sources.folder import list_photos
 
 ROBUST_ROUNDS = 10
 
@@ -47,19 +50,18 @@ def main() -> None:
     parser.add_argument("--mesh-model", type=Path)
     args = parser.parse_args()
 
-    with_mesh = Preparation(landmarks="mesh")
-    found = find_faces(list_photos(args.photos), with_mesh, mesh_model=args.mesh_model)
+    with_mesh = Finder.of(Preparation(landmarks="mesh"), args.mesh_model)
+    found = find_faces(list_photos(args.photos), with_mesh)
     points = [(face.five_points, face.landmarks) for _, face in found if isinstance(face, Face)]
     if not points:
         raise InputError(f"{args.photos}: has no photo with a face")
     coefficients = fit(*(np.array(column, np.float64) for column in zip(*points, strict=True)))
     header = (
         f"Written by experiments/fit_landmarks.py from {len(points)} faces.\n"
-        "A row for each coordinate (x0, y0, x1, ...), a column for each of landmarks.regressors."
+        "A row for each coordinate (x0, y0, x1, ...), a column for each of fitted.regressors."
     )
     np.savetxt(args.out, coefficients, fmt="%9.5f", header=header)
 
 
 if __name__ == "__main__":
-    with failures.in_one_line():
-        main()
+    failures.run(main)

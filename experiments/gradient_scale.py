@@ -24,5 +24,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with failures.in_one_line():
-        main()
+    failures.run(main)

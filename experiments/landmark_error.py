@@ -7,18 +7,18 @@ docs/preparing.md has the result.
 
 import argparse
 from pathlib import Path
+from pkgutil import resolve_name
 
 import failures
 import numpy as np
 
 from data_tools import InputError
-from data_tools.alignment import CROP_SIZES, paper_alignment
-from data_tools.environment import muted_stderr
-from data_tools.geometry import move_points
-from data_tools.images import read_photo
-from data_tools.landmarks import fitted_landmarks
-from data_tools.mesh import FaceMesh, mesh_model_file
-from data_tools.sources import list_photos
+from data_tools.faces.alignment import CROP_SIZES, paper_alignment
+from data_tools.faces.decoding import read_photo
+from data_tools.faces.detectors import DETECTORS
+from data_tools.faces.geometry import move_points
+from data_tools.faces.landmarkers import LANDMARKERS
+from data_tools.sources.folder import list_photos
 
 GRID = 9
 
@@ -37,20 +37,20 @@ def main() -> None:
     parser.add_argument("--mesh-model", type=Path)
     args = parser.parse_args()
     photos = list(list_photos(args.folder))
-    with muted_stderr():
-        from data_tools.detection import Detector
-    detector, mesh = Detector(), FaceMesh(mesh_model_file(args.mesh_model))
+    detector = resolve_name(DETECTORS["mtcnn"])()
+    model_files = {name: each.model_file(args.mesh_model) for name, each in LANDMARKERS.items()}
 
-    scores: dict[str, list] = {"fitted": [], "mesh": []}
+    scores: dict[str, list] = {name: [] for name in LANDMARKERS}
     for photo in photos:
         # The files count from 1, at the first pixel's centre.
         labelled = np.loadtxt(photo.file.with_suffix(".pts"), skiprows=3, max_rows=68) - 0.5
         image = read_photo(photo.file)
-        face = detector.detect([image])[0]
-        nose = labelled[30]
-        if face and np.all((face.box[0] < nose) & (nose < face.box[1])):
-            scores["fitted"].append(compare(fitted_landmarks(face.points), labelled))
-            scores["mesh"].append(compare(mesh.landmarks(image, face.box, face.points), labelled))
+        for face in detector.detect([image])[0][:1]:
+            if np.all((face.box[0] < labelled[30]) & (labelled[30] < face.box[1])):  # the nose
+                for name, each in LANDMARKERS.items():
+                    scores[name].append(
+                        compare(each.locate(image, face, model_files[name]), labelled)
+                    )
 
     if not scores["mesh"]:
         raise InputError(f"{args.folder}: has no photo in which the labelled face was found")
@@ -61,5 +61,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with failures.in_one_line():
-        main()
+    failures.run(main)

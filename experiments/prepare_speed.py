@@ -14,20 +14,20 @@ import time
 from pathlib import Path
 
 import failures
+from speed.timing import PRN
 
 from data_tools import InputError
-from data_tools.environment import muted_stderr
-from data_tools.images import read_photo
-from data_tools.photos import Photo
-from data_tools.sources import list_photos
+from data_tools.faces.decoding import read_photo
+from data_tools.faces.photo import Photo
+from data_tools.sources.folder import list_photos
 
 PLAIN_LOOP_PHOTOS = 100
 
 
 def plain_loop_rate(photos: list[Photo]) -> float:
     """Photos a second, leaving out the start-up, reading and aligning that `prepare` is charged."""
-    with muted_stderr():
-        from mtcnn import MTCNN
+    from mtcnn import MTCNN
+
     detector, images = MTCNN(), [read_photo(photo.file) for photo in photos]
     detector.detect_faces(images[0])
     start = time.perf_counter()
@@ -44,14 +44,7 @@ def run_prepare(photos: list[Photo]) -> tuple[float, float]:
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(photo.file.resolve())
         start, peak = time.perf_counter(), 0.0
-        command = [
-            sys.executable,
-            "-m",
-            "prn_keras",
-            "prepare",
-            f"{scratch}/photos",
-            f"{scratch}/set",
-        ]
+        command = [*PRN, "prepare", f"{scratch}/photos", f"{scratch}/set"]
         with subprocess.Popen(command, stdout=sys.stderr) as process:
             while process.poll() is None:
                 peak = max(peak, resident_megabytes(process.pid))
@@ -83,5 +76,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with failures.in_one_line():
-        main()
+    failures.run(main)

@@ -10,6 +10,7 @@ tables and the plot from those files. docs/results.md has the method.
 import argparse
 from pathlib import Path
 
+import arguments
 import failures
 from comparison import summary
 from comparison.design import ROWS
@@ -40,23 +41,17 @@ def main(args: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = arguments.recipe_parser(__doc__)
     parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)}; default: all of them")
     parser.add_argument("--train", type=Path, help="photos, a folder per person")
     parser.add_argument("--lfw", type=Path, help="LFW's photos and pairs.txt")
     parser.add_argument("--cross-pose", type=Path, help="other people's frontal* and profile*")
     parser.add_argument("--work", type=Path, help="a folder for the prepared sets and networks")
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/study")
-    parser.add_argument("--preset", default="cpu", help="default: %(default)s")
-    parser.add_argument("--config", type=Path, metavar="FILE.toml")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--mesh-model", type=Path, metavar="FILE")
     args = parser.parse_args()
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"no row {min(unknown)}; choose from {', '.join(ROWS)}")
     if len({path is None for path in (args.train, args.lfw, args.cross_pose, args.work)}) > 1:
         parser.error("--train, --lfw, --cross-pose and --work go together")
-    with failures.in_one_line():
-        main(args)
+    failures.run(main, args)

@@ -10,6 +10,7 @@ Each trial is kept in --results, so a later one can be compared with it on any m
 import argparse
 from pathlib import Path
 
+import arguments
 import failures
 import numpy as np
 from comparison import records, scoring, sets
@@ -17,7 +18,8 @@ from comparison.resampling import Figure, difference
 
 import prn_keras
 from data_tools import PreparedSet
-from prn_keras import runs
+from prn_keras.runs.folder import finished_run
+from prn_keras.runs.presets import stored_config
 
 HELD_OUT = slice(None, None, 5)
 MOST_FACES_A_PERSON = 14  # or the few with many photos would give most same-person pairs
@@ -29,7 +31,7 @@ def main(args: argparse.Namespace) -> None:
     config, backbone = prn_keras.load_config(args.preset, args.config, args.set), None
     if args.backbone:
         backbone = args.work / "runs" / args.backbone
-        theirs = records.config_of(backbone).backbone
+        theirs = stored_config(backbone).backbone
         config = config.model_copy(update={"backbone": theirs})
     with PreparedSet(args.data) as prepared:
         people, baseline = prepared.index().people[HELD_OUT], None
@@ -66,25 +68,19 @@ def score_held_out(run: Path, prepared: PreparedSet) -> dict[str, Figure]:
     figures = scoring.score_all_pairs("all", rows, labels)
     figures |= scoring.score_all_pairs("frontal", rows, labels, frontal[:, None] & frontal)
     figures |= scoring.score_all_pairs("with mirror", scoring.embed(run, faces), labels)
-    if runs.finished_run(run)["model"] != "A":
+    if finished_run(run)["model"] != "A":
         relational = scoring.embed(run, faces, "relational", mirror=False)
         figures |= scoring.score_all_pairs("PRN alone", relational, labels)
     return figures
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = arguments.recipe_parser(__doc__)
     parser.add_argument("name", help="of this trial")
     parser.add_argument("--data", required=True, type=Path, help="a prepared set")
     parser.add_argument("--work", required=True, type=Path, help="a folder for the networks")
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/trials")
     parser.add_argument("--model", default="A", choices="ABC")
-    parser.add_argument("--preset", default="cpu", help="default: %(default)s")
-    parser.add_argument("--config", type=Path, metavar="FILE.toml")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--backbone", metavar="NAME", help="reuse this trial's backbone")
     parser.add_argument("--against", metavar="NAME", help="compare with this trial")
-    with failures.in_one_line():
-        main(parser.parse_args())
+    failures.run(main, parser.parse_args())

@@ -15,8 +15,9 @@ import pytest
 import data_tools
 import prn_keras
 from data_tools.environment import prefer_onednn
-from data_tools.orl import copy_orl
+from data_tools.sources.orl import copy_orl
 from prn_keras import cli
+from prn_keras.training.planning import Plan
 
 prefer_onednn()  # as `prn train` does, so that a subprocess rounds as this process does
 gc.set_threshold(100_000)  # tracing makes many objects, and collecting them often is slow
@@ -34,7 +35,8 @@ TINY = {
     "identity_state.cells": 8,
     "identity_state.depth": 1,
     "identity_state.units": 8,
-    "identity_state.epochs": 1,
+    "identity_state.epochs": 6,
+    "identity_state.learning_rate": 0.02,
     "prn.units": 16,
     "prn.depth": 2,
     "prn.epochs": 6,
@@ -46,6 +48,12 @@ TINY = {
 @pytest.fixture(autouse=True)
 def seeded_weights():
     random.seed(0)  # Keras draws its initialisers' seeds from here
+
+
+@pytest.fixture(autouse=True)
+def no_workers_unless_asked_for(monkeypatch):
+    """Each would take seconds to load TensorFlow, for a few dozen photos."""
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
 
 
 @pytest.fixture(autouse=True)
@@ -107,6 +115,22 @@ def runs(prepared, tiny_config, tmp_path_factory):
                     model, prepared, folder / model, tiny_config(), backbone=backbone, devices=1
                 )
     return shutil.copytree(folder, own / "runs")
+
+
+@pytest.fixture(scope="session")
+def fit(prepared):
+    """Trains without exporting, and returns the face model."""
+
+    from prn_keras.training.run import Run  # after prefer_onednn
+
+    def run(model, out, config, data=prepared, **options):
+        with (
+            data_tools.PreparedSet(data) as stored,
+            Run(Plan.of(model, stored, out, config, **options), devices=1).begun() as begun,
+        ):
+            return begun.fit()
+
+    return run
 
 
 class Outcome(NamedTuple):

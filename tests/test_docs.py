@@ -9,6 +9,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+@pytest.mark.slow
 def test_the_examples_of_using_a_model(runs, photos, tmp_path, monkeypatch, prn):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(runs, "prn-demo")

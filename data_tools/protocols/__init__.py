@@ -1,1 +1,1 @@
-"""One file a benchmark. A protocol names faces and says which are compared; it opens no photo."""
+"""One file a benchmark. A protocol names faces and says which are compared."""

@@ -1,12 +1,17 @@
-"""Each benchmark's reader by name, and finding a protocol's photos on disk."""
+"""Each benchmark's reader by name, and finding a protocol's photos and their faces."""
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from data_tools.errors import InputError, first_of
-from data_tools.photos import Photo
+from data_tools.faces.face import Face
+from data_tools.faces.finder import Finder, Skip
+from data_tools.faces.photo import Photo
+from data_tools.faces.workers import find_faces
+from data_tools.progress import progress
 from data_tools.protocols.cfp import read_cfp
 from data_tools.protocols.cross_lfw import read_calfw, read_cplfw
 from data_tools.protocols.folder import read_folder
@@ -65,3 +70,14 @@ def on_disk(photos: Sequence[Photo]) -> list[Photo]:
     if missing:
         raise InputError(f"a photo is missing: {first_of(list(missing))}")
     return found
+
+
+def faces_of(protocol: Protocol, finder: Finder) -> list[Face]:
+    """A face for each photo, in memory."""
+    photos, faces = on_disk(protocol.photos), []
+    found = find_faces(photos, replace(finder, central_crop=protocol.central_crop))
+    for photo, face in progress(found, len(photos), "Aligning", "photo"):
+        if isinstance(face, Skip):
+            raise InputError(f"{photo.place}: {face.reason}")
+        faces.append(face)
+    return faces

@@ -6,7 +6,7 @@ import numpy as np
 
 from data_tools.errors import InputError
 from data_tools.protocols.kinds import AllPairs
-from data_tools.sources import list_photos
+from data_tools.sources.folder import list_photos
 
 
 def read_folder(folder: Path) -> AllPairs:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from data_tools.faces.photo import Photo
 from data_tools.lists import Column, check_values, existing, find_file, read_labels, read_list
-from data_tools.photos import Photo
 from data_tools.protocols import janus
 from data_tools.protocols.kinds import (
     Comparisons,

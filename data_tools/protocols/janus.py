@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from data_tools.errors import InputError
+from data_tools.faces.photo import Photo
 from data_tools.lists import Column, check_values, read_list
-from data_tools.photos import Photo
 from data_tools.protocols.kinds import Comparisons, Templates, with_plain_ending
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 IDS = (Column("TEMPLATE_ID", int), Column("SUBJECT_ID", int))
 BOX = tuple(Column(f"FACE_{name}", float) for name in ("X", "Y", "WIDTH", "HEIGHT"))
@@ -23,7 +21,7 @@ class Rows(NamedTuple):
     """A template list, with each row's `face` number and `media`."""
 
     file: Path
-    table: "pd.DataFrame"
+    table: pd.DataFrame
 
 
 class Labelled(NamedTuple):
@@ -58,14 +56,12 @@ class BoxedFaces:
 
 def templates_of(*lists: Rows) -> Labelled:
     """The templates of one list or several. A row that stands twice counts once."""
-    import pandas as pd
-
     table = pd.concat([rows.table for rows in lists]).drop_duplicates(["TEMPLATE_ID", "face"])
     columns = (table[name].to_numpy() for name in ("TEMPLATE_ID", "face", "media"))
     return Labelled(Templates.from_rows(*columns), subjects_of(lists[0].file, table).to_numpy())
 
 
-def subjects_of(file: Path, table: "pd.DataFrame") -> "pd.Series":
+def subjects_of(file: Path, table: pd.DataFrame) -> pd.Series:
     """Each template's subject, indexed by ascending template."""
     subjects = table.groupby("TEMPLATE_ID")["SUBJECT_ID"]
     agrees = (subjects.transform("first") == table["SUBJECT_ID"]).to_numpy()
@@ -73,9 +69,7 @@ def subjects_of(file: Path, table: "pd.DataFrame") -> "pd.Series":
     return subjects.first()
 
 
-def template_numbers(file: Path, listed: "pd.Series", templates: Templates) -> np.ndarray:
-    import pandas as pd
-
+def template_numbers(file: Path, listed: pd.Series, templates: Templates) -> np.ndarray:
     numbers = pd.Index(templates.ids).get_indexer(listed).astype(np.int32)
     check_values(file, listed, numbers >= 0, "unknown template")
     return numbers

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.photos import Photo
+from data_tools.faces.photo import Photo
 
 FOLDS = 10
 

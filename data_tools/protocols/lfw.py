@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.lists import find_file
+from data_tools.lists import find_file, read_lines
 from data_tools.protocols.kinds import FOLDS, ListedPairs, number_photos, photo_folder
 
 # Where the archives' own folders put the photos, when they are unpacked beside pairs.txt.
@@ -28,12 +28,8 @@ def read_lfw(data: Path) -> ListedPairs:
 
 def _read_pairs(file: Path) -> tuple[list[int], list[tuple[tuple[str, int], tuple[str, int]]]]:
     """The header's numbers, if there is one, and each pair as two (name, photo number)."""
-    try:
-        lines = file.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise InputError(f"{file}: not UTF-8 text") from error
     header, pairs = [], []
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(read_lines(file), start=1):
         match [int(f) if f.isdecimal() else f for f in re.findall(r'[^\s,;|"]+', line)]:
             case [str(name), int(first), int(second)]:
                 pairs.append(((name, first), (name, second)))

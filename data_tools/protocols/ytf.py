@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from data_tools.errors import InputError, first_of
+from data_tools.faces.photo import Photo
 from data_tools.lists import Column, find_file, read_labels, read_list
-from data_tools.photos import Photo
 from data_tools.protocols.kinds import ListedPairs, Templates, check_folds, photo_folder
-from data_tools.sources import list_photos
+from data_tools.sources.folder import list_photos
 
 PAIRS = (
     Column("fold", int),

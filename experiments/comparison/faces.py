@@ -10,13 +10,12 @@ import numpy as np
 
 import data_tools
 from comparison import sets
-from data_tools import Face, InputError, Preparation, PreparedSet
-from data_tools.finding import Skip
-from data_tools.geometry import move_points
-from data_tools.images import encode_crop
-from data_tools.pipeline import find_faces
-from data_tools.prepared_set import DATABASE
-from data_tools.progress import progress
+from data_tools import Face, Preparation, PreparedSet
+from data_tools.faces.decoding import encode_crop
+from data_tools.faces.finder import Finder
+from data_tools.faces.geometry import move_points
+from data_tools.prepared.store import DATABASE
+from data_tools.protocols.benchmarks import faces_of
 from data_tools.protocols.kinds import Protocol
 
 AS_PREPARED = {"fitted": Preparation("paper"), "arcface": Preparation("arcface")}
@@ -69,18 +68,7 @@ class Faces:
 
     def _find(self, protocol: Protocol, preparation: Preparation) -> list[Face]:
         if (key := (id(protocol), preparation)) not in self._found:
-            found = find_faces(
-                protocol.photos,
-                preparation,
-                mesh_model=self.mesh_model,
-                central_crop=protocol.central_crop,
-            )
-            faces = []
-            for photo, face in progress(found, len(protocol.photos), "Aligning", "photo"):
-                if isinstance(face, Skip):
-                    raise InputError(f"{photo.place}: {face.reason}")
-                faces.append(face)
-            self._found[key] = faces
+            self._found[key] = faces_of(protocol, Finder.of(preparation, self.mesh_model))
         return self._found[key]
 
 

@@ -11,10 +11,11 @@ from comparison.resampling import Figure, Pairs, accuracy
 from comparison.scoring import score_all_pairs
 from data_tools import PreparedSet
 from data_tools.protocols.kinds import AllPairs, ListedPairs
-from prn_keras import runs
-from prn_keras.evaluation.metrics import distance_matrix, fold_decisions, unit_rows
+from prn_keras.evaluation.metrics import fold_decisions
 from prn_keras.evaluation.templates import listed_distances
-from prn_keras.training.batches import hold_out
+from prn_keras.inference.distances import distance_matrix, unit_rows
+from prn_keras.runs.folder import finished_run
+from prn_keras.training.data.selection import hold_out
 
 Embed = Callable[..., np.ndarray]  # (run, faces, feature)
 
@@ -51,7 +52,7 @@ def validation_accuracy(embed: Embed, run: Path, data: Path, share: float) -> di
     labels = index.labels[held]
     right = distance_matrix(rows[held], sums).argmin(axis=1) == labels
     return {
-        "validation/classifier": Figure(runs.finished_run(run)["validation_accuracy"]["prn"], []),
+        "validation/classifier": Figure(finished_run(run)["validation_accuracy"]["prn"], []),
         "validation/nearest": accuracy(right, Pairs(labels, labels, people)),
     }
 

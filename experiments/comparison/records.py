@@ -10,10 +10,14 @@ from typing import Any
 import prn_keras
 from comparison.resampling import Figure
 from data_tools import InputError
-from data_tools.folders import written_aside
-from prn_keras import runs
-from prn_keras.training.config import Config, dotted
-from prn_keras.training.resuming import FREE_TO_CHANGE
+from data_tools.errors import check_version
+from data_tools.writing import written_aside
+from prn_keras.models import STAGES
+from prn_keras.runs.description import stored_fields
+from prn_keras.runs.folder import finished_run, is_finished
+from prn_keras.runs.presets import stored_config
+from prn_keras.runs.settings import Config
+from prn_keras.training.saving.resuming import FREE_TO_CHANGE
 
 FORMAT_VERSION = 1
 
@@ -39,7 +43,6 @@ class Record:
     def write(self, file: Path) -> None:
         fields = {"format_version": FORMAT_VERSION, **asdict(self)}
         lines = [f"{json.dumps(name)}: {json.dumps(value)}" for name, value in fields.items()]
-        file.parent.mkdir(parents=True, exist_ok=True)
         with written_aside(file) as aside:
             aside.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
@@ -47,12 +50,17 @@ class Record:
 def read_record(file: Path) -> Record:
     try:
         fields = json.loads(file.read_bytes())
-        if (version := fields["format_version"]) == FORMAT_VERSION:
-            figures = {name: Figure(*figure) for name, figure in fields["figures"].items()}
-            return Record(fields["run"], fields["settings"], fields["scored_on"], figures)
+        version, figures = fields["format_version"], fields["figures"].items()
+        record = Record(
+            fields["run"],
+            fields["settings"],
+            fields["scored_on"],
+            {n: Figure(*f) for n, f in figures},
+        )
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{file}: damaged, or not a results file") from error
-    raise InputError(f"{file}: format version {version} needs a newer prn-keras")
+    check_version(file, version, FORMAT_VERSION)
+    return record
 
 
 def study_file(results: Path, row: str, seed: int) -> Path:
@@ -64,24 +72,24 @@ def digest(names: Iterable[str]) -> str:
 
 
 def record_of(run: Path, scored_on: str, figures: dict[str, Figure]) -> Record:
-    described = runs.stored_fields(runs.finished_run(run))
+    described = stored_fields(finished_run(run))
     if described["backbone_from"]:  # a path of this machine's
         described["backbone_from"] = Path(described["backbone_from"]).name
-    return Record(described, settings_of(config_of(run)), scored_on, figures)
+    return Record(described, settings_of(stored_config(run)), scored_on, figures)
 
 
 def settings_of(config: Config) -> dict[str, Any]:
-    defaults = dotted(Config().model_dump())
+    defaults = Config().flat()
     return {
         name: value
-        for name, value in dotted(config.model_dump()).items()
+        for name, value in config.flat().items()
         if value != defaults[name] and name not in FREE_TO_CHANGE
     }
 
 
 def _check_settings(where: Path, model: str, found: dict[str, Any], config: Config) -> None:
     """The settings of a stage that the model doesn't have may differ."""
-    wanted, other_stages = settings_of(config), set(runs.STAGES["C"]) - set(runs.STAGES[model])
+    wanted, other_stages = settings_of(config), set(STAGES["C"]) - set(STAGES[model])
     used = [name for name in found | wanted if name.split(".")[0] not in other_stages]
     if changed := sorted(name for name in used if found.get(name) != wanted.get(name)):
         raise InputError(f"{where}: was made with another {changed[0]}; move it away to redo it")
@@ -90,11 +98,7 @@ def _check_settings(where: Path, model: str, found: dict[str, Any], config: Conf
 def finish_training(
     model: str, data: Path, run: Path, config: Config, backbone: Path | None = None
 ) -> None:
-    if runs.is_finished(run):
-        _check_settings(run, model, settings_of(config_of(run)), config)
+    if is_finished(run):
+        _check_settings(run, model, settings_of(stored_config(run)), config)
     else:
         prn_keras.train(model, data, run, config, backbone=backbone)
-
-
-def config_of(run: Path) -> Config:
-    return prn_keras.load_config("paper", run / runs.CONFIG_FILE)

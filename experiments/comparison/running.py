@@ -12,12 +12,11 @@ from comparison import records, scoring
 from comparison.design import ROWS, SHORT_SCHEDULE, Row
 from comparison.faces import Faces
 from comparison.measures import Embed, measure, validation_accuracy
-from data_tools.environment import muted_stderr
-from data_tools.folders import written_aside
 from data_tools.progress import note
 from data_tools.protocols.kinds import AllPairs, ListedPairs
-from prn_keras import runs
-from prn_keras.training.config import Config, dotted
+from data_tools.writing import written_aside
+from prn_keras.runs.folder import KERAS_FILE
+from prn_keras.runs.settings import Config
 
 
 @dataclass(frozen=True)
@@ -50,14 +49,14 @@ class Study:
             figures |= validation_accuracy(embed, run, data, self.recipe.validation_share)
         record = records.record_of(run, scored_on, figures)
         if not row.short:  # another machine has to train A again, and gets other weights
-            with (self._train("A", 0) / runs.KERAS_FILE).open("rb") as stream:
+            with (self._train("A", 0) / KERAS_FILE).open("rb") as stream:
                 record.run["backbone_digest"] = hashlib.file_digest(stream, "sha256").hexdigest()
         return record
 
     @cached_property
     def _embed_on_a(self) -> Embed:
-        with muted_stderr():
-            from comparison.shared_backbone import SharedBackbone
+        from comparison.shared_backbone import SharedBackbone
+
         return SharedBackbone(self._train("A", 0), self.recipe.cache_gb).embed
 
     def _train(self, name: str, seed: int) -> Path:
@@ -72,13 +71,13 @@ class Study:
         changes: Mapping[str, Any] = row.settings | {"seed": self.recipe.seed + seed}
         if row.short:
             changes = {**changes, "backbone.epochs": self.recipe.backbone.epochs * SHORT_SCHEDULE}
-        return prn_keras.load_config("paper", None, {**dotted(self.recipe.model_dump()), **changes})
+        return self.recipe.changed(changes)
 
     def _pooled_backbone(self) -> Path:
         run = self._train("A", 0)
         if not (file := self.work / "pooled.keras").exists():
-            with muted_stderr():
-                import keras
+            import keras
+
             backbone = prn_keras.load_model(run).get_layer("backbone")
             pool = keras.layers.GlobalAveragePooling2D(keepdims=True)
             with written_aside(file) as aside:

@@ -7,17 +7,14 @@ import numpy as np
 
 from comparison.resampling import Figure, Pairs, error_rates
 from data_tools import Face
-from data_tools.progress import progress
-from prn_keras.evaluation.embedder import BATCH_SIZE, load_embedder
-from prn_keras.evaluation.metrics import distance_matrix
+from prn_keras.inference.distances import distance_matrix
+from prn_keras.inference.embedder import Embedder
 
 
 def embed(
     run: Path, faces: Sequence[Face], feature: str = "embedding", mirror: bool = True
 ) -> np.ndarray:
-    embedder, starts = load_embedder(run, feature, mirror=mirror), range(0, len(faces), BATCH_SIZE)
-    shown = progress(starts, len(starts), "Embedding", "batch")
-    return np.concatenate([embedder.embed_faces(faces[n : n + BATCH_SIZE]) for n in shown])
+    return Embedder.load(run, feature, mirror).embed_faces(faces)
 
 
 def score_all_pairs(

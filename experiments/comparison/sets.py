@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from data_tools.folders import written_aside
-from data_tools.prepared_set import DATABASE, POINT_TYPE
+from data_tools.prepared.store import DATABASE, POINT_TYPE
+from data_tools.writing import written_aside
 
 
 def without_people(prepared: Path, people: Sequence[str], out: Path) -> None:
@@ -26,7 +26,6 @@ def with_landmarks(prepared: Path, landmarks: dict[int, np.ndarray], out: Path) 
 
 @contextmanager
 def _copy(prepared: Path, out: Path) -> Iterator[sqlite3.Connection]:
-    out.mkdir(parents=True, exist_ok=True)
     with written_aside(out / DATABASE) as aside:
         shutil.copyfile(prepared / DATABASE, aside)
         with closing(sqlite3.connect(aside)) as db, db:

@@ -1,70 +1,54 @@
 """Embedding with many models on one frozen backbone, which then sees each face only once."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
-import prn_keras
 from data_tools import Face, InputError
-from data_tools.landmarks import mirror_points
-from data_tools.progress import progress
-from prn_keras.evaluation.embedder import BATCH_SIZE
-from prn_keras.evaluation.metrics import unit_rows
+from data_tools.faces.face import face_inputs
+from data_tools.faces.finder import Finder
+from data_tools.faces.preparation import Preparation
+from prn_keras.export.saved_model import traced
+from prn_keras.inference.distances import unit_rows
+from prn_keras.inference.embedder import Embedder
+from prn_keras.models.loading import load_face_model
 
 
 class SharedBackbone:
-    """Keeps up to `cache_gb` of the maps of model A's `run`."""
+    """Keeps up to `cache_gb` of the outputs of the backbone of model A's `run`."""
 
     def __init__(self, run: Path, cache_gb: float) -> None:
-        backbone = prn_keras.load_model(run).get_layer("backbone")
-        self._forward = tf.function(backbone, [tf.TensorSpec(backbone.input_shape)])
-        self._size, self._most_bytes = backbone.input_shape[1], cache_gb * 1e9
-        self._run, self._weights = run, backbone.get_weights()
-        self._kept: dict[bytes, np.ndarray] = {}
+        self._run, self._a, self._room = run, load_face_model(run), cache_gb * 1e9
+        self._backbone = traced(partial(self._a, until="map"), self._a.inputs())
+        self._kept: dict[bytes, dict[str, np.ndarray]] = {}
 
     def embed(self, run: Path, faces: Sequence[Face], feature: str = "embedding") -> np.ndarray:
         """As `scoring.embed`, for a `run` on this backbone or on its map averaged into one cell."""
-        model = prn_keras.load_model(run)
-        if not all(map(np.array_equal, model.get_layer("backbone").get_weights(), self._weights)):
+        model = load_face_model(run)
+        weights = (each.backbone.network.get_weights() for each in (model, self._a))
+        if not all(map(np.array_equal, *weights)):
             raise InputError(f"{run}: is not on the backbone of {self._run}; delete it to redo it")
-        head, rows = _head(model, feature), []
-        starts = range(0, len(faces), BATCH_SIZE)
-        for start in progress(starts, len(starts), "Embedding", "batch"):
-            batch = faces[start : start + BATCH_SIZE]
-            maps, points = self._maps(batch), np.stack([face.landmarks for face in batch])
-            plain = head(maps[:, 0], points).numpy()
-            mirrored = head(maps[:, 1], mirror_points(points, self._size)).numpy()
-            rows.append(unit_rows(unit_rows(plain) + unit_rows(mirrored)))
-        return np.concatenate(rows)
+        head = tf.function(partial(model, until=feature), autograph=False, reduce_retracing=True)
 
-    def _maps(self, faces: Sequence[Face]) -> np.ndarray:
-        """(faces, 2, rows, columns, channels): of each face, and of its mirror image."""
-        if all(face.jpeg in self._kept for face in faces):
-            return np.stack([self._kept[face.jpeg] for face in faces])
-        images = np.stack([face.image for face in faces]).astype(np.float32) / 255
-        both = self._forward(np.concatenate([images, images[:, :, ::-1]])).numpy()
-        maps = np.stack(np.split(both, 2), axis=1)
-        if (len(self._kept) + len(faces)) * maps[0].nbytes <= self._most_bytes:
-            self._kept.update(zip([face.jpeg for face in faces], maps, strict=True))
-        return maps
+        def network(inputs: dict[str, np.ndarray]) -> np.ndarray:
+            given = self._outputs(inputs["image"]) | {"landmarks": inputs["landmarks"]}
+            if model.backbone.map_shape[0] == 1:
+                given["map"] = given["global"][:, None, None]
+            return unit_rows(head(given)[feature].numpy())
 
+        size = network(face_inputs(faces[:2])).shape[1]
+        return Embedder(network, size, Finder.of(Preparation()), run, mirror=True).embed_faces(
+            faces
+        )
 
-def _head(model: keras.Model, feature: str) -> Callable[[np.ndarray, np.ndarray], Any]:
-    """What follows the backbone."""
-    parts = {layer.name: layer for layer in model.layers}
-
-    def run(feature_map: Any, landmarks: Any) -> Any:
-        if "prn" not in parts:
-            return tf.reduce_mean(feature_map, (1, 2))
-        if parts["backbone"].output_shape[1] == 1:
-            feature_map = tf.reduce_mean(feature_map, (1, 2), keepdims=True)
-        inputs = [feature_map, landmarks]
-        state = [parts["identity_state"](inputs)] if "identity_state" in parts else []
-        relational = parts["prn"](inputs + state)
-        return relational if feature == "relational" else parts["fusion"]([feature_map, relational])
-
-    return tf.function(run, autograph=False, reduce_retracing=True)
+    def _outputs(self, image: np.ndarray) -> dict[str, np.ndarray]:
+        if (outputs := self._kept.get(key := hashlib.sha1(image.data).digest())) is None:
+            outputs = {n: x.numpy() for n, x in self._backbone(image).items() if n != "image"}
+            self._room -= outputs["map"].nbytes
+            if self._room >= 0:
+                self._kept[key] = outputs
+        return outputs

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure as Plot
 from comparison.design import QUESTIONS, ROWS, Question
 from comparison.records import Record, read_record, study_file
 from comparison.resampling import Figure, difference, mean
-from prn_keras.plots.saving import COLOURS, save_figure
+from prn_keras.reporting.plots.saving import COLOURS, save_figure
 
 Results = dict[str, list[Record]]
 MARKERS = "osD^v<>"

@@ -13,8 +13,8 @@ import tensorflow as tf
 
 import prn_keras
 from prn_keras.export.saved_model import export_saved_model
-from prn_keras.models.face_models import MODEL_BUILDERS
-from prn_keras.saved_model import SavedModel
+from prn_keras.inference.saved_model import SavedModel
+from prn_keras.models.face_model import FaceModel
 from speed.timing import median_seconds, real_faces
 
 MATRIX_SIDE = 4096
@@ -26,24 +26,25 @@ def measure(prepared: Path) -> Iterator[str]:
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.gamma.assign(np.full(layer.gamma.shape, 0.5))  # some start at 0
     models: dict[str, Callable[..., np.ndarray]] = {}
-    for name, build in MODEL_BUILDERS.items():
+    for name in "ABC":
+        model = getattr(prn_keras, f"build_model_{name.lower()}")(backbone)
         with tempfile.TemporaryDirectory() as folder:
-            export_saved_model(build(backbone), Path(folder))
-            models[name] = SavedModel(Path(folder)).embed_arrays
+            export_saved_model(FaceModel.from_keras(model), Path(folder))
+            models[name] = SavedModel(Path(folder)).embed
     if find_spec("torch"):
         from speed.torch_peer import torch_model_a
 
         models["PyTorch"] = torch_model_a(backbone, channels_last=False)
         models["PyTorch, channels last"] = torch_model_a(backbone, channels_last=True)
         faces = real_faces(prepared, 2)
-        np.testing.assert_allclose(models["PyTorch"](**faces), models["A"](**faces), atol=1e-5)
+        np.testing.assert_allclose(models["PyTorch"](faces), models["A"](faces), atol=1e-5)
     else:
         yield "PyTorch is not installed, so it is left out"
 
     matrix = tf.random.stateless_uniform((MATRIX_SIDE, MATRIX_SIDE), (0, 0))
     for batch_size, rounds in ((32, 5), (1, 9)):
         faces = real_faces(prepared, batch_size)
-        calls = {name: partial(model, **faces) for name, model in models.items()}
+        calls = {name: partial(model, faces) for name, model in models.items()}
         seconds = median_seconds({"product": lambda: matrix @ matrix, **calls}, rounds)
         best_rate = 2 * MATRIX_SIDE**3 / seconds.pop("product")
         for name, each in seconds.items():

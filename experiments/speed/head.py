@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 import prn_keras
-from prn_keras.layers.literal_relations import LiteralPairwiseRelations
+from speed.literal_relations import LiteralPairwiseRelations
 from speed.timing import median_seconds, real_faces
 
 BATCH_SIZE = 16

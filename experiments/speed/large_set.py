@@ -12,8 +12,8 @@ import cv2
 
 import prn_keras
 from data_tools import PreparedSet
-from data_tools.prepared_set import DATABASE, SetWriter
-from prn_keras.training.batches import Batches
+from data_tools.prepared.store import DATABASE, SetWriter
+from prn_keras.training.data.batches import Batches
 from speed.pipeline import STEPS, reader
 from speed.timing import PRN, median_seconds, peak_gigabytes
 

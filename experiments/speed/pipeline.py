@@ -10,7 +10,7 @@ from pathlib import Path
 
 import prn_keras
 from data_tools import PreparedSet
-from prn_keras.training.batches import Batches, prefetched
+from prn_keras.training.data.batches import Batches, prefetched
 from speed.timing import median_seconds
 
 STEPS = 60

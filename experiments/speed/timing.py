@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from data_tools import PreparedSet
+from data_tools.faces.face import face_inputs
 
 PRN = (sys.executable, "-m", "prn_keras")
 
@@ -27,9 +28,7 @@ def median_seconds(calls: Mapping[str, Callable[[], object]], rounds: int) -> di
 
 def real_faces(prepared: Path, count: int) -> dict[str, np.ndarray]:
     with PreparedSet(prepared) as stored:
-        faces = stored.faces(np.random.default_rng(0).choice(stored.index().ids, count))
-    image = np.stack([face.image for face in faces]).astype(np.float32) / 255
-    return {"image": image, "landmarks": np.stack([face.landmarks for face in faces])}
+        return face_inputs(stored.faces(np.random.default_rng(0).choice(stored.index().ids, count)))
 
 
 def peak_gigabytes(process: subprocess.Popen) -> float:

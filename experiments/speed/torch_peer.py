@@ -16,7 +16,8 @@ def torch_model_a(backbone: keras.Model, channels_last: bool) -> Callable[..., n
     network.eval().to(memory_format=layout)
 
     @torch.inference_mode()
-    def embed(image: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    def embed(inputs: dict[str, np.ndarray]) -> np.ndarray:
+        image = inputs["image"]
         maps = network(torch.from_numpy(image).permute(0, 3, 1, 2).contiguous(memory_format=layout))
         return nn.functional.normalize(maps.mean(dim=(2, 3))).numpy()
 

@@ -1,16 +1,19 @@
 """The `prn` command: parse, call, print. Nothing heavy is imported until a command runs."""
 
 from collections.abc import Sequence
+from pkgutil import resolve_name
 
+from data_tools.environment import silence_tensorflow
 from data_tools.errors import InputError
 from data_tools.progress import note
 from prn_keras.cli.parser import build_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
+    options = vars(build_parser().parse_args(argv))
+    silence_tensorflow()
     try:
-        args.command(args)
+        resolve_name(f"prn_keras.cli.commands:{options.pop('command')}")(**options)
     except InputError as error:
         return _fail(str(error))
     except OSError as error:

@@ -1,31 +1,28 @@
-"""Each command calls the library and prints."""
+"""Each command calls the library and prints. Its arguments are those of `parser.py`."""
 
 import json
-from argparse import Namespace
-from collections.abc import Iterable
 from typing import Any
 
 import data_tools
 import prn_keras
 from data_tools.errors import InputError, first_of
 from data_tools.progress import note
-from prn_keras import tables
+from prn_keras.reporting import tables
+from prn_keras.workflows.demo import run_demo
+from prn_keras.workflows.pose import photo_poses
 
 SKIPS_SHOWN = 10
 
 
-def demo(args: Namespace) -> None:
-    from prn_keras.demo import run_demo
-
-    print(tables.demo_report(run_demo(args.out), args.out))
+def demo(out: str) -> None:
+    print(tables.demo_report(run_demo(out), out))
 
 
-def prepare(args: Namespace) -> None:
-    options = _pick(args, "align", "landmarks", "mesh_model", "exclude", "workers")
-    summary = data_tools.prepare(args.source, args.out, **options)
-    _notes(f"Skipped {path}: {why}" for path, why in list(summary.skipped.items())[:SKIPS_SHOWN])
+def prepare(out: str, as_json: bool = False, **options: Any) -> None:
+    summary = data_tools.prepare(out=out, **options)
+    note(*(f"Skipped {path}: {why}" for path, why in list(summary.skipped.items())[:SKIPS_SHOWN]))
     if len(summary.skipped) > SKIPS_SHOWN:
-        note(f"Skipped {len(summary.skipped) - SKIPS_SHOWN} more; see {args.out}/skipped.txt")
+        note(f"Skipped {len(summary.skipped) - SKIPS_SHOWN} more; see {out}/skipped.txt")
     if summary.stale:
         note(f"{summary.stale} stored faces are of photos since changed or removed. They stay.")
     if summary.undetected:
@@ -34,115 +31,92 @@ def prepare(args: Namespace) -> None:
         note(f"{summary.excluded} people are left out by --exclude.")
     counts = {"people": summary.people, "faces": summary.faces, "skipped": len(summary.skipped)}
     text = ", ".join(f"{count} {name}" for name, count in counts.items())
-    more = {"new": summary.new, "undetected": summary.undetected, "excluded": summary.excluded}
-    print(json.dumps(counts | more) if args.json else f"{args.out}: {text}")
+    more = _fields(summary, "new", "undetected", "excluded")
+    print(json.dumps(counts | more) if as_json else f"{out}: {text}")
 
 
-def train(args: Namespace) -> None:
-    config = prn_keras.load_config(args.preset, args.config, args.set)
-    options = _pick(args, "backbone", "devices", "score")
-    run = prn_keras.train(args.model, args.data, args.out, config, **options)
-    print(tables.run_report(run, args.out))
+def train(out: str, preset: str, config: str | None, settings: list[str], **options: Any) -> None:
+    recipe = prn_keras.load_config(preset, config, settings)
+    print(tables.run_report(prn_keras.train(out=out, config=recipe, **options), out))
 
 
-def evaluate(args: Namespace) -> None:
-    options = _pick(args, "model", "embeddings", "feature", "mirror", "mesh_model", "out")
-    figures = prn_keras.evaluate(args.benchmark, args.data, **options)
-    print(json.dumps(figures) if args.json else tables.figures_table(figures))
+def evaluate(as_json: bool = False, **options: Any) -> None:
+    figures = prn_keras.evaluate(**options)
+    print(json.dumps(figures) if as_json else tables.figures_table(figures))
 
 
-def embed(args: Namespace) -> None:
-    options = _pick(args, "feature", "central_crop", "all_faces", "mesh_model")
-    result = prn_keras.embed(args.model, args.photos, args.out, **options)
-    _notes(result.notes())
+def embed(out: str, **options: Any) -> None:
+    result = prn_keras.embed(out=out, **options)
+    note(*result.notes())
     crops = f", {len(result.missing_faces)} of central crops" if result.missing_faces else ""
-    print(f"{args.out}: {len(result.paths)} embeddings{crops}, {len(result.skipped)} skipped")
+    print(f"{out}: {len(result.paths)} embeddings{crops}, {len(result.skipped)} skipped")
 
 
-def verify(args: Namespace) -> None:
-    recognizer = _recognizer(args)
-    result = recognizer.verify(*args.photos)
-    _notes([*result.notes, *_about_threshold(recognizer, args)])
-    fields = _pick(result, "distance", "threshold", "same")
-    print(json.dumps(fields) if args.json else tables.verdict(result))
+def verify(photos: list[str], as_json: bool = False, **options: Any) -> None:
+    recognizer, about_threshold = _recognizer(**options)
+    result = recognizer.verify(*photos)
+    note(*result.notes, *about_threshold)
+    fields = _fields(result, "distance", "threshold", "same")
+    print(json.dumps(fields) if as_json else tables.verdict(result))
 
 
-def identify(args: Namespace) -> None:
-    recognizer = _recognizer(args)
-    gallery = recognizer.gallery(args.gallery)
-    matches = recognizer.identify(gallery, args.photos)
+def identify(gallery: str, photos: list[str], as_json: bool = False, **options: Any) -> None:
+    recognizer, about_threshold = _recognizer(**options)
+    matches = recognizer.identify(known := recognizer.gallery(gallery), photos)
     skips = [f"{match.path}: {match.skipped}" for match in matches if match.skipped]
     if not (found := [match for match in matches if not match.skipped]):
         raise InputError(first_of(skips))
-    _notes([*gallery.notes, *(f"Skipped {skip}" for skip in skips)])
-    _notes(
-        [*(text for match in found for text in match.notes), *_about_threshold(recognizer, args)]
-    )
-    rows = [{"path": m.path, "person": m.person, "distance": m.distance} for m in found]
-    print(json.dumps(rows) if args.json else tables.matches_table(found))
+    note(*known.notes, *(f"Skipped {skip}" for skip in skips))
+    note(*(text for match in found for text in match.notes), *about_threshold)
+    rows = [_fields(match, "path", "person", "distance") for match in found]
+    print(json.dumps(rows) if as_json else tables.matches_table(found))
 
 
-def calibrate(args: Namespace) -> None:
-    recognizer = prn_keras.Recognizer.load(args.model, **_pick(args, "mesh_model"))
-    people = recognizer.gallery(args.people)
-    threshold = recognizer.calibrate(people, **_pick(args, "far"), save=True)
-    _notes(
-        [*people.notes, tables.threshold_note(recognizer.threshold_from, recognizer.threshold_far)]
-    )
-    fields = _pick(recognizer, "threshold", "threshold_far")
-    print(
-        json.dumps(fields) if args.json else f"{args.model}: the threshold is now {threshold:.3f}"
-    )
+def calibrate(model: str, people: str, far: float, as_json: bool = False, **options: Any) -> None:
+    recognizer = prn_keras.Recognizer.load(model, **options)
+    threshold = recognizer.calibrate(known := recognizer.gallery(people), far, save=True)
+    note(*known.notes, tables.threshold_note(recognizer.threshold_from, far))
+    fields = _fields(recognizer, "threshold", "threshold_far")
+    print(json.dumps(fields) if as_json else f"{model}: the threshold is now {threshold:.3f}")
 
 
-def explain(args: Namespace) -> None:
-    options = _pick(args, "other", "out", "mesh_model")
-    _notes(prn_keras.explain(args.model, args.photo, **options).notes)
-    print(args.out)
+def explain(out: str, **options: Any) -> None:
+    note(*prn_keras.explain(out=out, **options).notes)
+    print(out)
 
 
-def export(args: Namespace) -> None:
-    prn_keras.export_model(args.run, args.out, **_pick(args, "format"))
-    print(args.out)
+def export(out: str, **options: Any) -> None:
+    prn_keras.export_model(out=out, **options)
+    print(out)
 
 
-def report(args: Namespace) -> None:
-    prn_keras.write_report(args.runs, args.out)
-    print(args.out)
+def report(runs: list[str], out: str) -> None:
+    prn_keras.write_report(runs, out)
+    print(out)
 
 
-def pose(args: Namespace) -> None:
-    from data_tools.photo_poses import photo_poses
-
-    poses, skipped = photo_poses(args.photos)
-    _notes(f"Skipped {path}: {reason}" for path, reason in skipped.items())
+def pose(photos: list[str], as_json: bool = False) -> None:
+    poses, skipped = photo_poses(photos)
+    note(*(f"Skipped {path}: {reason}" for path, reason in skipped.items()))
     rows = [{"path": path, **angles._asdict()} for path, angles in poses.items()]
-    print(json.dumps(rows) if args.json else tables.pose_table(poses))
+    print(json.dumps(rows) if as_json else tables.pose_table(poses))
 
 
-def plot(args: Namespace) -> None:
-    options = _pick(args, "scale", "margin", "xi", "rival_cosine", "run", "csv")
-    prn_keras.plot_gradient_scale(args.out, **options)
-    print(args.out)
+def plot(figure: str, out: str, **options: Any) -> None:
+    prn_keras.plot_gradient_scale(out, **options)
+    print(out)
 
 
-def _recognizer(args: Namespace) -> "prn_keras.Recognizer":
-    recognizer = prn_keras.Recognizer.load(args.model, **_pick(args, "mesh_model"))
-    if args.threshold is not None:
-        recognizer.threshold = args.threshold
-    return recognizer
+def _recognizer(threshold: float | None = None, **options: Any) -> tuple[Any, list[str]]:
+    """And a note on its threshold, unless one is given."""
+    recognizer = prn_keras.Recognizer.load(**options)
+    if threshold is None:
+        return recognizer, [
+            tables.threshold_note(recognizer.threshold_from, recognizer.threshold_far)
+        ]
+    recognizer.threshold = threshold
+    return recognizer, []
 
 
-def _about_threshold(recognizer: "prn_keras.Recognizer", args: Namespace) -> list[str]:
-    stored = tables.threshold_note(recognizer.threshold_from, recognizer.threshold_far)
-    return [stored] if args.threshold is None else []
-
-
-def _pick(source: object, *names: str) -> dict[str, Any]:
-    """The options that were given, so that each default stands in one place."""
-    return {name: value for name in names if (value := getattr(source, name)) is not None}
-
-
-def _notes(lines: Iterable[str]) -> None:
-    for line in lines:
-        note(line)
+def _fields(source: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names}

@@ -1,1 +1,1 @@
-"""Scoring a benchmark. Nothing here imports TensorFlow until a model is loaded."""
+"""Metrics and scoring, in NumPy."""

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from prn_keras.evaluation.metrics import Roc, distance_matrix
+from prn_keras.evaluation.metrics import Roc
+from prn_keras.inference.distances import distance_matrix
 
 PROBES_PER_BLOCK = 1024
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from data_tools.errors import InputError, first_of
 from data_tools.protocols.kinds import Templates
-from prn_keras.evaluation.metrics import from_cosines, row_lengths
+from prn_keras.inference.distances import from_cosines, row_lengths
 
 CELLS_PER_BLOCK = 2**23
 PAIRS_PER_BLOCK = 4096

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from data_tools.protocols.kinds import AllPairs, ListedPairs, PairLists, Protocol
-from prn_keras.evaluation.metrics import Roc, distance_matrix, fold_decisions, unit_rows
+from prn_keras.evaluation.metrics import Roc, fold_decisions
 from prn_keras.evaluation.scored import Columns, Scored, pair_columns
 from prn_keras.evaluation.templates import listed_distances, pool
+from prn_keras.inference.distances import distance_matrix, unit_rows
 
 FALSE_ACCEPT_RATES = ("0.1", "0.01", "0.001", "0.0001", "0.00001")
 YAW_BANDS = ("0-30", "30-60", "60-90", "undetected")

@@ -6,9 +6,9 @@ from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
-from data_tools.environment import muted_stderr
 from data_tools.errors import InputError
-from prn_keras import runs
+from prn_keras.runs.description import stored_fields
+from prn_keras.runs.folder import find_saved_model, finished_run
 
 
 def export_model(
@@ -21,8 +21,8 @@ def export_model(
     run, out = Path(run), Path(out)
     if format not in ("savedmodel", "onnx"):
         raise InputError(f"no format {format!r}; choose savedmodel or onnx")
-    runs.finished_run(run)
-    saved_model, description = runs.find_saved_model(run)
+    finished_run(run)
+    saved_model, description = find_saved_model(run)
     if out.exists() and not (format == "savedmodel" and out.is_dir() and not any(out.iterdir())):
         raise InputError(f"{out}: already exists, and is not overwritten")
     if out.resolve().is_relative_to(saved_model.resolve()):
@@ -36,9 +36,8 @@ def export_model(
         if format == "savedmodel":
             shutil.copytree(saved_model, aside)
         else:
-            with muted_stderr():
-                from prn_keras.export.onnx import export_onnx
-                from prn_keras.models.loading import load_model
+            from prn_keras.export.onnx import export_onnx
+            from prn_keras.models.loading import load_face_model
 
-                export_onnx(load_model(run), runs.stored_fields(description), aside)
+            export_onnx(load_face_model(run), stored_fields(description), aside)
         aside.replace(out)

@@ -1,5 +1,9 @@
 """Writing a model as a TensorFlow SavedModel. docs/formats.md lists its signatures."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,79 +12,75 @@ import tensorflow as tf
 
 from prn_keras.export.folding import fold_batch_norm
 from prn_keras.export.lstm import hoist_lstm_inputs
-from prn_keras.models.face_models import MODEL_BUILDERS
-from prn_keras.saved_model import SIGNATURES
+from prn_keras.models.backbones.contract import Backbone
+from prn_keras.models.face_model import FaceModel, Outputs
+from prn_keras.models.walking import every_layer
+from prn_keras.runs.folder import SIGNATURES
 
-Outputs = dict[str, tf.Tensor]
 
-
-def for_inference(model: keras.Model, *, stock_lstms: bool = False) -> keras.Model:
-    """The same embeddings, sooner, and on any machine."""
-    for layer in model._flatten_layers():
+def for_inference(model: FaceModel, *, stock_lstms: bool = False) -> FaceModel:
+    """The same outputs, sooner, and on any machine."""
+    for _, layer in chain.from_iterable(map(every_layer, model.parts.values())):
         if hasattr(layer, "use_cudnn"):
             layer.use_cudnn = False  # a cuDNN op would tie the export to a GPU (keras#18504)
-    parts = {layer.name: layer for layer in model.layers if isinstance(layer, keras.Model)}
-    parts["backbone"] = fold_batch_norm(parts["backbone"])
-    if "identity_state" in parts and not stock_lstms:
-        parts["identity_state"] = hoist_lstm_inputs(parts["identity_state"])
-    return MODEL_BUILDERS[model.name[-1].upper()](**parts)
+    if model.identity_state and not stock_lstms:
+        model = replace(model, identity_state=hoist_lstm_inputs(model.identity_state))
+    return replace(model, backbone=Backbone(fold_batch_norm(model.backbone.network)))
 
 
-def input_specs(model: keras.Model) -> list[tf.TensorSpec]:
-    return [tf.TensorSpec(x.shape, tf.float32, x.name) for x in model.inputs]
+def traced(function: Callable[[Outputs], Outputs], inputs: Outputs) -> Any:
+    """A `tf.function` with an argument for each of `inputs`, of its name and shape."""
+    specs = [tf.TensorSpec((None, *x.shape[1:]), tf.float32, name) for name, x in inputs.items()]
+
+    def serve(*tensors: tf.Tensor) -> Outputs:
+        return function(dict(zip(inputs, tensors, strict=True)))
+
+    return tf.function(serve, specs, autograph=False)
 
 
-def serving_function(model: keras.Model) -> Any:
-    def embedding(*inputs: tf.Tensor) -> Outputs:
-        return {"embedding": model(list(inputs) if len(inputs) > 1 else inputs[0], training=False)}
-
-    return tf.function(embedding, input_specs(model), autograph=False)
+def serving_function(model: FaceModel) -> Any:
+    return traced(lambda inputs: {"embedding": model(inputs)["embedding"]}, model.inputs())
 
 
-def export_saved_model(model: keras.Model, folder: Path) -> None:
+def export_saved_model(model: FaceModel, folder: Path) -> None:
     model = for_inference(model)
     signatures = {SIGNATURES["embedding"]: serving_function(model)}
-    if len(model.inputs) > 1:
-        signatures |= _relation_signatures(model)
+    if model.prn:
+        signatures |= _relation_signatures(model, model.prn)
     module = tf.Module()
-    module.weights = [variable.value for variable in model.variables]
+    module.weights = [v.value for part in model.parts.values() for v in part.variables]
     tf.saved_model.save(module, str(folder), signatures)
 
 
-def _relation_signatures(model: keras.Model) -> dict[str, Any]:
+def _relation_signatures(model: FaceModel, prn: keras.Model) -> dict[str, Any]:
     """The PRN's output alone, and the model in two halves, cut at the sum of Eq. 2."""
-    parts = {layer.name: layer for layer in model.layers}
-    prn, g = parts["prn"], parts["prn"].get_layer("g")
+    g = prn.get_layer("g")
     f = keras.Model(g.output, prn.output)
+    until = "state" if model.identity_state else "map"
+    before_prn = traced(partial(model, until=until), model.inputs())  # traced once for both
 
-    @tf.function(input_signature=input_specs(model), autograph=False)
-    def prn_inputs(image: tf.Tensor, landmarks: tf.Tensor) -> list[tf.Tensor]:
-        inputs = [parts["backbone"](image, training=False), landmarks]
-        if "identity_state" in parts:
-            inputs.append(parts["identity_state"](inputs, training=False))
-        return inputs
-
-    def relational(image: tf.Tensor, landmarks: tf.Tensor) -> Outputs:
-        output = prn(prn_inputs(image, landmarks), training=False)
+    def relational(inputs: Outputs) -> Outputs:
+        output = model(before_prn(*inputs.values()), "relational")["relational"]
         return {"embedding": tf.math.l2_normalize(output, axis=1)}
 
-    def relations(image: tf.Tensor, landmarks: tf.Tensor) -> Outputs:
-        feature_map, _, *state = prn_inputs(image, landmarks)
-        local, cells = prn.get_layer("roi_projection")(feature_map, landmarks)
-        face, i, j, weighted = g.relations(local, cells, *state, training=False)
+    def relations(inputs: Outputs) -> Outputs:
+        x = before_prn(*inputs.values())
+        local, cells = prn.get_layer("roi_projection")(x["map"], x["landmarks"])
+        face, i, j, weighted = g.relations(local, cells, x.get("state"))
         named = {"face": face, "first": i, "second": j, "relations": weighted}
-        return named | {"cells": cells, "feature_map": feature_map}
+        return named | {"cells": cells, "feature_map": x["map"], "global_feature": x["global"]}
 
-    def from_sum(feature_map: tf.Tensor, relation_sum: tf.Tensor) -> Outputs:
-        fused = parts["fusion"]([feature_map, f(relation_sum, training=False)], training=False)
-        return {"embedding": tf.math.l2_normalize(fused, axis=1)}
+    def from_sum(x: Outputs) -> Outputs:
+        given = {"map": x["feature_map"], "global": x["global_feature"]}
+        return {"embedding": model(given | {"relational": f(x["relation_sum"])})["embedding"]}
 
-    halves = [
-        tf.TensorSpec(parts["backbone"].output_shape, name="feature_map"),
-        tf.TensorSpec((None, g.units), name="relation_sum"),
-    ]
+    halves = {
+        "feature_map": keras.Input(model.backbone.map_shape),
+        "global_feature": keras.Input((model.backbone.global_units,)),
+        "relation_sum": g.output,
+    }
     return {
-        "relational": tf.function(relational, input_specs(model), autograph=False),
-        "relations": tf.function(relations, input_specs(model), autograph=False),
-        "from_sum": tf.function(from_sum, halves, autograph=False),
+        SIGNATURES["relational"]: traced(relational, model.inputs()),
+        "relations": traced(relations, model.inputs()),
+        "from_sum": traced(from_sum, halves),
     }

@@ -34,6 +34,9 @@ class OrientationTolerantMargin(keras.layers.Layer):
     Output: the mean loss, a scalar.
     """
 
+    settings = ("scale", "margin", "difficulty")
+    follows_relu = False  # a margin shapes angles, so it acts on the embedding itself
+
     def __init__(
         self,
         classes: int,
@@ -104,7 +107,7 @@ class OrientationTolerantMargin(keras.layers.Layer):
         return keras.KerasTensor((), "float32")
 
     def get_config(self) -> dict[str, Any]:
-        names = ("classes", "scale", "margin", "difficulty")
+        names = ("classes", *self.settings)
         return super().get_config() | {name: getattr(self, name) for name in names}
 
 

@@ -14,6 +14,9 @@ class SoftmaxLoss(keras.layers.Layer):
     Output: the mean loss, a scalar.
     """
 
+    settings: tuple[str, ...] = ()
+    follows_relu = True  # as in the paper, wherever the embedding is read
+
     def __init__(self, classes: int, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"dtype": "float32"})
         self.classes = classes
@@ -26,7 +29,7 @@ class SoftmaxLoss(keras.layers.Layer):
         """(N, classes); the highest is the prediction."""
         return self.dense(features)
 
-    def call(self, features: Any, labels: Any) -> Any:
+    def call(self, features: Any, labels: Any, pose: Any = None) -> Any:
         logits = self.scores(features)
         return ops.mean(ops.sparse_categorical_crossentropy(labels, logits, from_logits=True))
 

@@ -13,6 +13,7 @@ import prn_keras.losses.margin
 import prn_keras.losses.softmax
 import prn_keras.losses.triplets  # noqa: F401
 from data_tools.errors import InputError
+from prn_keras.models.face_model import FaceModel
 
 
 def load_model(path: str | PathLike[str]) -> keras.Model:
@@ -24,3 +25,7 @@ def load_model(path: str | PathLike[str]) -> keras.Model:
         return keras.saving.load_model(file, compile=False, safe_mode=True)
     except (ValueError, TypeError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"{file}: cannot be loaded: {str(error).splitlines()[0]}") from error
+
+
+def load_face_model(path: Path) -> FaceModel:
+    return FaceModel.from_keras(load_model(path))

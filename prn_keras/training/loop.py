@@ -1,9 +1,11 @@
 """The one training loop, which every stage of every model goes through."""
 
 import math
+import signal
+import threading
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,37 +16,39 @@ import tensorflow as tf
 
 from data_tools.errors import InputError, Interrupted
 from data_tools.progress import progress
-from prn_keras.training.batches import Batches, prefetched
-from prn_keras.training.checkpoints import Checkpoints, Place
-from prn_keras.training.cluster import Cluster
-from prn_keras.training.config import Config
-from prn_keras.training.devices import synchronized_statistics, to_replicas
-from prn_keras.training.logs import Logs
-from prn_keras.training.monitor import Monitor
-from prn_keras.training.optimizers import build_optimizer, learning_rate
-from prn_keras.training.stages import Stage
-from prn_keras.training.step import build_train_step
-from prn_keras.training.stopping import deferred_signals
+from prn_keras.training.data.batches import prefetched
+from prn_keras.training.devices.strategy import synchronized_statistics
+from prn_keras.training.objectives import Stage
+from prn_keras.training.optimizers import (
+    build_optimizer,
+    build_train_step,
+    learning_rate,
+    optimizer_state,
+)
+from prn_keras.training.planning import Plan
+from prn_keras.training.saving.checkpoints import Checkpoints, Place
+from prn_keras.training.saving.logs import Logs
 
 
 @dataclass
 class Loop:
     """`place` follows the run. Only the chief has `logs`, and it alone validates and saves."""
 
-    batches: Batches
-    config: Config
+    plan: Plan
     strategy: tf.distribute.Strategy
-    cluster: Cluster
     checkpoints: Checkpoints
     place: Place
     logs: Logs | None
-    monitor: Monitor | None
 
     def run_stage(self, stage: Stage, from_checkpoint: int = 0) -> None:
-        config, place, steps = self.config, self.place, self.batches.steps(stage.name)
+        config, batches, cluster = self.plan.config, self.plan.batches, self.plan.cluster
+        place, steps = self.place, batches.steps(stage.name)
         with self.strategy.scope():
             optimizer = build_optimizer(stage.settings, stage.variables, config.precision)
-        variables = [*stage.state, *optimizer.variables]
+        name_of = {id(variable): name for name, variable in stage.state.items()}
+        variables = stage.state | optimizer_state(
+            optimizer, [name_of[id(v)] for v in stage.variables]
+        )
         if from_checkpoint:
             self.checkpoints.restore(from_checkpoint, variables)
         else:
@@ -52,9 +56,7 @@ class Loop:
             place.validation_accuracy[stage.name] = None
 
         train_step = build_train_step(stage, optimizer, self.strategy)
-        load = partial(
-            self.batches.training, stage.name, part=self.cluster.share_of(config.batch_size)
-        )
+        load = partial(batches.training, stage.name, part=cluster.share_of(config.batch_size))
         replicas, last_save = self.strategy.num_replicas_in_sync, time.monotonic()
         with (
             synchronized_statistics(stage.networks, replicas, config.synchronize_batch_norm),
@@ -65,10 +67,8 @@ class Loop:
             for batch in bar:
                 started, rate = time.monotonic(), learning_rate(stage.settings, place.step, steps)
                 optimizer.learning_rate = rate
-                measured = train_step(
-                    to_replicas(self.strategy, batch), tf.constant(float(len(signals)))
-                )
-                row: dict[str, Any] = {name: float(value) for name, value in measured.items()}
+                measured = train_step(batch, bool(signals))
+                row: dict[str, Any] = measured | {"learning_rate": rate}
                 faces_per_second = config.batch_size / (time.monotonic() - started)
                 place.step += 1
                 if not math.isfinite(row["loss"]):
@@ -76,11 +76,9 @@ class Loop:
                 stop = row.pop("stop") > 0
 
                 if self.logs:
-                    if place.step % self.batches.steps_per_epoch == 0 or place.step == steps:
+                    if place.step % batches.steps_per_epoch == 0 or place.step == steps:
                         row |= self._validate(stage)
-                    self.logs.write(
-                        {"stage": stage.name, "step": place.step, "learning_rate": rate, **row}
-                    )
+                    self.logs.write(row | {"stage": stage.name, "step": place.step})
                     due = time.monotonic() - last_save >= config.checkpoint_seconds
                     if stop or due or place.step == steps:
                         self._save(variables, self.logs)
@@ -89,22 +87,23 @@ class Loop:
                 if stop:
                     break
             else:  # one that came during the last step; among workers, all must stop together
-                stop = bool(signals) and self.cluster.workers == 1
+                stop = bool(signals) and cluster.workers == 1
         if stop:
             saved = f"saved at step {place.step} of the {stage.name} stage"
             raise Interrupted(f"{saved}; the same command resumes", *signals[:1])
 
     def _validate(self, stage: Stage) -> dict[str, float | None]:
-        figures = self.monitor.score(stage.embed) if self.monitor else {}
-        if len(self.batches.validation_faces):
-            right = np.concatenate([stage.validate(batch) for batch in self.batches.validation()])
+        monitor, batches = self.plan.monitor, self.plan.batches
+        figures = monitor.score(stage.embed) if monitor else {}
+        if len(batches.validation_faces):
+            right = np.concatenate([stage.validate(batch) for batch in batches.validation()])
             figures["validation_accuracy"] = float(right.mean())
             self.place.validation_accuracy[stage.name] = float(right.mean())
         return figures
 
-    def _save(self, variables: Sequence[keras.Variable], logs: Logs) -> None:
-        values = [variable.numpy() for variable in variables]
-        if not all(np.isfinite(value).all() for value in values):
+    def _save(self, variables: Mapping[str, keras.Variable], logs: Logs) -> None:
+        values = {name: variable.numpy() for name, variable in variables.items()}
+        if not all(np.isfinite(value).all() for value in values.values()):
             raise self._diverged("a weight is not finite")
         self.place.metrics_bytes = logs.sync()
         self.checkpoints.save(self.place, values)
@@ -120,3 +119,26 @@ class Loop:
         status += f"loss {row['loss']:.3f}, accuracy {row['accuracy']:.0%}"
         validation = self.place.validation_accuracy[self.place.stage]
         return status if validation is None else f"{status}, validation {validation:.1%}"
+
+
+@contextmanager
+def deferred_signals() -> Iterator[list[int]]:
+    """Puts off Ctrl-C and SIGTERM until a checkpoint is saved, but not a second Ctrl-C."""
+    received: list[int] = []
+
+    def receive(number: int, _frame: object) -> None:
+        if number == signal.SIGINT and number in received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    can_handle = threading.current_thread() is threading.main_thread()
+    previous = {
+        number: signal.signal(number, receive)
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if can_handle
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler or signal.SIG_DFL)

@@ -1,10 +1,15 @@
-"""A stage's optimiser and learning-rate schedule."""
+"""A stage's optimiser: its schedule, its state, and one step of it on every replica."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import keras
+import tensorflow as tf
 
-from prn_keras.training.config import StageSettings
+from prn_keras.runs.settings import StageSettings
+from prn_keras.training.data.batches import Batch
+from prn_keras.training.devices.strategy import to_replicas
+from prn_keras.training.objectives import Stage, Tensors
 
 
 def learning_rate(settings: StageSettings, step: int, steps: int) -> float:
@@ -44,3 +49,43 @@ def l2_penalty(settings: StageSettings, variables: list[keras.Variable]) -> floa
 
 def _decays(variable: keras.Variable) -> bool:
     return len(variable.shape) > 1  # kernels, but not biases or normalisation
+
+
+def optimizer_state(
+    optimizer: keras.Optimizer, trained: Sequence[str]
+) -> dict[str, keras.Variable]:
+    """Its variables, each slot named for the one of the `trained` weights that it serves."""
+    named, owners = {}, {kind: iter(trained) for kind in ("momentum", "velocity")}
+    for variable in optimizer.variables:
+        kind = variable.name.rpartition("_")[2]
+        name = f"{kind}/{next(owners[kind])}" if kind in owners else variable.name
+        named[f"inner/{name}" if name in named else name] = variable  # under loss scaling
+    return {f"optimizer/{name}": variable for name, variable in named.items()}
+
+
+def build_train_step(
+    stage: Stage, optimizer: keras.Optimizer, strategy: tf.distribute.Strategy
+) -> Callable[[Batch, bool], dict[str, float]]:
+    """It returns the replicas' mean measures, and a `stop` over 0 if any worker wants to stop."""
+    replicas = strategy.num_replicas_in_sync
+
+    def replica_step(batch: Tensors, stop: tf.Tensor) -> Tensors:
+        with tf.GradientTape() as tape:
+            measured = stage.measure(batch)
+            # The optimiser sums the replicas' gradients.
+            objective = (measured["loss"] + l2_penalty(stage.settings, stage.variables)) / replicas
+            objective = optimizer.scale_loss(objective)
+        gradients = tape.gradient(objective, stage.variables)
+        optimizer.apply([tf.convert_to_tensor(g) for g in gradients], stage.variables)
+        return measured | {"stop": tf.identity(stop)}
+
+    @tf.function(autograph=False)
+    def train_step(batch: Tensors, stop: tf.Tensor) -> Tensors:
+        measured = strategy.run(replica_step, args=(batch, stop))
+        return {name: strategy.reduce("mean", value, axis=None) for name, value in measured.items()}
+
+    def step(batch: Batch, stop: bool) -> dict[str, float]:
+        measured = train_step(to_replicas(strategy, batch), tf.constant(float(stop)))
+        return {name: float(value) for name, value in measured.items()}
+
+    return step

@@ -2,163 +2,130 @@
 
 import math
 import shutil
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from typing import Any, Self
 
 import keras
 import tensorflow as tf
-import tomli_w
 
 from data_tools.errors import InputError
-from data_tools.folders import sole_writer, written_aside
 from data_tools.progress import note, progress
-from prn_keras import runs
-from prn_keras.export.saved_model import export_saved_model
-from prn_keras.models.loading import load_model
-from prn_keras.saved_model import SavedModel
-from prn_keras.training import threshold
-from prn_keras.training.batches import Batches
-from prn_keras.training.checkpoints import Checkpoints, Place
-from prn_keras.training.cluster import Cluster
-from prn_keras.training.config import Config
-from prn_keras.training.devices import chiefs_number, strategy_for
-from prn_keras.training.logs import Logs
+from data_tools.writing import sole_writer
+from prn_keras.export.saved_model import traced
+from prn_keras.models import STAGES
+from prn_keras.models.face_model import FaceModel, Outputs
+from prn_keras.models.loading import load_face_model
+from prn_keras.models.walking import named_variables, set_precision
+from prn_keras.runs.description import write_description
+from prn_keras.runs.folder import KERAS_FILE, RUN_FILE, SAVED_MODEL
+from prn_keras.runs.presets import store_config
+from prn_keras.training.devices.strategy import chiefs_number, strategy_for, tensorflow_errors
 from prn_keras.training.loop import Loop
-from prn_keras.training.margin_record import record_margin
-from prn_keras.training.monitor import Monitor
-from prn_keras.training.parts import (
-    assemble,
-    build_parts,
-    given_backbone,
-    new_backbone,
-    set_precision,
-)
-from prn_keras.training.resuming import check_can_train
-from prn_keras.training.stages import Stage
+from prn_keras.training.networks import build_face_model, given_backbone, new_backbone
+from prn_keras.training.objectives import Stage
+from prn_keras.training.planning import Plan
+from prn_keras.training.saving.checkpoints import Checkpoints, Place
+from prn_keras.training.saving.finishing import export_run
+from prn_keras.training.saving.logs import Logs
+from prn_keras.training.saving.margins import record_margin
+from prn_keras.training.saving.resuming import as_begun, check_can_train
 
 
-@dataclass(frozen=True)
 class Run:
-    """`description` is what goes into run.json."""
+    def __init__(self, plan: Plan, devices: int | None) -> None:
+        self.plan, self.out, self.config, self.cluster = plan, plan.out, plan.config, plan.cluster
+        self.strategy = strategy_for(devices, plan.cluster)
 
-    description: dict[str, Any]
-    out: Path
-    batches: Batches
-    config: Config
-    backbone: Path | None
-    cluster: Cluster
-    monitor: Monitor | None
-
-    def train(self, devices: int | None) -> dict[str, Any]:
-        try:
-            return self._train(strategy_for(devices, self.cluster))
-        except tf.errors.OpError as error:
-            if isinstance(error, tf.errors.ResourceExhaustedError):
-                raise InputError(
-                    f"out of memory or disk: {error.message.strip().splitlines()[0]}"
-                ) from error
-            if self.cluster.workers > 1:
-                lost = f"lost contact with a worker ({type(error).__name__})"
-                raise InputError(f"{lost}; start them all again to resume") from error
-            raise
-
-    def _train(self, strategy: tf.distribute.Strategy) -> dict[str, Any]:
-        config, is_chief = self.config, self.cluster.is_chief
-        if config.batch_size % (replicas := strategy.num_replicas_in_sync):
+    @contextmanager
+    def begun(self) -> Iterator[Self]:
+        """Builds the model, and holds the run folder."""
+        if self.config.batch_size % (replicas := self.strategy.num_replicas_in_sync):
             raise InputError(
-                f"setting batch_size is {config.batch_size}: {replicas} devices can't share it"
+                f"setting batch_size is {self.config.batch_size}: {replicas} devices can't share it"
             )
-        with strategy.scope():
-            parts = self._build_parts()
-        checkpoints = Checkpoints(self.out)
-        with ExitStack() as stack:
-            if is_chief:
+        with tensorflow_errors(self.cluster), ExitStack() as stack:
+            with self.strategy.scope():
+                self._model = self._starting_model()
+            if self.cluster.is_chief:
                 stack.enter_context(sole_writer(self.out))
-                self._begin()
-            number = checkpoints.newest_whole() if is_chief else 0
-            number = chiefs_number(strategy, self.cluster, number)
-            if place := checkpoints.place(number) if number else None:
-                note(f"Resuming from step {place.step} of the {place.stage} stage")
-            place = place or Place()
-            logs = (
-                stack.enter_context(closing(Logs(self.out, place.metrics_bytes)))
-                if is_chief
-                else None
-            )
-            if self.monitor and is_chief:
-                self.monitor.detect(self.batches.preparation)
+                self._write_start()
+            yield self
+            chiefs_number(self.strategy, self.cluster, 0)  # leaving early would look like a loss
 
-            loop = Loop(
-                self.batches, config, strategy, self.cluster, checkpoints, place, logs, self.monitor
-            )
-            self._train_stages(parts, loop, number)
-            accuracies = place.validation_accuracy if is_chief else {}
-            finished = {"validation_accuracy": accuracies, "finished": True}
-            if is_chief:
-                self._save(assemble(self.description["model"], parts), distributed=replicas > 1)
-                runs.write_description(self.out / runs.RUN_FILE, self.description | finished)
-                shutil.rmtree(self.out / runs.CHECKPOINTS, ignore_errors=True)
-        chiefs_number(strategy, self.cluster, 0)  # a worker that left early would look lost
-        return self.description | finished
+    def fit(self) -> FaceModel:
+        """Trains the stages that are left, and writes model.keras."""
+        checkpoints, is_chief = Checkpoints(self.out), self.cluster.is_chief
+        number = chiefs_number(self.strategy, self.cluster, is_chief and checkpoints.newest_whole())
+        place = checkpoints.place(number) if number else Place()
+        if number:
+            note(f"Resuming from step {place.step} of the {place.stage} stage")
+        if self.plan.monitor and is_chief:
+            self.plan.monitor.detect(self.plan.batches.preparation)
+        with closing(Logs(self.out, place.metrics_bytes)) if is_chief else nullcontext() as logs:
+            self._train_stages(Loop(self.plan, self.strategy, checkpoints, place, logs), number)
+        self.plan.description["validation_accuracy"] = place.validation_accuracy if is_chief else {}
+        set_precision(self._model.parts.values(), "float32")
+        if is_chief:
+            whole = self._model.as_keras()
+            whole.trainable = True
+            whole.save(self.out / KERAS_FILE)
+        return self._model
 
-    def _build_parts(self) -> dict[str, keras.Model]:
+    def export(self, model: FaceModel) -> dict[str, Any]:
+        """Finishes the run, and returns its description."""
+        if self.cluster.is_chief:
+            # Loaded again, the model has plain variables, and its export involves no other worker.
+            plain = load_face_model(self.out) if self.strategy.num_replicas_in_sync > 1 else model
+            export_run(plain, self.out, self.plan.description, self.plan.batches)
+        return self.plan.description | {"finished": True}
+
+    def _starting_model(self) -> FaceModel:
         keras.utils.set_random_seed(self.config.seed)
-        if self.backbone:
-            backbone = given_backbone(self.backbone, self.batches.preparation)
+        if self.plan.backbone:
+            backbone = given_backbone(self.plan.backbone, self.plan.batches.preparation)
         else:
-            backbone = new_backbone(self.config.backbone, self.batches.preparation.size)
-        parts = build_parts(self.description["model"], backbone, self.config)
-        for part in parts.values():
-            set_precision(part, self.config.precision)
-        return parts
+            backbone = new_backbone(self.config.backbone, self.plan.batches.preparation.size)
+        model = build_face_model(self.plan.description["model"], backbone, self.config)
+        set_precision(model.parts.values(), self.config.precision)
+        return model
 
-    def _begin(self) -> None:
-        check_can_train(self.out, self.description, self.config)  # again, now that we hold the lock
-        runs.write_description(self.out / runs.RUN_FILE, self.description)
-        with written_aside(self.out / runs.CONFIG_FILE) as aside:
-            aside.write_text(tomli_w.dumps(self.config.model_dump(exclude_none=True)))
-        shutil.rmtree(self.out / runs.SAVED_MODEL, ignore_errors=True)
+    def _write_start(self) -> None:
+        check_can_train(self.out, self.plan.description)  # again, now that we hold the lock
+        write_description(self.out / RUN_FILE, self.plan.description)
+        store_config(as_begun(self.out, self.config), self.out)
+        shutil.rmtree(self.out / SAVED_MODEL, ignore_errors=True)
         for left_by_a_kill in self.out.glob("**/.[0-9]*.*"):
             left_by_a_kill.unlink()
 
-    def _train_stages(self, parts: dict[str, keras.Model], loop: Loop, checkpoint: int) -> None:
-        names = runs.STAGES[self.description["model"]][1 if self.backbone else 0 :]
+    def _train_stages(self, loop: Loop, checkpoint: int) -> None:
+        batches = self.plan.batches
+        names = STAGES[self._model.kind][1 if self.plan.backbone else 0 :]
         on_frozen_backbone = [name for name in names if name != "backbone"]
         if checkpoint:
             names = names[names.index(loop.place.stage) :]
-            # The cache needs the trained backbone, whose variables come first.
-            loop.checkpoints.restore(checkpoint, parts["backbone"].variables)
+            # Now, as the cache needs the trained backbone.
+            loop.checkpoints.restore(checkpoint, named_variables(self._model.parts))
         for name in names:
-            if name != "backbone" and not self.batches.is_cached and self.cluster.workers == 1:
-                self._cache_maps_if_useful(parts["backbone"], on_frozen_backbone)
-            with loop.strategy.scope():
-                keras.utils.set_random_seed(self.config.seed + 1 + runs.STAGES["C"].index(name))
-                stage = Stage(name, parts, self.config, self.batches.people)
+            if name != "backbone" and not batches.is_cached and self.cluster.workers == 1:
+                self._cache_maps_if_useful(on_frozen_backbone)
+            with self.strategy.scope():
+                keras.utils.set_random_seed(self.config.seed + 1 + STAGES["C"].index(name))
+                stage = Stage(name, self._model, self.config, batches.people)
             loop.run_stage(stage, checkpoint if name == names[0] else 0)
             if self.cluster.is_chief:
-                record_margin(stage, self.batches, self.config, self.out)
+                record_margin(stage, batches, self.config, self.out)
 
-    def _cache_maps_if_useful(self, backbone: keras.Model, stages: list[str]) -> None:
+    def _cache_maps_if_useful(self, stages: list[str]) -> None:
         """Cache the maps if they fit, and if that is less work than making them at every step."""
-        maps, steps = self.batches.maps_to_cache, sum(map(self.batches.steps, stages))
-        gigabytes = 4 * maps * math.prod(backbone.output_shape[1:]) / 1e9
-        if gigabytes <= self.config.cache_gb and maps < steps * self.config.batch_size:
-            forward = tf.function(
-                lambda images: tf.cast(backbone(images, training=False), tf.float32),
-                [tf.TensorSpec(backbone.input_shape)],
-                autograph=False,
-            )
-            for _ in progress(self.batches.cache_maps(forward), maps, "Caching", "map"):
-                pass
+        maps, steps = self.plan.batches.maps_to_cache, sum(map(self.plan.batches.steps, stages))
+        gigabytes = 4 * maps * math.prod(self._model.backbone.map_shape) / 1e9
 
-    def _save(self, model: keras.Model, distributed: bool) -> None:
-        set_precision(model, "float32")
-        model.save(self.out / runs.KERAS_FILE)
-        folder = self.out / runs.SAVED_MODEL
-        # Loaded again, the model has plain variables, and its export involves no other worker.
-        export_saved_model(load_model(self.out) if distributed else model, folder)
-        fields = {name: self.description[name] for name in ("model", "align", "landmarks", "size")}
-        calibration = threshold.calibrate(SavedModel(folder), self.batches)
-        runs.write_description(folder / runs.MODEL_DESCRIPTION, fields | calibration)
+        def backbone(inputs: Outputs) -> Outputs:
+            outputs = self._model(inputs, until="map")
+            return {name: tf.cast(outputs[name], tf.float32) for name in ("map", "global")}
+
+        if gigabytes <= self.config.cache_gb and maps < steps * self.config.batch_size:
+            forward = traced(backbone, {"image": self._model.inputs()["image"]})
+            deque(progress(self.plan.batches.cache_maps(forward), maps, "Caching", "map"), maxlen=0)

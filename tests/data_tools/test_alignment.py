@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data_tools.alignment import FRONTAL_POINTS, arcface_alignment, paper_alignment
-from data_tools.faces import Preparation, central_face
-from data_tools.geometry import move_points, similarity, warp_photo
-from data_tools.landmarks import fitted_landmarks
+from data_tools.faces.alignment import FRONTAL_POINTS, arcface_alignment, paper_alignment
+from data_tools.faces.face import central_face
+from data_tools.faces.geometry import move_points, similarity, warp_photo
+from data_tools.faces.landmarkers.fitted import fitted_landmarks
+from data_tools.faces.preparation import Preparation
 
 placements = st.builds(
     lambda angle, scale, x, y: similarity(angle, scale, np.zeros(2), np.array([x, y])),

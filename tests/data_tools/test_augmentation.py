@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 
-from data_tools.augmentation import jitter, low_resolution, random_background, recolour
+from data_tools.prepared.augmentation import jitter, low_resolution, random_background, recolour
 
 
 def test_scales_span_20_to_100_percent_and_every_pair_of_methods_occurs(monkeypatch):

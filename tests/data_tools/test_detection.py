@@ -3,13 +3,14 @@ import numpy as np
 import pytest
 from mtcnn import MTCNN
 
-from data_tools.detection import Detector
-from data_tools.images import read_photo
+from data_tools.faces.decoding import read_photo
+from data_tools.faces.detectors.mtcnn import Mtcnn
 
 
 @pytest.fixture(scope="module")
 def detect():
-    return Detector().detect
+    detector = Mtcnn()
+    return lambda photos: [next(iter(faces), None) for faces in detector.detect(photos)]
 
 
 def scene(size, *placed):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from data_tools.images import UnreadablePhoto, read_photo
+from data_tools.faces.decoding import UnreadablePhoto, read_photo
 
 # For each EXIF orientation, how the upright picture is stored.
 T = Image.Transpose

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 import data_tools
-from data_tools import mesh
-from data_tools.alignment import FRONTAL_POINTS
-from data_tools.geometry import move_points, similarity
-from data_tools.landmarks import MIRRORED_68, fitted_landmarks, mirror_points
+from data_tools.faces.alignment import FRONTAL_POINTS
+from data_tools.faces.geometry import move_points, similarity
+from data_tools.faces.landmarkers import mesh
+from data_tools.faces.landmarkers.fitted import fitted_landmarks
+from data_tools.faces.landmarks import MIRRORED_68, mirror_points
 
 five_points = st.integers(0, 1000).map(
     lambda seed: FRONTAL_POINTS + np.random.default_rng(seed).normal(0, 4, (5, 2))

@@ -1,7 +1,7 @@
 import numpy as np
 
-from data_tools.images import read_photo
-from data_tools.orl import copy_orl
+from data_tools.faces.decoding import read_photo
+from data_tools.sources.orl import copy_orl
 
 
 def test_the_repaired_faces_match_the_originals(reference, tmp_path):

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data_tools import InputError, PreparedSet, estimate_pose, prepare
-from data_tools.alignment import FRONTAL_POINTS
-from data_tools.geometry import move_points, similarity
-from data_tools.images import read_photo
-from data_tools.landmarks import mirror_points
+from data_tools.faces.alignment import FRONTAL_POINTS
+from data_tools.faces.decoding import read_photo
+from data_tools.faces.geometry import move_points, similarity
+from data_tools.faces.landmarks import mirror_points
 
 five_points = st.integers(0, 1000).map(
     lambda seed: FRONTAL_POINTS + np.random.default_rng(seed).normal(0, 3, (5, 2))

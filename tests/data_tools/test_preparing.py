@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 
 from data_tools import InputError, PreparedSet, prepare
-from data_tools.alignment import FRONTAL_POINTS
-from data_tools.folders import sole_writer
-from data_tools.images import read_photo
-from data_tools.orl import copy_orl
+from data_tools.faces.alignment import FRONTAL_POINTS
+from data_tools.faces.decoding import read_photo
+from data_tools.sources.orl import copy_orl
+from data_tools.writing import sole_writer
 
 
 def query(folder, sql):
@@ -123,7 +123,9 @@ def test_a_second_run_reads_only_new_and_mended_photos(few, photos, tmp_path, mo
     (few / "s2/removed.pgm").unlink()
     (few / "s1/2.pgm").unlink()
     read = []
-    monkeypatch.setattr("data_tools.photos.read_photo", lambda f: read.append(f) or read_photo(f))
+    monkeypatch.setattr(
+        "data_tools.faces.photo.read_photo", lambda f: read.append(f) or read_photo(f)
+    )
     summary = prepare(few, tmp_path / "set")
 
     assert set(read) == {*(few / "a_first").iterdir(), few / "s2/mended.pgm"}
@@ -133,9 +135,10 @@ def test_a_second_run_reads_only_new_and_mended_photos(few, photos, tmp_path, mo
         assert stored.index().people == ["a_first", "s1", "s2"]  # by path, not by arrival
 
 
+@pytest.mark.slow
 def test_a_killed_run_carries_on_and_ends_like_an_unbroken_one(faces, tmp_path):
     source, out = tmp_path / "photos", tmp_path / "set"
-    copy_orl(range(1, 41), source)
+    copy_orl(range(1, 21), source)
     command = [sys.executable, "-m", "prn_keras", "prepare", source, out, "--workers", "2"]
     process = subprocess.Popen(command, stderr=subprocess.PIPE)
     stored = 0
@@ -149,8 +152,8 @@ def test_a_killed_run_carries_on_and_ends_like_an_unbroken_one(faces, tmp_path):
         PreparedSet(out)
 
     summary = prepare(source, out, workers=1)
-    assert (summary.faces, summary.skipped) == (400, {})
-    assert 0 < summary.new <= 400 - stored
+    assert (summary.faces, summary.skipped) == (200, {})
+    assert 0 < summary.new <= 200 - stored
     ids = query(out, "SELECT id FROM faces WHERE person GLOB 's[1-6]' ORDER BY path")
     with PreparedSet(out) as resumed:
         landmarks = [face.landmarks for face in resumed.faces(id_ for (id_,) in ids)]

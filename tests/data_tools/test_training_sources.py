@@ -9,10 +9,10 @@ import pytest
 
 import data_tools
 from data_tools import InputError, PreparedSet
-from data_tools.alignment import FRONTAL_POINTS
-from data_tools.images import read_photo
-from data_tools.recordio import MAGIC, list_records, read_image
-from data_tools.training_sources import TrainingSource, read_excluded
+from data_tools.faces.alignment import FRONTAL_POINTS
+from data_tools.faces.decoding import read_photo
+from data_tools.sources.collection import Collection, read_excluded
+from data_tools.sources.recordio import MAGIC, Record, list_records
 
 
 def write_records(folder, records):
@@ -40,7 +40,7 @@ def stored(folder):
 def test_mxnets_own_file(reference, tmp_path):
     summary = data_tools.prepare(reference("recordio"), tmp_path)
     assert (summary.people, summary.faces, summary.skipped) == (5, 30, {})
-    first = next(iter(TrainingSource(reference("recordio")))).pixels()
+    first = next(iter(Collection(reference("recordio")))).pixels()
     preparation, faces = stored(tmp_path)
     assert preparation.align == "arcface"
     assert np.abs(faces[0].image.astype(int) - first).mean() < 1
@@ -50,7 +50,7 @@ def test_split_records_and_the_range_of_images(tmp_path):
     split = b"abcd" + MAGIC + MAGIC + b"efghi"
     records = {1: (7, split), 2: ([9, 0], b"xyz"), 3: ([1, 3], b""), 0: ([3, 4], b"")}
     file = write_records(tmp_path, records)
-    found = [(key, label, read_image(file, at)) for key, label, at in list_records(file)]
+    found = [(key, label, Record(file, at).read()) for key, label, at in list_records(file)]
     assert found == [(1, 7, split), (2, 9, b"xyz")]
 
 

@@ -30,6 +30,7 @@ def lfw(photos, tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_rows_agree_with_evaluate_and_are_never_redone_or_mixed(
     runs, photos, prepared, lfw, tiny_config, tmp_path, monkeypatch
 ):
@@ -61,6 +62,7 @@ def test_rows_agree_with_evaluate_and_are_never_redone_or_mixed(
         study(tiny_config({"prn.units": 4}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "feature", "cache_gb"),
     [("A", "embedding", 0), ("C", "embedding", 1), ("B", "relational", 1)],

@@ -8,8 +8,8 @@ import pytest
 
 import data_tools
 import prn_keras
-from prn_keras import tables
-from prn_keras.demo import run_demo
+from prn_keras.reporting import tables
+from prn_keras.workflows import demo
 
 
 def modules_after(code):
@@ -52,7 +52,9 @@ def test_a_usage_mistake_is_one_line(refused):
     assert "no benchmark 'megaface'" in refused("evaluate", "megaface", ".", "--model", ".")
 
 
-def test_the_demo_carries_on_from_finished_runs(runs, tmp_path, refused):
+@pytest.mark.slow
+def test_the_demo_carries_on_from_finished_runs(runs, tmp_path, refused, monkeypatch):
+    monkeypatch.setattr(demo, "TRAINING_PEOPLE", range(1, 3))
     (tmp_path / "thesis.tex").touch()
     assert "is not empty" in refused("demo", "--out", tmp_path)
 
@@ -61,7 +63,7 @@ def test_the_demo_carries_on_from_finished_runs(runs, tmp_path, refused):
     (out / "ABOUT.txt").touch()
     for model in "ABC":
         (out / model).symlink_to(runs / model)
-    results = run_demo(out)
+    results = demo.run_demo(out)
     assert list(results) == ["Aligned pixels", "Model A", "Model B", "Model C"]
     assert [figures["pairs"] for figures in results.values()] == [4950] * 4
     assert results["Aligned pixels"]["auc"] > 0.8

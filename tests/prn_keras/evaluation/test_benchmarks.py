@@ -13,10 +13,9 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 import prn_keras
 from data_tools import InputError
-from data_tools.images import read_photo
+from data_tools.faces.decoding import read_photo
 from data_tools.protocols.benchmarks import read_protocol
-from prn_keras.evaluation import embedder, scoring
-from prn_keras.saved_model import SavedModel
+from prn_keras.inference.embedder import Embedder
 
 PEOPLE, SHOTS = range(1, 5), range(1, 5)
 FACES = [(person, shot) for person in PEOPLE for shot in SHOTS]
@@ -156,13 +155,13 @@ def lay_out(photos, tmp_path):
 @pytest.fixture
 def embedded(runs, monkeypatch):
     """Counts the faces that reach the model."""
-    counts, embed = [], SavedModel.embed_faces
+    counts, embed = [], Embedder.embed_faces
 
     def counting(self, faces):
         counts.append(len(faces))
         return embed(self, faces)
 
-    monkeypatch.setattr(SavedModel, "embed_faces", counting)
+    monkeypatch.setattr(Embedder, "embed_faces", counting)
     return counts
 
 
@@ -198,14 +197,16 @@ def test_a_stopped_evaluation_carries_on_but_only_with_its_own_model(
     data, model = lay_out("cplfw"), shutil.copytree(runs / "A/saved_model", tmp_path / "model")
     expected = prn_keras.evaluate("cplfw", data, model=model)
 
+    in_batches = Embedder.in_batches
+
     def stop_after_ten_faces():
         def stopping(*args, **options):
-            batches = embedder.embed_in_batches(*args, **options)
+            batches = in_batches(*args, **options)
             yield next(batches)[:10]
             raise KeyboardInterrupt
 
         with monkeypatch.context() as patch:
-            patch.setattr(scoring, "embed_in_batches", stopping)
+            patch.setattr(Embedder, "in_batches", stopping)
             with pytest.raises(KeyboardInterrupt):
                 prn_keras.evaluate("cplfw", data, model=model)
         embedded.clear()

@@ -10,12 +10,12 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics import roc_auc_score
 
 import prn_keras
-from data_tools.images import read_photo
-from data_tools.landmarks import mirror_points
+from data_tools.faces.decoding import read_photo
+from data_tools.faces.landmarks import mirror_points
 from data_tools.protocols.folder import read_folder
 from data_tools.protocols.lfw import read_lfw
 from prn_keras.evaluation import verification
-from prn_keras.saved_model import SavedModel
+from prn_keras.inference.embedder import Embedder
 
 
 def test_dlibs_lfw_figures(reference, prn):
@@ -121,10 +121,10 @@ def test_with_mirror_a_face_and_its_mirror_image_are_one(runs, faces):
     face = faces[0]
     lossless = cv2.imencode(".png", face.image[:, ::-1, ::-1])[1].tobytes()
     pair = [face, replace(face, jpeg=lossless, landmarks=mirror_points(face.landmarks, 140))]
-    plain = SavedModel(runs / "B/saved_model").embed_faces(pair)
+    plain = Embedder.load(runs / "B").embed_faces(pair)
     assert np.abs(plain[0] - plain[1]).max() > 0.01
     expected = plain.sum(axis=0) / np.linalg.norm(plain.sum(axis=0))
-    found = SavedModel(runs / "B/saved_model", mirror=True).embed_faces(pair)
+    found = Embedder.load(runs / "B", mirror=True).embed_faces(pair)
     np.testing.assert_allclose(found, [expected, expected], atol=1e-5)
 
 
@@ -155,7 +155,7 @@ def test_no_pair_is_dropped_for_a_missing_or_unreadable_photo(runs, small_lfw, p
 def test_embed_sees_the_faces_that_training_saw(runs, photos, faces):
     result = prn_keras.embed(runs / "C", photos / "s1")
     assert result.paths[:3] == ["1.pgm", "10.pgm", "2.pgm"]
-    expected = SavedModel(runs / "C/saved_model").embed_faces(faces[:10])
+    expected = Embedder.load(runs / "C").embed_faces(faces[:10])
     np.testing.assert_allclose(result.embeddings, expected, atol=0.01)
 
 

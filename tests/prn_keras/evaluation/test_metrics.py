@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from prn_keras.evaluation.metrics import Roc, best_threshold, distance_matrix, fold_decisions
+from prn_keras.evaluation.metrics import Roc, best_threshold, fold_decisions
+from prn_keras.inference.distances import distance_matrix
 
 # So few values that ties are everywhere.
 distances = st.lists(st.integers(0, 8), min_size=1, max_size=30).map(lambda d: np.array(d, float))

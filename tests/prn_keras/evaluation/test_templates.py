@@ -8,7 +8,7 @@ from data_tools import InputError
 from data_tools.protocols.kinds import Templates
 from prn_keras.evaluation import identification, templates
 from prn_keras.evaluation.identification import Identification
-from prn_keras.evaluation.metrics import threshold_at_far
+from prn_keras.inference.distances import threshold_at_far
 
 seeds = st.integers(0, 10**6).map(np.random.default_rng)
 

@@ -4,7 +4,7 @@ import pytest
 
 from data_tools import InputError
 from prn_keras import build_imagenet_backbone
-from prn_keras.models.imagenet import download_weights
+from prn_keras.models.backbones.imagenet import download_weights
 
 # From timm 1.0.32 on the image below: the sum over channels at four cells (three corners, which
 # show the padding, and an inner one), and the channel with the highest mean.

@@ -1,12 +1,16 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from scipy.spatial.distance import pdist
 
 import prn_keras
 from data_tools import InputError
-from prn_keras.models.backbone import freeze_early_stages
-from prn_keras.training.parts import assemble, build_parts, new_backbone
+from data_tools.faces.face import face_inputs
+from prn_keras.models.backbones.resnet import freeze_early_stages
+from prn_keras.models.face_model import FaceModel
+from prn_keras.models.walking import named_variables
+from prn_keras.training.networks import build_face_model, new_backbone
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +19,7 @@ def paper():
     with pytest.MonkeyPatch.context() as patch:
         # Only sizes are tested, and orthogonalising the LSTMs' kernels takes half a minute.
         patch.setattr(keras.initializers.Orthogonal, "__call__", keras.initializers.Zeros.__call__)
-        return build_parts("C", new_backbone(config.backbone, 140), config)
+        return build_face_model("C", new_backbone(config.backbone, 140), config).parts
 
 
 def kernel_shapes(network):
@@ -47,7 +51,7 @@ def test_the_sizes_of_a4_a5_and_a6(paper):
     assert kernel_shapes(paper["prn"]) == [(2 * 2048 + 256, 1000)] + [(1000, 1000)] * 5
     assert kernel_shapes(paper["fusion"]) == [(3048, 1024)]
     assert prn_keras.build_model_a(paper["backbone"]).output_shape == (None, 2048)
-    assert assemble("C", paper).output_shape == (None, 1024)
+    assert prn_keras.build_model_c(**paper).output_shape == (None, 1024)
 
 
 def test_the_builders_default_to_the_papers_sizes(paper, monkeypatch):
@@ -57,13 +61,15 @@ def test_the_builders_default_to_the_papers_sizes(paper, monkeypatch):
     model_b = prn_keras.build_model_b(paper["backbone"])
     assert kernel_shapes(model_b.get_layer("prn"))[0] == (2 * 2048, 1000)
     assert model_b.output_shape == (None, 1024)
-    assert prn_keras.build_model_c().count_params() == assemble("C", paper).count_params()
+    assert (
+        prn_keras.build_model_c().count_params() == prn_keras.build_model_c(**paper).count_params()
+    )
 
 
 @pytest.mark.parametrize("model", "ABC")
 def test_a_keras_file_reloads_to_the_same_embeddings(model, tiny_config, faces, tmp_path):
     config = tiny_config()
-    network = assemble(model, build_parts(model, new_backbone(config.backbone, 140), config))
+    network = build_face_model(model, new_backbone(config.backbone, 140), config).as_keras()
     image = np.stack([face.image for face in faces[::20]]) / 255
     landmarks = np.stack([face.landmarks for face in faces[::20]])
     inputs = image if model == "A" else [image, landmarks]
@@ -122,3 +128,28 @@ def test_a_file_that_carries_code_or_is_cut_is_refused(tmp_path):
     file.write_bytes(file.read_bytes()[:100])
     with pytest.raises(InputError, match="not a whole"):
         prn_keras.load_model(file)
+
+
+def test_the_named_outputs_are_those_of_the_parts(tiny_config, faces):
+    config = tiny_config()
+    model = build_face_model("C", new_backbone(config.backbone, 140), config)
+    x = model(inputs := face_inputs(faces[:3]))
+    np.testing.assert_allclose(x["global"], np.mean(x["map"], axis=(1, 2)), atol=1e-6)
+    np.testing.assert_array_equal(
+        x["relational"], model.prn([x["map"], tf.constant(x["landmarks"]), x["state"]])
+    )
+    np.testing.assert_array_equal(x["embedding"], model.as_keras()(list(inputs.values())))
+    assert "relational" not in model(inputs, until="state")
+    renamed = model.as_keras()
+    renamed.name = "model_a"
+    assert FaceModel.from_keras(renamed).kind == "C"
+
+
+def test_variables_have_the_same_names_however_many_layers_came_before(tiny_config):
+    config = tiny_config()
+    first, second = (
+        named_variables(build_face_model("C", new_backbone(config.backbone, 140), config).parts)
+        for _ in range(2)
+    )
+    assert list(first) == list(second)
+    assert first["prn/g/dense/1/kernel"].shape == (16, 16)

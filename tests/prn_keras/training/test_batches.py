@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data_tools import PreparedSet
-from data_tools.landmarks import mirror_points
-from prn_keras.training.batches import Batches, hold_out, sample_faces
+from data_tools.faces.landmarks import mirror_points
+from prn_keras.training.data.batches import Batches
+from prn_keras.training.data.selection import hold_out, sample_faces
 
 
 @pytest.fixture
@@ -78,10 +79,10 @@ def test_mirrored_faces_are_renumbered_and_validation_faces_never_train(batches,
 @pytest.mark.parametrize("mirror", [True, False])
 def test_cached_maps_are_the_maps_of_the_same_images(batches, mirror):
     plain, cached = batches(mirror=mirror), batches(mirror=mirror)
-    list(cached.cache_maps(lambda images: images[:, ::16, ::16]))
+    list(cached.cache_maps(lambda images: {"map": images[:, ::16, ::16]}))
     for ours, theirs in [
         (cached.training("prn", 0), plain.training("prn", 0)),
         (next(cached.validation()), next(plain.validation())),
     ]:
-        np.testing.assert_array_equal(ours["feature_map"], theirs["image"][:, ::16, ::16])
+        np.testing.assert_array_equal(ours["map"], theirs["image"][:, ::16, ::16])
         np.testing.assert_array_equal(ours["landmarks"], theirs["landmarks"])

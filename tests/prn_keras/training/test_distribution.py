@@ -15,7 +15,7 @@ import tomli_w
 
 import prn_keras
 from data_tools import InputError
-from prn_keras.training.cluster import Cluster, read_cluster
+from prn_keras.training.devices.cluster import Cluster, read_cluster
 
 SETTINGS = {"jitter": 1, "backbone.blocks": [1], "prn.depth": 1, "margin.difficulty": "blend"}
 for stage in ("backbone", "identity_state", "prn", "fusion"):
@@ -61,17 +61,21 @@ def assert_alike(one, many):
             np.testing.assert_allclose(found, expected, rtol=1e-3, atol=2e-5)
 
 
-def test_every_stage_on_four_devices_equals_one(prepared, tiny_config, tmp_path, start):
+@pytest.mark.slow
+def test_every_stage_on_four_devices_equals_one(prepared, tiny_config, tmp_path, start, fit):
     config = tiny_config(SETTINGS | {"max_steps": 1, "fusion.loss": "orientation"})
     four = start("C", config, "--devices", "4")
-    prn_keras.train("C", prepared, tmp_path / "one", config, devices=1)
+    fit("C", tmp_path / "one", config)
     # Progress alone, with none of TensorFlow's noise.
     stages = {line.split(":")[0] for line in finish(four).splitlines()}
     assert stages == {"backbone", "identity_state", "prn", "fusion"}
     assert_alike(tmp_path / "one", tmp_path / "many")
 
 
-def test_two_workers_equal_one_and_resume_after_one_is_lost(prepared, tiny_config, tmp_path, start):
+@pytest.mark.slow
+def test_two_workers_equal_one_and_resume_after_one_is_lost(
+    prepared, tiny_config, tmp_path, start, fit
+):
     config = tiny_config(SETTINGS | {"max_steps": 1})
 
     def start_both():
@@ -89,7 +93,7 @@ def test_two_workers_equal_one_and_resume_after_one_is_lost(prepared, tiny_confi
     assert (chief.returncode, "start them all again" in last_line) == (1, True), last_line
 
     again = start_both()
-    prn_keras.train("B", prepared, tmp_path / "one", config, devices=1)
+    fit("B", tmp_path / "one", config)
     assert all("Resuming from step" in finish(process) for process in again)
     assert_alike(tmp_path / "one", tmp_path / "many")
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from prn_keras.training.config import StageSettings
+from prn_keras.runs.settings import StageSettings
 from prn_keras.training.optimizers import build_optimizer, l2_penalty, learning_rate
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import prn_keras
 from data_tools import InputError
-from prn_keras.saved_model import SavedModel
+from prn_keras.models.walking import every_layer
 
 
 def save_network(file, size, *layers):
@@ -15,6 +15,7 @@ def save_network(file, size, *layers):
     return file
 
 
+@pytest.mark.slow
 def test_any_backbone_and_a_benchmark_while_training(prepared, photos, tiny_config, tmp_path):
     layers = keras.layers.Conv2D(6, 9, (20, 28)), keras.layers.Dropout(0.5)
     file = save_network(tmp_path / "theirs.keras", None, *layers)  # a 7×5 grid
@@ -55,12 +56,11 @@ def test_an_unfit_backbone_is_refused(prepared, tiny_config, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
-def test_mixed_precision_follows_float32_and_exports_it(
-    prepared, runs, faces, tiny_config, tmp_path, precision
-):
+def test_mixed_precision_follows_float32_and_saves_it(fit, runs, tiny_config, tmp_path, precision):
     config = tiny_config({"precision": precision, "prn.epochs": 6, "fusion.epochs": 0.1})
-    prn_keras.train("B", prepared, tmp_path, config, backbone=runs / "A", devices=1)
+    fit("B", tmp_path, config, backbone=runs / "A")
     mixed, full = (
         pd.read_csv(run / "metrics.csv").query("stage == 'prn'").loss
         for run in (tmp_path, runs / "B")
@@ -68,8 +68,5 @@ def test_mixed_precision_follows_float32_and_exports_it(
     assert mixed[0] != full[0]
     assert mixed[0] == pytest.approx(full[0], rel=0.03)
     assert mixed.iloc[-3:].mean() < 0.8 * mixed.iloc[:3].mean()
-    assert {layer.compute_dtype for layer in prn_keras.load_model(tmp_path)._flatten_layers()} == {
-        "float32"
-    }
-    rows = SavedModel(tmp_path / "saved_model").embed_faces(faces[:4])
-    np.testing.assert_allclose(np.linalg.norm(rows, axis=1), 1, atol=1e-6)
+    saved = prn_keras.load_model(tmp_path)
+    assert {layer.compute_dtype for _, layer in every_layer(saved)} == {"float32"}

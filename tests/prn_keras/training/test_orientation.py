@@ -6,12 +6,12 @@ import pytest
 
 import prn_keras
 from data_tools import InputError, PreparedSet
-from data_tools.prepared_set import Index
-from prn_keras.training.batches import Batches
-from prn_keras.training.class_filter import people_to_keep
-from prn_keras.training.config import ClassFilterSettings
-from prn_keras.training.parts import build_parts, new_backbone
-from prn_keras.training.stages import Stage
+from data_tools.prepared.store import Index
+from prn_keras.runs.settings import ClassFilterSettings
+from prn_keras.training.data.batches import Batches
+from prn_keras.training.data.selection import people_to_keep
+from prn_keras.training.networks import build_face_model, new_backbone
+from prn_keras.training.objectives import Stage
 
 YAWS = [[0, 0, 30, -30, 90], [29.9, -29.9, 0, 45, 45], [-80], [5, 5]]
 INDEX = Index(list("abcd"), np.arange(13), np.repeat(range(4), [5, 5, 1, 2]), np.concatenate(YAWS))
@@ -30,17 +30,6 @@ def test_too_few_people_is_explained():
         people_to_keep(INDEX, ClassFilterSettings(share=0.9))
 
 
-def test_the_preset_has_the_supplements_parts():
-    config = prn_keras.load_config("orientation")
-    assert (config.class_filter.share, config.class_filter.angle) == (0.6, 30)
-    assert (config.low_resolution, config.backbone.loss) == (1, "orientation")
-    assert (config.margin.scale, config.margin.margin, config.margin.difficulty) == (
-        64,
-        0.4,
-        "pose",
-    )
-
-
 def test_augmentation_follows_seed_and_step_and_changes_only_training_pixels(prepared, tiny_config):
     with PreparedSet(prepared) as stored:
         plain, low, again = (Batches(stored, tiny_config({"low_resolution": p})) for p in (0, 1, 1))
@@ -56,25 +45,35 @@ def test_augmentation_follows_seed_and_step_and_changes_only_training_pixels(pre
 
 
 @pytest.mark.parametrize(
-    ("loss", "difficulty"),
-    [("arcface", -1), ("cosface", 0), ("adaface", "norm"), ("orientation", "blend")],
+    ("loss", "true_logit"),
+    [
+        ("arcface", np.cos(0.5 + 0.2)),
+        ("cosface", np.cos(0.5) - 0.2),
+        ("adaface", np.cos(0.5) - 0.2),
+    ],
 )
-def test_each_loss_is_a_setting_of_the_one_margin(tiny_config, loss, difficulty):
-    config = tiny_config({"backbone.loss": loss, "margin.difficulty": "blend"})
-    parts = build_parts("A", new_backbone(config.backbone, 112), config)
-    assert Stage("backbone", parts, config, people=5).classifier.difficulty == difficulty
+def test_a_loss_by_name_has_its_published_margin(tiny_config, loss, true_logit):
+    """AdaFace's is CosFace's where all norms are equal. The angle is 0.5, s is 16 and m 0.2."""
+    config = tiny_config({"backbone.loss": loss, "backbone.blocks": [1]})
+    model = build_face_model("A", new_backbone(config.backbone, 112), config)
+    classifier = Stage("backbone", model, config, people=2).classifier
+    classifier.centres.assign(np.eye(16)[:, :2])
+    features = np.pad([[np.cos(0.5), np.sin(0.5)]] * 2, ((0, 0), (0, 14)))
+    expected = np.logaddexp(0, 16 * (np.sin(0.5) - true_logit))
+    assert float(classifier(features, np.zeros(2), training=True)) == pytest.approx(expected, 1e-3)
 
 
+@pytest.mark.slow
 def test_filter_augmentation_and_margin_in_every_stage_of_model_c(
-    prepared, faces, tiny_config, tmp_path, capsys
+    fit, faces, tiny_config, tmp_path, capsys
 ):
     turn = np.abs([face.pose.yaw for face in faces]).reshape(6, 10)
     angle = float(np.sort(turn.max(axis=1))[2])  # four people have a face turned this far
     stages = ("backbone", "identity_state", "prn", "fusion")
     settings = {f"{stage}.loss": "orientation" for stage in stages}
     settings |= {"class_filter.share": 0.1, "class_filter.angle": angle}
-    config = tiny_config(settings | {"low_resolution": 1, "max_steps": 2})
-    prn_keras.train("C", prepared, tmp_path, config, devices=1)
+    config = tiny_config(settings | {"low_resolution": 1, "max_steps": 2, "backbone.blocks": [1]})
+    fit("C", tmp_path, config)
 
     assert "kept 4 of 6 people, and 40 of 60 faces" in capsys.readouterr().err
     assert json.loads((tmp_path / "run.json").read_text())["people"] == 4

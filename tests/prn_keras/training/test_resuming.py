@@ -7,7 +7,6 @@ import sqlite3
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,10 +17,11 @@ import tomli_w
 import prn_keras
 from data_tools import InputError
 from data_tools.errors import Interrupted
-from prn_keras.training import run as run_module
-from prn_keras.training.checkpoints import Checkpoints, Place
-from prn_keras.training.logs import Logs
-from prn_keras.training.resuming import as_begun
+from prn_keras.runs.presets import store_config
+from prn_keras.training.saving import finishing
+from prn_keras.training.saving.checkpoints import Checkpoints, Place
+from prn_keras.training.saving.logs import Logs
+from prn_keras.training.saving.resuming import as_begun
 
 SETTINGS = {
     "max_steps": 12,
@@ -38,6 +38,7 @@ def weights(run):
     return [w for file in files for w in prn_keras.load_model(file).get_weights()]
 
 
+@pytest.mark.slow
 def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
     prepared, tiny_config, tmp_path, monkeypatch, capsys
 ):
@@ -88,7 +89,7 @@ def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(run_module, "export_saved_model", die_while_exporting)
+        patch.setattr(finishing, "export_saved_model", die_while_exporting)
         with pytest.raises(KeyboardInterrupt):
             resume()
     assert "Resuming from step 6 of the prn stage" in capsys.readouterr().err
@@ -105,37 +106,48 @@ def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
     np.testing.assert_allclose(losses, pd.read_csv(whole / "metrics.csv").loss, rtol=1e-6)
 
 
-def test_a_run_of_an_earlier_cpu_preset_keeps_its_settings(tmp_path):
-    file = shutil.copy(Path(__file__).parent / "earlier_cpu_config.toml", tmp_path / "config.toml")
-    earlier, now = prn_keras.load_config("cpu", file), prn_keras.load_config("cpu")
-    assert (earlier.backbone.epochs, earlier.fusion.start_relational) == (8, 0)
-    assert as_begun(tmp_path, now) == now != earlier
+def test_a_stopped_run_keeps_its_settings_whatever_its_preset_has_become(tmp_path):
+    then = prn_keras.load_config("cpu", None, ["backbone.epochs=8", "jitter=0.5"])
+    now = prn_keras.load_config("cpu")
+    store_config(then, tmp_path)
+    assert as_begun(tmp_path, now) == now != then
 
     (tmp_path / "metrics.csv").write_text("a row\n" * 99)
-    assert as_begun(tmp_path, now) == earlier
-    asked_for = as_begun(tmp_path, prn_keras.load_config("cpu", None, ["backbone.epochs=9"]))
-    assert (asked_for.backbone.epochs, asked_for.jitter) == (9, 0.5)
+    assert as_begun(tmp_path, now) == then
+    assert as_begun(tmp_path, prn_keras.load_config("cpu", None, ["backbone.epochs=8"])) == then
+    for epochs in (9, now.backbone.epochs):  # even the preset's own value
+        with pytest.raises(InputError, match=rf"backbone\.epochs=8.0, not {epochs}"):
+            as_begun(tmp_path, prn_keras.load_config("cpu", None, {"backbone.epochs": epochs}))
+    with pytest.raises(InputError, match="seed=0, not 3"):
+        as_begun(tmp_path, now.model_copy(update={"seed": 3}))
+
+
+def test_a_checkpoint_is_restored_by_name(tmp_path):
+    Checkpoints(tmp_path).save(Place(), {"prn/a": np.ones(2), "prn/b": np.zeros(2)})
+    variables = {name: tf.Variable([7.0, 7.0]) for name in ("prn/b", "prn/a")}
+    Checkpoints(tmp_path).restore(1, variables)
+    assert [v.numpy().tolist() for v in variables.values()] == [[0, 0], [1, 1]]
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
     (tmp_path / "metrics.csv").touch()
     checkpoints = Checkpoints(tmp_path)
     for step in range(1, 4):
-        checkpoints.save(Place("prn", step), [np.ones(3)])
+        checkpoints.save(Place("prn", step), {"w": np.ones(3)})
 
     def no_space(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", no_space)
     with pytest.raises(InputError, match="No space left"):
-        checkpoints.save(Place("prn", 4), [np.ones(3)])
+        checkpoints.save(Place("prn", 4), {"w": np.ones(3)})
     assert sorted(os.listdir(tmp_path / "checkpoints")) == ["000002.npz", "000003.npz"]
     assert checkpoints.place(checkpoints.newest_whole()).step == 3
 
 
 def test_a_checkpoint_from_a_newer_version_is_kept(tmp_path):
     (tmp_path / "checkpoints").mkdir()
-    np.savez(tmp_path / "checkpoints/000001.npz", place=json.dumps({"format_version": 2}))
-    with pytest.raises(InputError, match="format version 2"):
+    np.savez(tmp_path / "checkpoints/000001.npz", place=json.dumps({"format_version": 99}))
+    with pytest.raises(InputError, match="format version 99"):
         Checkpoints(tmp_path).newest_whole()
     assert (tmp_path / "checkpoints/000001.npz").exists()

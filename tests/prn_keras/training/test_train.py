@@ -7,7 +7,7 @@ import pytest
 
 import data_tools
 import prn_keras
-from data_tools.folders import sole_writer
+from data_tools.writing import sole_writer
 
 STAGES = {"A": ["backbone"], "B": ["prn", "fusion"], "C": ["identity_state", "prn", "fusion"]}
 
@@ -35,7 +35,7 @@ def test_a_finished_run(runs, model, tiny_config):
 
 
 @pytest.mark.parametrize(
-    ("model", "stage"), [("A", "backbone"), ("B", "prn"), ("C", "prn"), ("C", "fusion")]
+    ("model", "stage"), [(model, stage) for model in STAGES for stage in STAGES[model]]
 )
 def test_each_stage_learns_real_faces(runs, model, stage):
     loss = pd.read_csv(runs / model / "metrics.csv").query("stage == @stage").loss
@@ -56,6 +56,7 @@ def test_later_stages_leave_the_backbone_as_it_was(runs):
         np.testing.assert_array_equal(before, after)
 
 
+@pytest.mark.slow
 def test_people_with_one_photo_and_a_diverging_run(photos, tiny_config, tmp_path):
     for person in ("s1", "s2", "s3"):
         (tmp_path / "photos" / person).mkdir(parents=True)
@@ -66,6 +67,7 @@ def test_people_with_one_photo_and_a_diverging_run(photos, tiny_config, tmp_path
             "backbone.optimizer": "sgd",
             "backbone.learning_rate": 1e30,
             "backbone.epochs": 50,
+            "backbone.blocks": [1],
             "checkpoint_seconds": 0,
         }
     )
@@ -77,7 +79,11 @@ def test_people_with_one_photo_and_a_diverging_run(photos, tiny_config, tmp_path
         prn_keras.embed(tmp_path / "run", photos / "s1")
 
     run = prn_keras.train(
-        "B", tmp_path / "set", tmp_path / "next", tiny_config({"max_steps": 1}), devices=1
+        "B",
+        tmp_path / "set",
+        tmp_path / "next",
+        tiny_config({"max_steps": 1, "backbone.blocks": [1]}),
+        devices=1,
     )
     assert (run["training_faces"], run["size"]) == (3, 112)
     assert run["validation_accuracy"] == {"backbone": None, "prn": None, "fusion": None}

@@ -1,0 +1,97 @@
+"""An aligned face, the ways to cut one from a photo, and its form as a network's input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from data_tools.faces.alignment import FRONTAL_POINTS, alignment
+from data_tools.faces.decoding import decode_crop, encode_crop
+from data_tools.faces.geometry import move_points, similarity, warp_photo
+from data_tools.faces.landmarkers.fitted import fitted_landmarks
+from data_tools.faces.landmarks import mirror_points
+from data_tools.faces.pose import Pose, estimate_pose
+from data_tools.faces.preparation import Preparation
+
+
+@dataclass(frozen=True)
+class Face:
+    """An aligned crop with its 5×2 and 68×2 points, in the crop's pixels.
+
+    `pose` was measured before alignment. It is None where no face was detected. A face fresh from
+    its photo also has its `box` there (x, y, width, height), and the number of faces seen in it.
+    """
+
+    jpeg: bytes
+    five_points: np.ndarray
+    landmarks: np.ndarray
+    pose: Pose | None
+    box: tuple[float, float, float, float] | None = None
+    faces_in_photo: int = 1
+
+    @property
+    def yaw(self) -> float:
+        """NaN where no face was detected."""
+        return self.pose.yaw if self.pose else np.nan
+
+    @property
+    def image(self) -> np.ndarray:
+        """H×W×3 uint8 RGB."""
+        return decode_crop(self.jpeg)
+
+
+def aligned_face(
+    photo: np.ndarray, five_points: np.ndarray, landmarks: np.ndarray, preparation: Preparation
+) -> Face:
+    transform = alignment(preparation.align, five_points, landmarks)
+    return Face(
+        encode_crop(warp_photo(photo, transform, preparation.size)),
+        move_points(five_points, transform).astype(np.float32),
+        move_points(landmarks, transform).astype(np.float32),
+        estimate_pose(five_points),
+    )
+
+
+def unwarped_face(crop: np.ndarray, five_points: np.ndarray, landmarks: np.ndarray) -> Face:
+    """For a crop that came aligned."""
+    points = five_points.astype(np.float32), landmarks.astype(np.float32)
+    return Face(encode_crop(crop), *points, estimate_pose(five_points))
+
+
+def central_face(
+    photo: np.ndarray,
+    share: float,
+    preparation: Preparation,
+    centre: tuple[float, float] | None = None,
+) -> Face:
+    """The stand-in for an undetected face: a central crop, with a frontal face's mean shape.
+
+    The crop's side is `share` of the photo's shorter side.
+    """
+    size, extent = preparation.size, np.array(photo.shape[1::-1])
+    middle = extent / 2 if centre is None else np.array(centre)
+    to_crop = similarity(0, size / (share * extent.min()), middle, np.full(2, size / 2))
+    mean_shape = fitted_landmarks(FRONTAL_POINTS)
+    placement = alignment(preparation.align, FRONTAL_POINTS, mean_shape)
+    return Face(
+        encode_crop(warp_photo(photo, to_crop, size)),
+        move_points(FRONTAL_POINTS, placement).astype(np.float32),
+        move_points(mean_shape, placement).astype(np.float32),
+        pose=None,
+    )
+
+
+def network_inputs(images: Sequence[np.ndarray], landmarks: Any) -> dict[str, np.ndarray]:
+    """What every model takes: `image`, which is RGB ÷ 255 (A.2), and `landmarks`."""
+    image = np.divide(np.stack(images), np.float32(255), dtype=np.float32)
+    return {"image": image, "landmarks": np.asarray(landmarks, np.float32)}
+
+
+def face_inputs(faces: Sequence[Face], mirrored: bool = False) -> dict[str, np.ndarray]:
+    images, landmarks = [face.image for face in faces], np.stack([f.landmarks for f in faces])
+    if mirrored:
+        images = [cv2.flip(image, 1) for image in images]
+        landmarks = mirror_points(landmarks, len(images[0]))
+    return network_inputs(images, landmarks)

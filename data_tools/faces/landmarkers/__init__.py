@@ -1,0 +1,24 @@
+"""Landmarkers give a detected face its 68 points. `--landmarks` names one of this table."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from data_tools.faces.geometry import Detection
+from data_tools.faces.landmarkers.fitted import fitted_landmarks
+from data_tools.faces.landmarkers.mesh import mesh_landmarks, mesh_model_file
+
+
+class Landmarker(NamedTuple):
+    """`model_file` fetches what `locate` needs, or checks the file that a user gave for it."""
+
+    locate: Callable[[np.ndarray, Detection, Any], np.ndarray]
+    model_file: Callable[[Path | None], Path | None] = lambda given: None
+
+
+LANDMARKERS = {
+    "fitted": Landmarker(lambda photo, found, _: fitted_landmarks(found.points)),
+    "mesh": Landmarker(mesh_landmarks, mesh_model_file),
+}

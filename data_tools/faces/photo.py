@@ -1,0 +1,57 @@
+"""A photo, with whatever its source already says about the face in it."""
+
+import typing
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from data_tools.faces.decoding import UnreadablePhoto, decode_photo, read_photo
+
+
+class Archived(typing.Protocol):
+    """An encoded image inside a larger file."""
+
+    def read(self) -> bytes: ...
+
+
+class Photo(NamedTuple):
+    """`name` is the `/`-separated path from the folder given; `file` is where to read it.
+
+    `content` is for a photo that is no file of its own: its encoded bytes, its RGB pixels, or its
+    place in `file`. `box` is x, y, width and height, and `points` the five
+    points as x, y, x, y…. `is_crop` marks one of InsightFace's aligned 112×112 crops.
+    """
+
+    name: str
+    file: Path
+    content: bytes | np.ndarray | Archived | None = None
+    box: tuple[float, ...] | None = None
+    points: tuple[float, ...] | None = None
+    is_crop: bool = False
+
+    @property
+    def person(self) -> str:
+        """The first folder of the name, or "" for a photo outside any person's folder."""
+        folder, slash, _ = self.name.partition("/")
+        return folder if slash else ""
+
+    @property
+    def place(self) -> str:
+        """How a message names it."""
+        in_archive = not isinstance(self.content, np.ndarray | None)
+        return f"{self.file}, image {self.name}" if in_archive else str(self.file)
+
+    def pixels(self) -> np.ndarray:
+        match self.content:
+            case None:
+                return read_photo(self.file)
+            case bytes(encoded):
+                return decode_photo(encoded, self.file)
+            case np.ndarray() as array:
+                if array.dtype == np.uint8 and array.shape[2:] == (3,) and array.size:
+                    return np.ascontiguousarray(array)
+                found = f"{array.dtype} of shape {array.shape}"
+                raise UnreadablePhoto(self.file, f"must be H×W×3 uint8 RGB, not {found}")
+            case archived:
+                return decode_photo(archived.read(), self.file)

@@ -1,0 +1,1 @@
+"""The prepared set: its store, filling it, and augmenting its faces."""

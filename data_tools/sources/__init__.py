@@ -1,0 +1,1 @@
+"""What lists photos: folders, VGGFace2, RecordIO and ORL."""

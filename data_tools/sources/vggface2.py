@@ -1,0 +1,63 @@
+"""VGGFace2 as distributed (Cao et al. 2018): its photos' folders, and its boxes and points."""
+
+from pathlib import Path
+
+import numpy as np
+
+from data_tools.faces.photo import Photo
+from data_tools.lists import Column, read_list
+
+BOX = ("X", "Y", "W", "H")
+POINTS = tuple(f"P{point}{axis}" for point in range(1, 6) for axis in "XY")
+LIST_FOLDERS = (".", "bb_landmark", "meta", "meta/bb_landmark")
+
+
+def training_folder(source: Path) -> Path:
+    """`train/`, where `source` is the whole download."""
+    is_download = (source / "train").is_dir() and _lists(source, "loose_*train*.csv")
+    return source / "train" if is_download else source
+
+
+class Annotations:
+    """The lists in `folder` or beside it. Without any, photos pass through unchanged."""
+
+    def __init__(self, folder: Path) -> None:
+        folder = folder.absolute()
+        split = folder.name if folder.name in ("train", "test") else ""
+
+        def found(kind: str) -> list[Path]:
+            pattern = f"loose_{kind}*{split}.csv"
+            return _lists(folder, pattern) or _lists(folder.parent, pattern)
+
+        self._boxes = [_Lookup(file, BOX) for file in found("bb")]
+        self._points = [_Lookup(file, POINTS, offset=0.5) for file in found("landmark")]
+
+    def add_to(self, photo: Photo) -> Photo:
+        key = photo.name.rpartition(".")[0].encode()
+        box, points = (
+            next(filter(None, (lookup.get(key) for lookup in lookups)), None)
+            for lookups in (self._boxes, self._points)
+        )
+        return photo._replace(box=box, points=points)
+
+
+class _Lookup:
+    """Sorted arrays, which hold three million rows in a fraction of a dictionary's memory."""
+
+    def __init__(self, file: Path, numbers: tuple[str, ...], offset: float = 0) -> None:
+        table = read_list(file, [Column("NAME_ID"), *(Column(name, float) for name in numbers)])
+        keys = np.array([name.encode() for name in table["NAME_ID"]])
+        order = np.argsort(keys)
+        self._keys = keys[order]
+        self._rows = table[list(numbers)].to_numpy(np.float32)[order] + offset
+
+    def get(self, key: bytes) -> tuple[float, ...] | None:
+        if len(key) > self._keys.itemsize:  # NumPy would copy every key to compare a longer one
+            return None
+        at = min(int(np.searchsorted(self._keys, key)), len(self._keys) - 1)
+        return tuple(self._rows[at].tolist()) if self._keys[at] == key else None
+
+
+def _lists(folder: Path, pattern: str) -> list[Path]:
+    files = (file for inner in LIST_FOLDERS for file in (folder / inner).glob("*"))
+    return sorted(file for file in files if Path(file.name.lower()).match(pattern))

@@ -1,0 +1,49 @@
+"""Writing results without harming what is already there."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from data_tools.errors import InputError
+
+
+def check_output_folder(folder: Path, marker: str, kind: str) -> None:
+    """An output folder is new, empty, or one of ours, which the file `marker` shows."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file; a {kind} needs a folder")
+    if not folder.exists() or (folder / marker).exists():
+        return
+    if any(not entry.name.startswith(".") for entry in folder.iterdir()):
+        raise InputError(f"{folder}: is not empty and is not a {kind}; choose a new folder")
+
+
+def check_output_file(file: Path, kind: str, *endings: str) -> None:
+    if file.suffix.lower() not in endings or file.is_dir():
+        raise InputError(f"{file}: {kind} must be a file whose name ends in {' or '.join(endings)}")
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Create the folder and lock it. The lock ends with the process, however that ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout as error:
+        raise InputError(f"{folder}: another prn command is writing there") from error
+    with lock:
+        yield
+
+
+@contextmanager
+def written_aside(file: Path) -> Iterator[Path]:
+    """A path to write to, which becomes `file` only once it is whole."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    aside = file.with_name(f".{os.getpid()}.{file.name}")
+    try:
+        yield aside
+        aside.replace(file)
+    finally:
+        aside.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""A trained model at work: embeddings, recognition and explanations."""

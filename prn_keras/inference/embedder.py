@@ -1,0 +1,117 @@
+"""From photos to embeddings, with faces prepared exactly as the model's training set was."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from data_tools.errors import InputError
+from data_tools.faces.decoding import UnreadablePhoto
+from data_tools.faces.face import Face, face_inputs
+from data_tools.faces.finder import NO_FACE, Finder, Skip
+from data_tools.faces.photo import Photo
+from data_tools.faces.workers import find_faces
+from data_tools.progress import progress
+from prn_keras.inference.distances import unit_rows
+from prn_keras.inference.embeddings_file import check_rows
+from prn_keras.inference.results import Embedded
+from prn_keras.runs.folder import SIGNATURES, find_saved_model
+
+BATCH_SIZE = 32
+
+
+@dataclass(frozen=True)
+class Embedder:
+    """`network` turns a batch of inputs into rows of `size` numbers; `finder` makes its faces.
+
+    With `mirror`, each face's embedding is averaged with its mirror image's.
+    """
+
+    network: Callable[[dict[str, np.ndarray]], np.ndarray]
+    size: int
+    finder: Finder
+    origin: Path
+    mirror: bool = False
+
+    @classmethod
+    def load(
+        cls, model: Path, feature: str = "embedding", mirror: bool = False, **finding: Any
+    ) -> Self:
+        """`finding` is for `Finder.of`."""
+        folder, description = find_saved_model(model)
+        if feature not in SIGNATURES:
+            raise InputError(f"no feature {feature!r}; choose {' or '.join(SIGNATURES)}")
+        if feature == "relational" and description["model"] == "A":
+            raise InputError(f"{model}: is a model A, which has no relations")
+        finder = Finder.of(description["preparation"], **finding)
+        from prn_keras.inference.saved_model import SavedModel
+
+        saved = SavedModel(folder, feature)
+        return cls(saved.embed, saved.size, finder, model, mirror)
+
+    def embed_faces(self, faces: Sequence[Face]) -> np.ndarray:
+        rows = np.empty((len(faces), self.size), np.float32)
+        for start in range(0, len(faces), BATCH_SIZE):
+            batch = faces[start : start + BATCH_SIZE]
+            found = self.network(face_inputs(batch))
+            if self.mirror:
+                found = unit_rows(found + self.network(face_inputs(batch, mirrored=True)))
+            rows[start : start + BATCH_SIZE] = found
+        return rows
+
+    def in_batches(
+        self, photos: Sequence[Photo], skipped: dict[str, str], **search: Any
+    ) -> Iterator[list[tuple[Photo, Face, np.ndarray]]]:
+        """Photos with their main faces and embeddings. The others' reasons go into `skipped`.
+
+        `search` is the `Finder`'s `central_crop` and `thorough`.
+        """
+
+        def with_faces() -> Iterator[tuple[Photo, Face]]:
+            found = find_faces(photos, replace(self.finder, **search))
+            for photo, face in _shown(found, len(photos), BATCH_SIZE):
+                if isinstance(face, Skip):
+                    skipped[photo.name] = face.reason
+                else:
+                    yield photo, face
+
+        waiting = with_faces()
+        while batch := list(islice(waiting, BATCH_SIZE)):
+            rows = self.embed_faces([face for _, face in batch])
+            check_rows(rows, [photo.name for photo, _ in batch], self.origin)
+            yield [(photo, face, row) for (photo, face), row in zip(batch, rows, strict=True)]
+
+    def main_faces(self, photos: Sequence[Photo], **search: Any) -> Embedded:
+        result, rows = Embedded(), np.empty((len(photos), self.size), np.float32)
+        for photo, face, row in chain.from_iterable(
+            self.in_batches(photos, result.skipped, **search)
+        ):
+            rows[len(result.paths)] = row
+            result.paths.append(photo.name)
+            result.boxes.append(face.box)
+            if face.faces_in_photo > 1:
+                result.several_faces[photo.name] = face.faces_in_photo
+        result.embeddings = rows[: len(result.paths)]
+        return result
+
+    def every_face(self, photos: Sequence[Photo]) -> Embedded:
+        finder, result, blocks = replace(self.finder, thorough=True), Embedded(), []
+        for photo in _shown(photos, len(photos), 1):
+            try:
+                faces, reason = finder.all_faces(photo), NO_FACE
+            except UnreadablePhoto as error:
+                faces, reason = [], error.reason
+            blocks.append(self.embed_faces(faces))
+            result.paths += [f"{photo.name}#{n + 1}" for n in range(len(faces))]
+            result.boxes += [face.box for face in faces]
+            if not faces:
+                result.skipped[photo.name] = reason
+        result.embeddings = np.concatenate(blocks) if blocks else self.embed_faces([])
+        return result
+
+
+def _shown(items: Iterable[Any], total: int, quick: int) -> Iterable[Any]:
+    return progress(items, total, "Embedding", "photo") if total > quick else items

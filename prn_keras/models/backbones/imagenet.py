@@ -1,0 +1,80 @@
+"""A backbone that starts from timm's ImageNet ResNets, loaded into our own layers."""
+
+from typing import Any
+
+import huggingface_hub
+import keras
+import numpy as np
+import safetensors.numpy
+
+from data_tools.errors import InputError
+from prn_keras.models.backbones.resnet import residual_stages
+from prn_keras.models.blocks import conv_block, image_input
+
+# Blocks in each stage, and whether they are bottlenecks.
+RESNETS = {
+    "timm/resnet18.a1_in1k": ((2, 2, 2, 2), False),
+    "timm/resnet50.a1_in1k": ((3, 4, 6, 3), True),
+}
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
+
+
+def build_imagenet_backbone(
+    name: str = "timm/resnet18.a1_in1k",
+    image_size: int = 140,
+    stages: int = 3,
+    *,
+    centre_map: bool = False,
+) -> keras.Model:
+    """Image, RGB in 0..1 → the map after `stages` stages. Three give the paper's 9×9 at 140 pixels.
+
+    The weights come from the Hugging Face Hub once, and then from its cache.
+    """
+    if name not in RESNETS or not 1 <= stages <= 4:
+        raise ValueError(f"name must be one of {list(RESNETS)}, and stages from 1 to 4")
+    weights = safetensors.numpy.load_file(download_weights(name))
+    blocks, bottleneck = RESNETS[name]
+
+    image = image_input(image_size)
+    scale, offset = 1 / IMAGENET_DEVIATION, -IMAGENET_MEAN / IMAGENET_DEVIATION
+    x = keras.layers.Rescaling(scale.tolist(), offset.tolist(), name="standardise")(image)
+    x = conv_block(x, 64, 7, 2, "conv1")
+    x = residual_stages(x, blocks[:stages], 64, bottleneck=bottleneck, centre_map=centre_map)
+    backbone = keras.Model(image, x, name="backbone")
+
+    for layer in backbone.layers:
+        if isinstance(layer, keras.layers.Conv2D):
+            conv, norm = _timm_names(layer.name)
+            layer.set_weights([weights[f"{conv}.weight"].transpose(2, 3, 1, 0)])  # OIHW → HWIO
+            parts = ("weight", "bias", "running_mean", "running_var")
+            backbone.get_layer(f"{layer.name}_bn").set_weights(
+                [weights[f"{norm}.{p}"] for p in parts]
+            )
+    return backbone
+
+
+def from_settings(settings: Any, size: int) -> keras.Model:
+    name, stages = settings.imagenet, settings.imagenet_stages
+    return build_imagenet_backbone(name, size, stages, centre_map=settings.centre_map)
+
+
+def download_weights(name: str) -> str:
+    try:
+        return huggingface_hub.hf_hub_download(name, "model.safetensors")
+    except OSError as error:
+        raise InputError(
+            f"{name}: could not download it from huggingface.co ({type(error).__name__}); "
+            "--preset demo works offline"
+        ) from error
+
+
+def _timm_names(layer: str) -> tuple[str, str]:
+    """timm's names for one of our convolutions and for its batch normalisation."""
+    if layer == "conv1":
+        return "conv1", "bn1"
+    row, block, part = layer.removeprefix("conv").split("_")
+    prefix = f"layer{int(row) - 1}.{int(block) - 1}"
+    if part == "shortcut":
+        return f"{prefix}.downsample.0", f"{prefix}.downsample.1"
+    return f"{prefix}.conv{part}", f"{prefix}.bn{part}"

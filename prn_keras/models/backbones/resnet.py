@@ -1,0 +1,76 @@
+"""The base CNN: A.3 and Table 1 of the PRN paper. Layers are named after the table's rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import layers
+
+from prn_keras.layers.normalization import batch_normalization
+from prn_keras.models.blocks import conv_block, image_input
+
+
+def build_backbone(
+    image_size: int = 140,
+    blocks: Sequence[int] = (3, 4, 23, 3),
+    width: int = 64,
+    *,
+    stem_stride: int = 1,
+    centre_map: bool = False,
+) -> keras.Model:
+    """Image (N, size, size, 3), RGB in 0..1 → feature map. The defaults give Table 1's 9×9×2048.
+
+    Args:
+        blocks: The number of bottleneck blocks in conv2_x, conv3_x and so on.
+        width: The filters of conv1, and of conv2_x's 3×3 layers. Each later stage doubles it.
+        stem_stride: The stride of conv1.
+        centre_map: Batch-normalise the final map. Without it the pooled feature is never negative,
+            which cramps a loss on angles.
+    """
+    if not blocks or min(*blocks, width, stem_stride) < 1:
+        raise ValueError("blocks, width and stem_stride must be positive")
+    image = image_input(image_size)
+    x = conv_block(image, width, 5, stem_stride, "conv1")
+    x = residual_stages(x, blocks, width, bottleneck=True, centre_map=centre_map)
+    return keras.Model(image, x, name="backbone")
+
+
+def from_settings(settings: Any, size: int) -> keras.Model:
+    options = {"stem_stride": settings.stem_stride, "centre_map": settings.centre_map}
+    return build_backbone(size, settings.blocks, settings.width, **options)
+
+
+def residual_stages(
+    x: Any, blocks: Sequence[int], width: int, *, bottleneck: bool, centre_map: bool
+) -> Any:
+    """Everything after conv1."""
+    x = layers.ZeroPadding2D(1, name="conv2_pad")(x)  # after a ReLU, zeros never win the maximum
+    x = layers.MaxPooling2D(3, strides=2, name="conv2_pool")(x)
+    for stage, count in enumerate(blocks):
+        for block in range(count):
+            stride = 2 if stage > 0 and block == 0 else 1
+            name = f"conv{stage + 2}_{block + 1}"
+            x = _residual_block(x, width * 2**stage, stride, bottleneck, name)
+    return batch_normalization(center=False, name="centre_map")(x) if centre_map else x
+
+
+def _residual_block(x: Any, filters: int, stride: int, bottleneck: bool, name: str) -> Any:
+    # Each block starts as its shortcut. Otherwise the first steps at the paper's rate make the
+    # activations of 33 blocks overflow at inference, where the running statistics lag behind.
+    if bottleneck:
+        y = conv_block(x, filters, 1, 1, f"{name}_1")
+        y = conv_block(y, filters, 3, stride, f"{name}_2")
+        y = conv_block(y, 4 * filters, 1, 1, f"{name}_3", relu=False, gamma="zeros")
+    else:
+        y = conv_block(x, filters, 3, stride, f"{name}_1")
+        y = conv_block(y, filters, 3, 1, f"{name}_2", relu=False, gamma="zeros")
+    if x.shape != y.shape:
+        x = conv_block(x, y.shape[-1], 1, stride, f"{name}_shortcut", relu=False)
+    return layers.ReLU(name=name)(layers.Add(name=f"{name}_add")([x, y]))
+
+
+def freeze_early_stages(backbone: keras.Model, stages: int) -> None:
+    """Freeze conv1 and the first `stages` residual stages. 0 freezes nothing."""
+    early = {f"conv{row}" for row in range(1, stages + 2)} if stages else set()
+    for layer in backbone.layers:
+        layer.trainable = layer.name.split("_")[0] not in early

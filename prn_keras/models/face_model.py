@@ -1,0 +1,111 @@
+"""Models A, B and C (A.6 of the PRN paper), and their one forward pass.
+
+Each takes `image` (N, H, W, 3), RGB in 0..1; B and C take `landmarks` (N, 68, 2) as well.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from keras import Model, layers
+
+from prn_keras.models import STAGES
+from prn_keras.models.backbones.contract import Backbone
+from prn_keras.models.backbones.resnet import build_backbone
+from prn_keras.models.blocks import image_input, landmarks_input
+from prn_keras.models.fusion import build_fusion
+from prn_keras.models.identity_state import build_identity_state
+from prn_keras.models.prn import build_prn
+
+Outputs = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class FaceModel:
+    """A is the backbone alone, B adds the PRN and the fusion, and C the identity state too."""
+
+    backbone: Backbone
+    identity_state: Model | None = None
+    prn: Model | None = None
+    fusion: Model | None = None
+
+    def __call__(self, given: Outputs, until: str = "embedding", training: str = "") -> Outputs:
+        """Adds `map`, `global`, `state`, `relational`, `fused` and the unit-length `embedding`.
+
+        Outputs that are `given` are not made again, and none is made once `until` is there. The
+        part named by `training` runs in training mode.
+        """
+        x, mode = dict(given), {training: True}.get
+        if "map" not in x:
+            x["map"], x["global"] = self.backbone(x["image"], training=mode("backbone"))
+        if self.prn and self.fusion:
+            if self.identity_state and not {until, "state", "relational"} & x.keys():
+                local = [x["map"], x["landmarks"]]
+                x["state"] = self.identity_state(local, training=mode("identity_state"))  # Eq. 7
+            if not {until, "relational"} & x.keys():
+                local = [x[name] for name in ("map", "landmarks", "state") if name in x]
+                x["relational"] = self.prn(local, training=mode("prn"))  # Eq. 3 and 4
+            if until not in x:
+                pools_the_map = len(self.fusion.inputs[0].shape) == 4
+                both = [x["map" if pools_the_map else "global"], x["relational"]]
+                x["fused"] = self.fusion(both, training=mode("fusion"))
+        if until not in x:
+            unit_length = layers.UnitNormalization(dtype="float32", name="embedding")
+            x["embedding"] = unit_length(x.get("fused", x["global"]))
+        return x
+
+    @property
+    def parts(self) -> dict[str, Model]:
+        """Each under the name of the stage that trains it."""
+        every = vars(self) | {"backbone": self.backbone.network}
+        return {name: part for name, part in every.items() if part is not None}
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind, names in STAGES.items() if names == tuple(self.parts))
+
+    def inputs(self) -> Outputs:
+        image = {"image": image_input(self.backbone.size)}
+        return image | {"landmarks": landmarks_input()} if self.prn else image
+
+    def as_keras(self) -> Model:
+        first, *more = (inputs := self.inputs()).values()
+        name = f"model_{self.kind.lower()}"
+        return Model([first, *more] if more else first, self(inputs)["embedding"], name=name)
+
+    @classmethod
+    def from_keras(cls, model: Model) -> Self:
+        parts = {layer.name: layer for layer in model.layers if layer.name in STAGES["C"]}
+        return cls(Backbone(parts.pop("backbone")), **parts)
+
+
+def build_model_a(backbone: Model | None = None) -> Model:
+    """The global appearance feature fᵍ alone. A part that isn't given has the paper's size."""
+    return FaceModel(Backbone(backbone or build_backbone())).as_keras()
+
+
+def build_model_b(
+    backbone: Model | None = None, prn: Model | None = None, fusion: Model | None = None
+) -> Model:
+    """fᵍ + PRN. A part that isn't given has the paper's size."""
+    return _with_relations(Backbone(backbone or build_backbone()), None, prn, fusion)
+
+
+def build_model_c(
+    backbone: Model | None = None,
+    identity_state: Model | None = None,
+    prn: Model | None = None,
+    fusion: Model | None = None,
+) -> Model:
+    """fᵍ + PRN⁺. A part that isn't given has the paper's size."""
+    base = Backbone(backbone or build_backbone())
+    state = identity_state or build_identity_state(base.map_shape, base.size)
+    return _with_relations(base, state, prn, fusion)
+
+
+def _with_relations(
+    base: Backbone, state: Model | None, prn: Model | None, fusion: Model | None
+) -> Model:
+    state_units = state.output_shape[1] if state else None
+    prn = prn or build_prn(base.map_shape, base.size, state_units=state_units)
+    fusion = fusion or build_fusion(base.map_shape, prn.output_shape[1])
+    return FaceModel(base, state, prn, fusion).as_keras()

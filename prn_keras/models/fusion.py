@@ -1,0 +1,47 @@
+"""The layer that joins the global feature and the PRN's output: A.6 of the PRN paper."""
+
+import keras
+import numpy as np
+from keras import Model, layers, ops
+
+from prn_keras.models.blocks import dense_block
+
+
+def build_fusion(
+    map_shape: tuple[int, ...] = (9, 9, 2048),
+    relational_units: int = 1000,
+    *,
+    units: int = 1024,
+    last_relu: bool = True,
+    start_from_global: bool = False,
+    start_relational: float = 0.0,
+    start_scale: float = 1.0,
+) -> Model:
+    """[feature map, the PRN's output] → (N, units): 2,048 + 1,000 → 1,024 in the paper.
+
+    Args:
+        start_from_global: Begin as a rotation of model A's embedding. A short stage then adds to
+            model A, and need not first undo a random mixture.
+        start_relational: That rotation takes in the PRN's output too, at this weight.
+        start_scale: Multiplies that rotation. Batch normalisation undoes it, so the kernel only
+            learns that much more slowly. On faces that the backbone has memorised, a quick kernel
+            loses what the PRN adds.
+    """
+    feature_map = keras.Input(map_shape, name="feature_map")
+    relational = keras.Input((relational_units,), name="relational")
+    pooled = layers.GlobalAveragePooling2D(name="global_feature")(feature_map)
+    # This ReLU is F's last one, for a PRN that is read before it. Otherwise it changes nothing.
+    both = layers.Concatenate()([pooled, layers.ReLU()(relational)])
+    fused = dense_block(both, units, "combine", relu=last_relu)
+    fusion = Model([feature_map, relational], fused, name="fusion")
+    if start_from_global:
+        weights = np.repeat([1.0, start_relational], [map_shape[-1], relational_units])
+        fusion.get_layer("combine").kernel.assign(_rotation(start_scale * weights, units))
+    return fusion
+
+
+def _rotation(weights: np.ndarray, units: int) -> np.ndarray:
+    """A kernel that weights its inputs, and then keeps their distances if it has the units to."""
+    kernel, used = np.zeros((len(weights), units), "float32"), weights != 0
+    kernel[used] = ops.convert_to_numpy(keras.initializers.Orthogonal()((int(used.sum()), units)))
+    return weights[:, None] * kernel

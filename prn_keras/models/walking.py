@@ -1,0 +1,38 @@
+"""Every layer and variable inside a network, under names that are the same in every process."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+
+import keras
+
+
+def every_layer(layer: keras.Layer, path: str = "") -> Iterator[tuple[str, keras.Layer]]:
+    """A model's layers go by their names, and a layer's own by the attributes that hold them."""
+    yield path, layer
+    if isinstance(layer, keras.Model):
+        inner = [((each.name,), each) for each in layer.layers]
+    else:
+        public = {name: value for name, value in vars(layer).items() if not name.startswith("_")}
+        inner = keras.tree.flatten_with_path(public)
+    for keys, each in inner:
+        if isinstance(each, keras.Layer):
+            yield from every_layer(each, "/".join([path, *map(str, keys)]))
+
+
+def named_variables(networks: Mapping[str, keras.Layer]) -> dict[str, keras.Variable]:
+    """In Keras's order."""
+    named = {}
+    for name, network in networks.items():
+        owner = {id(v): path for path, layer in every_layer(network, name) for v in layer.variables}
+        for variable in network.variables:
+            key = f"{owner[id(variable)]}/{variable.name}"
+            while key in named:  # a foreign layer may hide several of one name
+                key += "'"
+            named[key] = variable
+    return named
+
+
+def set_precision(networks: Iterable[keras.Layer], precision: str) -> None:
+    """The weights stay float32 in every case."""
+    for _, layer in chain.from_iterable(map(every_layer, networks)):
+        layer.dtype_policy = precision if precision == "float32" else f"mixed_{precision}"

@@ -1,0 +1,93 @@
+"""The picture of `prn explain`: a row for each photo, with its grid, pairs and ranking."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+
+from data_tools.faces.face import Face
+from prn_keras.inference.explanation import Explanation, PartPair
+from prn_keras.reporting.plots.saving import save_figure
+
+PAIRS_SHOWN = 10
+TOGETHER, APART = "#56B4E9", "#E69F00"
+
+
+def plot_explanation(explanation: Explanation, names: Sequence[str], file: Path) -> None:
+    figure = Figure(figsize=(12, 3.9 * len(names)), layout="constrained")
+    rows = figure.subplots(len(names), 3, squeeze=False, width_ratios=(1, 1, 0.8))
+    if explanation.distance is None:
+        measure = "Move of the embedding without the pair"
+    else:
+        measure = "Added to the distance by the pair"
+        figure.suptitle(
+            f"Distance {explanation.distance:.3f}. Blue pairs draw the faces together, "
+            "and orange pairs push them apart"
+        )
+    for axes, name, face, pairs in zip(
+        rows, names, explanation.faces, explanation.pairs, strict=True
+    ):
+        _draw_grid(axes[0], face, explanation.grid, name)
+        _draw_pairs(axes[1], face, pairs[:PAIRS_SHOWN])
+        shown = min(PAIRS_SHOWN, len(pairs))
+        axes[1].set_title(f"The {shown} of {len(pairs)} cell pairs that matter most", fontsize=10)
+        _draw_ranking(axes[2], pairs[:PAIRS_SHOWN], measure)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a file name in a script that the font lacks
+        save_figure(figure, file)
+
+
+def _show(axes: Axes, face: Face) -> int:
+    size = len(image := face.image)
+    axes.imshow(image, extent=(0, size, size, 0), interpolation="bicubic")
+    axes.set(xlim=(0, size), ylim=(size, 0), xticks=[], yticks=[])
+    return size
+
+
+def _draw_grid(axes: Axes, face: Face, grid: tuple[int, int], name: str) -> None:
+    size = _show(axes, face)
+    for lines, cells in ((axes.hlines, grid[0]), (axes.vlines, grid[1])):
+        lines(np.linspace(0, size, cells + 1), 0, size, colors="white", linewidth=0.6, alpha=0.7)
+    x, y = face.landmarks.T
+    axes.scatter(x, y, s=12, color="#F0E442", edgecolors="black", linewidths=0.4, zorder=3)
+    axes.set_title(
+        f"{name[-40:]}\n68 landmarks on the {grid[0]}×{grid[1]} grid", fontsize=10, parse_math=False
+    )
+
+
+def _draw_pairs(axes: Axes, face: Face, pairs: Sequence[PartPair]) -> None:
+    _show(axes, face)
+    largest = abs(pairs[0].effect) or 1
+    for rank, pair in reversed(list(enumerate(pairs, start=1))):
+        width = 0.5 + 2.5 * abs(pair.effect) / largest
+        line: dict[str, Any] = {"color": _colour(pair), "linewidth": width, "markersize": 6}
+        axes.plot(*pair.points.T, "o-", **line, path_effects=_outline(width + 1))
+        text: dict[str, Any] = {"color": "white", "fontsize": 8, "ha": "center", "va": "center"}
+        axes.annotate(str(rank), pair.points.mean(axis=0), **text, path_effects=_outline(2))
+
+
+def _outline(width: float) -> list:
+    return [withStroke(linewidth=width, foreground="black")]
+
+
+def _draw_ranking(axes: Axes, pairs: Sequence[PartPair], measure: str) -> None:
+    def name(pair: PartPair) -> str:
+        is_one_cell = not np.ptp(pair.points, axis=0).any()
+        return f"{pair.parts[0]} (one cell)" if is_one_cell else " – ".join(pair.parts)
+
+    labels = [f"{rank}. {name(pair)}" for rank, pair in enumerate(pairs, start=1)]
+    axes.barh(labels, [pair.effect for pair in pairs], color=list(map(_colour, pairs)))
+    axes.invert_yaxis()
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.locator_params(axis="x", nbins=4)
+    axes.set_xlabel(measure)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _colour(pair: PartPair) -> str:
+    return TOGETHER if pair.effect < 0 else APART

@@ -1,0 +1,1 @@
+"""What is stored: settings, the run folder and a model's description."""

@@ -1,0 +1,34 @@
+"""The JSON that describes a run or a model. docs/formats.md lists its fields."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from data_tools.errors import InputError, check_version
+from data_tools.faces.preparation import Preparation
+from data_tools.writing import written_aside
+
+FORMAT_VERSION = 1
+
+
+def write_description(file: Path, fields: dict[str, Any]) -> None:
+    with written_aside(file) as aside:
+        aside.write_text(json.dumps({"format_version": FORMAT_VERSION} | fields, indent=2) + "\n")
+
+
+def read_description(file: Path) -> dict[str, Any]:
+    try:
+        fields = json.loads(file.read_bytes())
+        version, preparation = (
+            fields["format_version"],
+            (fields.get("align"), fields.get("landmarks")),
+        )
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{file}: damaged, or not written by prn-keras") from error
+    check_version(file, version, FORMAT_VERSION)
+    return fields | {"preparation": Preparation(*preparation)}
+
+
+def stored_fields(description: dict[str, Any]) -> dict[str, Any]:
+    """What `read_description` returned, as it is in the file."""
+    return {name: value for name, value in description.items() if name != "preparation"}

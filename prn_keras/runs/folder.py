@@ -1,0 +1,81 @@
+"""The run folder: its files' names, and its state. docs/formats.md lists their contents."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_tools.errors import InputError
+from data_tools.writing import check_output_folder
+from prn_keras.models import STAGES
+from prn_keras.runs.description import FORMAT_VERSION, read_description
+
+RUN_FILE, CONFIG_FILE, METRICS_FILE = "run.json", "config.toml", "metrics.csv"
+KERAS_FILE, SAVED_MODEL = "model.keras", "saved_model"
+MODEL_DESCRIPTION = "assets.extra/prn.json"  # TensorFlow leaves this folder to its users
+SIGNATURES = {"embedding": "serving_default", "relational": "relational"}  # by feature
+MARGINS, CHECKPOINTS, TENSORBOARD = "margins", "checkpoints", "tensorboard"
+EVALUATIONS, FIGURES_FILE = "evaluations", "figures.json"
+METRICS_COLUMNS = (
+    "stage", "step", "loss", "classification", "triplet", "pairwise", "accuracy",
+    "validation_accuracy", "learning_rate", "benchmark_accuracy", "benchmark_eer",
+)  # fmt: skip
+
+
+def read_evaluation(file: Path) -> dict[str, Any] | None:
+    """The figures that `evaluate` saved there, or None for any other file."""
+    try:
+        figures = json.loads(file.read_bytes())
+        is_ours = figures["format_version"] == FORMAT_VERSION and figures["benchmark"]
+        return figures if is_ours else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def is_finished(folder: Path) -> bool:
+    file = folder / RUN_FILE
+    return file.exists() and bool(read_description(file).get("finished"))
+
+
+def check_free_for_training(folder: Path) -> None:
+    check_output_folder(folder, RUN_FILE, "run")
+    if is_finished(folder):
+        raise InputError(f"{folder}: holds a finished run, which is never overwritten")
+
+
+def finished_run(folder: Path) -> dict[str, Any]:
+    if not (folder / RUN_FILE).is_file():
+        raise InputError(f"{folder}: not a run folder (no {RUN_FILE})")
+    if not is_finished(folder):
+        raise InputError(f"{folder}: this run has not finished training")
+    return read_description(folder / RUN_FILE)
+
+
+def find_saved_model(model: Path) -> tuple[Path, dict[str, Any]]:
+    """The SavedModel that a MODEL argument means, a run's or itself, and its description."""
+    if (model / RUN_FILE).exists():
+        finished_run(model)
+        model = model / SAVED_MODEL
+    for part in ("saved_model.pb", "variables/variables.index", MODEL_DESCRIPTION):
+        if not (model / part).is_file():
+            raise InputError(f"{model}: not a run folder or a whole prn SavedModel (no {part})")
+    return model, read_description(model / MODEL_DESCRIPTION)
+
+
+def run_of(model: Path) -> Path | None:
+    """The run that a MODEL argument is, or whose own SavedModel it is."""
+    folder = model.resolve()
+    candidates = [folder, folder.parent] if folder.name == SAVED_MODEL else [folder]
+    return next((run for run in candidates if (run / RUN_FILE).exists()), None)
+
+
+def margin_faces(folder: Path) -> np.ndarray:
+    """θ and ξ (N, 2) of some training faces, at the end of the last stage that had a margin."""
+    for stage in reversed(STAGES[finished_run(folder)["model"]]):
+        if (file := folder / MARGINS / f"{stage}.csv").exists():
+            try:
+                return np.loadtxt(file, delimiter=",", skiprows=1, usecols=(0, 1), ndmin=2)
+            except ValueError as error:
+                raise InputError(f"{file}: damaged: {error}") from error
+    raise InputError(f"{folder}: trained no stage with a margin, so its faces have no θ or ξ")

@@ -1,0 +1,162 @@
+"""Batches, as a pure function of seed, stage and step."""
+
+import hashlib
+import math
+import zlib
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import loky
+import numpy as np
+
+from data_tools.errors import InputError
+from data_tools.faces.face import network_inputs
+from data_tools.faces.landmarks import mirror_points
+from data_tools.lookahead import run_ahead
+from data_tools.prepared import augmentation
+from data_tools.prepared.store import Index, PreparedSet
+from prn_keras.runs.settings import Config
+from prn_keras.training.data.selection import hold_out, people_to_keep, sample_faces
+
+Batch = dict[str, np.ndarray]
+MOST_LOADING_THREADS = 8
+
+
+class Batches:
+    """Batches of `labels`, `landmarks`, `pose`, and `image` or, once cached, `map` and `global`."""
+
+    def __init__(self, prepared: PreparedSet, config: Config) -> None:
+        self._prepared, self._config = prepared, config
+        self.preparation, index = prepared.preparation, prepared.index()
+        self.digest = _digest(prepared, index)
+        if (found := len(index.people)) < 2:
+            raise InputError(f"{prepared.folder}: training needs two people or more, not {found}")
+        people_kept = people_to_keep(index, config.class_filter)
+        kept = people_kept[index.labels]
+        self.people, self.faces = int(people_kept.sum()), int(kept.sum())
+        self.people_in_set, self.faces_in_set = len(index.people), len(index.ids)
+
+        self._ids, self.labels = index.ids[kept], (np.cumsum(people_kept) - 1)[index.labels[kept]]
+        # Chosen before the filter, which would otherwise change the choice.
+        is_held = hold_out(index.labels, config.validation_share)[kept]
+        by_person = np.argsort(self.labels, kind="stable")
+        self.training_faces = by_person[~is_held[by_person]]
+        self.validation_faces = np.random.default_rng(0).permutation(np.flatnonzero(is_held))
+        self._counts = np.bincount(self.labels[self.training_faces])
+        self._cache: Batch | None = None
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(len(self.training_faces) / self._config.batch_size)
+
+    def steps(self, stage: str) -> int:
+        faces = getattr(self._config, stage).epochs * len(self.training_faces)
+        steps = math.ceil(faces / self._config.batch_size)
+        return min(steps, self._config.max_steps or steps)
+
+    def training(self, stage: str, step: int, part: slice = slice(None)) -> Batch:
+        """The global batch of a step, or `part` of it."""
+        config = self._config
+        key = [config.seed, zlib.crc32(stage.encode()), step]
+        rng = np.random.default_rng(key)
+        chosen = sample_faces(rng, self._counts, config.batch_size, config.faces_per_person)
+        mirrored = config.mirror & (rng.random(len(chosen)) < 0.5)
+        faces, mirrored = self.training_faces[chosen][part], mirrored[part]
+        if self._cache is not None:
+            return self._cached(faces + mirrored * self.faces)
+        # A seed for each face, so that a worker need not augment the other workers' faces.
+        return self._load(faces, mirrored, [[*key, 1 + n] for n in range(len(chosen))[part]])
+
+    def validation(self) -> Iterator[Batch]:
+        return self.as_stored(self.validation_faces)
+
+    def as_stored(self, chosen: np.ndarray, *, images: bool = False) -> Iterator[Batch]:
+        """Without mirror or augmentation. `max_steps` caps these batches as it does training's."""
+        for faces in self._even_chunks(chosen)[: self._config.max_steps]:
+            if self._cache is None or images:
+                yield self._load(faces, np.zeros(len(faces), bool), [None] * len(faces))
+            else:
+                yield self._cached(faces)
+
+    @property
+    def is_cached(self) -> bool:
+        return self._cache is not None
+
+    @property
+    def maps_to_cache(self) -> int:
+        return self.faces * (1 + self._config.mirror)
+
+    def cache_maps(self, backbone: Callable[[np.ndarray], Batch]) -> Iterator[int]:
+        """Run the frozen backbone on each face and its mirror image, yielding for each map made.
+
+        Each keeps one draw of the augmentation, except the validation faces.
+        """
+        cache: Batch = {}
+        held_out = set(self.validation_faces.tolist())
+        for rows in self._even_chunks(np.arange(self.maps_to_cache)):
+            mirrored, faces = np.divmod(rows, self.faces)
+            seeds = [None if row in held_out else [self._config.seed, row] for row in rows.tolist()]
+            batch = self._load(faces, mirrored == 1, seeds)
+            batch |= {name: np.asarray(x) for name, x in backbone(batch.pop("image")).items()}
+            for name, values in batch.items():
+                if name not in cache:
+                    cache[name] = np.empty((self.maps_to_cache, *values.shape[1:]), values.dtype)
+                cache[name][rows] = values
+            yield from rows
+        self._cache = cache
+
+    def _cached(self, rows: np.ndarray) -> Batch:
+        return {name: values[rows] for name, values in (self._cache or {}).items()}
+
+    def _even_chunks(self, items: np.ndarray) -> list[np.ndarray]:
+        """Even, because a last batch of one is very slow (see `never_alone`)."""
+        chunks = math.ceil(len(items) / self._config.batch_size)
+        return np.array_split(items, chunks) if chunks else []
+
+    def _load(
+        self, faces: np.ndarray, mirrored: np.ndarray, seeds: Sequence[list[int] | None]
+    ) -> Batch:
+        """A face without a seed is not augmented."""
+        stored, size = self._prepared.faces(self._ids[faces]), self.preparation.size
+        images, landmarks = [], np.stack([face.landmarks for face in stored])
+        for n, (face, seed) in enumerate(zip(stored, seeds, strict=True)):
+            image = face.image
+            if seed is not None:
+                image, landmarks[n] = _augment(image, landmarks[n], self._config, seed)
+            images.append(cv2.flip(image, 1) if mirrored[n] else image)
+        landmarks[mirrored] = mirror_points(landmarks[mirrored], size)
+        pose = np.array([face.pose or (0, 0, 0) for face in stored], np.float32)
+        pose[mirrored, :2] *= -1  # roll and yaw
+        labels = self.labels[faces].astype(np.int32)
+        return {"labels": labels, "pose": pose} | network_inputs(images, landmarks)
+
+
+def prefetched(load: Callable[[int], Batch], steps: range) -> Generator[Batch, None, None]:
+    """`load(step)` for each step in order, made ahead on other threads."""
+    with ThreadPoolExecutor(threads := min(loky.cpu_count(), MOST_LOADING_THREADS)) as pool:
+        yield from (batch for _, batch in run_ahead(pool, load, steps, threads + 1))
+
+
+def _digest(prepared: PreparedSet, index: Index) -> str:
+    """Tells sets apart by their people, every face's yaw, and a sample of their pixels."""
+    digest = hashlib.sha256(repr(index.people).encode())
+    digest.update(index.labels.tobytes() + index.yaw.tobytes())
+    for face in prepared.faces(index.ids[:: len(index.ids) // 1000 + 1]):
+        digest.update(face.jpeg)
+    return digest.hexdigest()
+
+
+def _augment(
+    image: np.ndarray, landmarks: np.ndarray, config: Config, seed: list[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    if rng.random() < config.jitter:
+        image, landmarks = augmentation.jitter(image, landmarks, rng)
+    if rng.random() < config.random_background:
+        image = augmentation.random_background(image, rng)
+    if rng.random() < config.recolour:
+        image = augmentation.recolour(image, rng)
+    if rng.random() < config.low_resolution:
+        image = augmentation.low_resolution(image, rng)
+    return image, landmarks

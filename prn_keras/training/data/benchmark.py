@@ -1,0 +1,38 @@
+"""Scoring a pair benchmark while training."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_tools.errors import InputError
+from data_tools.faces.face import Face, face_inputs
+from data_tools.faces.finder import Finder
+from data_tools.faces.preparation import Preparation
+from data_tools.protocols.benchmarks import faces_of, on_disk, read_protocol
+from prn_keras.evaluation.verification import score_pairs
+from prn_keras.inference.embedder import BATCH_SIZE
+
+BENCHMARKS = ("folder", "lfw", "cfp", "cplfw", "calfw", "bin")
+
+
+class Monitor:
+    def __init__(self, benchmark: str, data: Path) -> None:
+        if benchmark not in BENCHMARKS:
+            raise InputError(f"--score takes one of {', '.join(BENCHMARKS)}, not {benchmark!r}")
+        self._protocol, self._faces = read_protocol(benchmark, data), list[Face]()
+        on_disk(self._protocol.photos)
+
+    def detect(self, preparation: Preparation) -> None:
+        """Once, before training: the crops then stay in memory."""
+        self._faces = faces_of(self._protocol, Finder.of(preparation))
+
+    def score(self, features: Callable[[dict[str, np.ndarray]], Any]) -> dict[str, float | None]:
+        """The columns for metrics.csv."""
+        chunks = np.array_split(np.array(self._faces), max(1, len(self._faces) // BATCH_SIZE))
+        rows = np.concatenate([features(face_inputs(chunk.tolist())) for chunk in chunks])
+        if not (np.isfinite(rows).all() and rows.any(axis=1).all()):
+            return {}
+        figures = score_pairs(self._protocol, rows).figures
+        return {"benchmark_accuracy": figures.get("accuracy"), "benchmark_eer": figures["eer"]}

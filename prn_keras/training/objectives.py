@@ -1,0 +1,86 @@
+"""The paper's stages: backbone → identity state → PRN → fusion. Each trains one part."""
+
+from functools import partial
+from pkgutil import resolve_name
+
+import tensorflow as tf
+from keras import ops
+
+from prn_keras.losses import LOSSES
+from prn_keras.losses.triplets import PairwiseLoss, TripletRatioLoss
+from prn_keras.models.backbones.resnet import freeze_early_stages
+from prn_keras.models.face_model import FaceModel
+from prn_keras.models.walking import named_variables
+from prn_keras.runs.settings import Config, StageSettings
+from prn_keras.training.devices.strategy import from_all_replicas
+
+# The output of the face model on which each stage's classifier sits.
+STAGE_OUTPUTS = {
+    "backbone": "global",
+    "identity_state": "state",
+    "prn": "relational",
+    "fusion": "fused",
+}
+
+Tensors = dict[str, tf.Tensor]
+
+
+class Stage:
+    """Trains the part called `name`, under a classifier of its own, with the other parts frozen."""
+
+    def __init__(self, name: str, model: FaceModel, config: Config, people: int) -> None:
+        self.name, self._model, self._config, parts = name, model, config, model.parts
+        self.settings: StageSettings = getattr(config, name)
+        for part_name, part in parts.items():
+            part.trainable = part_name == name
+        if name == "backbone":
+            freeze_early_stages(parts[name], config.backbone.frozen_stages)
+
+        layer, fixed = resolve_name(LOSSES[self.settings.loss][0]), LOSSES[self.settings.loss][1]
+        self.classifier = layer(
+            people, **config.margin.model_dump(include=set(layer.settings)) | fixed
+        )
+        self.classifier.build((None, parts[name].outputs[-1].shape[-1]))
+        self._triplet_loss = TripletRatioLoss(config.prn.triplet_margin, config.prn.reduction)
+        self._pairwise_loss = PairwiseLoss(config.prn.reduction)
+
+        self.networks = [parts[name], self.classifier]
+        self.state = named_variables(parts | {"classifier": self.classifier})
+        self.variables = [v for network in self.networks for v in network.trainable_variables]
+        compiled = partial(tf.function, autograph=False, reduce_retracing=True)
+        self.validate = compiled(self._validate)
+        self.embed = compiled(lambda batch: self.features(batch, training=False))
+
+    def measure(self, batch: Tensors) -> Tensors:
+        """One replica's `loss`, the terms of that loss, and its `accuracy`."""
+        features, labels = self.features(batch, training=True), batch["labels"]
+        inputs = self._for_classifier(features)
+        loss = self.classifier(inputs, labels, pose=batch["pose"], training=True)
+        terms = {"classification": loss}
+        if self.name == "prn":  # section 2: Lₜ, Lₚ and Lₛ jointly
+            triplets = from_all_replicas(ops.normalize(features, axis=1)), from_all_replicas(labels)
+            terms["triplet"] = self._triplet_loss(*triplets)
+            terms["pairwise"] = self._pairwise_loss(*triplets)
+            loss += self._config.prn.triplet_weight * terms["triplet"]
+            loss += self._config.prn.pairwise_weight * terms["pairwise"]
+        return {"loss": loss, **terms, "accuracy": ops.mean(self._is_right(inputs, labels))}
+
+    def _validate(self, batch: Tensors) -> tf.Tensor:
+        """1 for each face that is classified correctly, else 0."""
+        inputs = self._for_classifier(self.features(batch, training=False))
+        return self._is_right(inputs, batch["labels"])
+
+    def features(self, batch: Tensors, training: bool) -> tf.Tensor:
+        """The model's forward pass, as far as this stage's part."""
+        output = STAGE_OUTPUTS[self.name]
+        return ops.cast(
+            self._model(batch, output, self.name if training else "")[output], "float32"
+        )
+
+    def _for_classifier(self, features: tf.Tensor) -> tf.Tensor:
+        after_relu = self.classifier.follows_relu and self.name in ("prn", "fusion")
+        return ops.relu(features) if after_relu else features
+
+    def _is_right(self, inputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        predicted = ops.argmax(self.classifier.scores(inputs), axis=1)
+        return ops.cast(ops.equal(predicted, labels), "float32")

@@ -1,0 +1,1 @@
+"""What training writes into a run folder, and reads back to resume."""

@@ -1,0 +1,90 @@
+"""Checkpoints: the variables by name and the place in the run, as `checkpoints/NUMBER.npz`."""
+
+import json
+import os
+import zipfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_tools.errors import InputError, check_version
+from data_tools.progress import note
+from data_tools.writing import written_aside
+from prn_keras.runs.folder import CHECKPOINTS, METRICS_FILE
+
+KEPT = 2
+CHECKPOINT_VERSION = 2  # version 1 has the same arrays in Keras's order, with no names
+
+
+@dataclass
+class Place:
+    """`step` steps of `stage` are done, and are the first `metrics_bytes` of metrics.csv."""
+
+    stage: str = ""
+    step: int = 0
+    metrics_bytes: int = 0
+    validation_accuracy: dict[str, float | None] = field(default_factory=dict)
+
+
+class Checkpoints:
+    def __init__(self, run: Path) -> None:
+        self._folder, self._metrics = run / CHECKPOINTS, run / METRICS_FILE
+
+    def save(self, place: Place, values: Mapping[str, Any]) -> None:
+        """An older one is removed only once this one is whole and on the disk."""
+        earlier = self._numbers()
+        file = self._file(max(earlier, default=0) + 1)
+        described = json.dumps({"format_version": CHECKPOINT_VERSION} | asdict(place))
+        try:
+            with written_aside(file) as aside, aside.open("wb") as stream:
+                np.savez(stream, **values, place=np.array(described))
+                stream.flush()
+                os.fsync(stream.fileno())
+        except OSError as error:
+            raise InputError(
+                f"{file}: {error.strerror}; the same command resumes from the last checkpoint"
+            ) from error
+        for number in earlier[: 1 - KEPT]:
+            self._file(number).unlink()
+
+    def newest_whole(self) -> int:
+        """Its number, or 0 if there is none. Damaged ones are set aside, with a warning."""
+        for number in reversed(self._numbers()):
+            file = self._file(number)
+            if self._is_whole(number):
+                return number
+            file.replace(file.with_suffix(".damaged"))
+            fallback = "the checkpoint before it" if self._numbers() else "the first step"
+            note(f"Warning: {file} is damaged; going back to {fallback}")
+        return 0
+
+    def place(self, number: int) -> Place:
+        with np.load(self._file(number)) as arrays:
+            fields = json.loads(str(arrays["place"]))
+        check_version(self._file(number), fields.pop("format_version"), CHECKPOINT_VERSION)
+        return Place(**fields)
+
+    def restore(self, number: int, variables: Mapping[str, Any]) -> None:
+        with np.load(self._file(number)) as arrays:
+            for n, (name, variable) in enumerate(variables.items()):
+                variable.assign(arrays[f"arr_{n}" if "arr_0" in arrays else name])
+
+    def _is_whole(self, number: int) -> bool:
+        try:
+            with zipfile.ZipFile(self._file(number)) as archive:
+                if archive.testzip() is not None or "place.npy" not in archive.namelist():
+                    return False
+        except (zipfile.BadZipFile, EOFError, OSError, NotImplementedError, ValueError):
+            return False
+        if (needed := self.place(number).metrics_bytes) > self._metrics.stat().st_size:
+            raise InputError(f"{self._metrics}: was cut; its checkpoint needs {needed} bytes of it")
+        return True
+
+    def _numbers(self) -> list[int]:
+        return sorted(int(f.stem) for f in self._folder.glob("*.npz") if f.stem.isdecimal())
+
+    def _file(self, number: int) -> Path:
+        return self._folder / f"{number:06d}.npz"

@@ -1,0 +1,52 @@
+"""The end of a run: its SavedModel, with a description and a decision threshold."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_tools.progress import note
+from prn_keras.export.saved_model import export_saved_model
+from prn_keras.inference.distances import distance_matrix, threshold_at_far
+from prn_keras.inference.saved_model import SavedModel
+from prn_keras.models.face_model import FaceModel
+from prn_keras.runs.description import write_description
+from prn_keras.runs.folder import CHECKPOINTS, MODEL_DESCRIPTION, RUN_FILE, SAVED_MODEL
+from prn_keras.training.data.batches import Batches
+
+FALSE_ACCEPT_RATE = 0.01
+MOST_FACES = 500
+
+
+def export_run(model: FaceModel, out: Path, run: dict[str, Any], batches: Batches) -> None:
+    folder = out / SAVED_MODEL
+    export_saved_model(model, folder)
+    fields = {name: run[name] for name in ("model", "align", "landmarks", "size")}
+    write_description(
+        folder / MODEL_DESCRIPTION, fields | choose_threshold(SavedModel(folder), batches)
+    )
+    write_description(out / RUN_FILE, run | {"finished": True})
+    shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+
+
+def choose_threshold(model: SavedModel, batches: Batches) -> dict[str, Any]:
+    """The squared distance that accepts 1% of the pairs of different people's validation faces.
+
+    Training faces make up the number where those pairs are too few to tell.
+    """
+    faces, origin = batches.validation_faces[:MOST_FACES], "validation faces"
+    labels = batches.labels[faces]
+    if np.sum(labels[:, None] < labels) * FALSE_ACCEPT_RATE < 1:
+        others = np.random.default_rng(0).permutation(batches.training_faces)
+        faces, origin = np.r_[faces, others][:MOST_FACES], "training faces"
+
+    loaded = list(batches.as_stored(faces, images=True))
+    rows = np.concatenate([model.embed(batch) for batch in loaded])
+    labels = np.concatenate([batch["labels"] for batch in loaded])
+    threshold = None
+    if not (np.isfinite(rows).all() and rows.any(axis=1).all()):
+        note("Some embeddings are zero or not finite: train for longer, or at a lower rate")
+    elif len(impostors := distance_matrix(rows, rows)[labels[:, None] < labels]):
+        threshold = threshold_at_far([impostors], len(impostors), FALSE_ACCEPT_RATE)
+    return {"threshold": threshold, "threshold_far": FALSE_ACCEPT_RATE, "threshold_from": origin}

@@ -1,0 +1,40 @@
+"""What a run keeps of a stage trained with a margin: the layer, and where its faces ended up."""
+
+import math
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from prn_keras.losses.margin import OrientationTolerantMargin
+from prn_keras.runs.folder import MARGINS
+from prn_keras.runs.settings import Config
+from prn_keras.training.data.batches import Batches
+from prn_keras.training.objectives import Stage
+
+FACES = 500
+
+
+def record_margin(stage: Stage, batches: Batches, config: Config, out: Path) -> None:
+    margin = stage.classifier
+    if not isinstance(margin, OrientationTolerantMargin):
+        return
+    folder = out / MARGINS
+    folder.mkdir(exist_ok=True)
+
+    features = keras.Input(margin.centres.shape[:1], name="features")
+    labels, pose = keras.Input((), dtype="int32", name="labels"), keras.Input((3,), name="pose")
+    model = keras.Model([features, labels, pose], margin(features, labels, pose))
+    model.save(folder / f"{stage.name}.keras")
+
+    @tf.function(autograph=False)
+    def place(batch: dict[str, tf.Tensor]) -> tf.Tensor:
+        features = stage.features(batch, training=False)
+        cosine = tf.gather(margin.scores(features), batch["labels"], batch_dims=1)
+        theta = tf.acos(tf.clip_by_value(cosine, -1, 1)) * (180 / math.pi)
+        return tf.stack([theta, margin.difficulty_indicator(features, batch["pose"])], axis=1)
+
+    steps = range(math.ceil(FACES / config.batch_size))[: config.max_steps]
+    places = np.concatenate([place(batches.training(stage.name, step)) for step in steps])
+    np.savetxt(folder / f"{stage.name}.csv", places, "%.4f", ",", header="theta,xi", comments="")

@@ -1,0 +1,1 @@
+"""A file for each command that spans the folders above."""

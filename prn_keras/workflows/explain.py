@@ -1,0 +1,58 @@
+"""`explain`: which pairs of face parts matter to a photo, or to two photos' distance."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from data_tools.errors import InputError
+from data_tools.faces.finder import NO_FACE, Finder
+from data_tools.sources.folder import PhotoLike, one_photo
+from prn_keras.inference.distances import distance_matrix
+from prn_keras.inference.explanation import Explanation, Relations
+from prn_keras.inference.results import choice_note
+from prn_keras.reporting.plots.explanation import plot_explanation
+from prn_keras.reporting.plots.saving import check_plot_name
+from prn_keras.runs.folder import find_saved_model
+
+
+def explain(
+    model: str | PathLike[str],
+    photo: PhotoLike,
+    other: PhotoLike | None = None,
+    *,
+    out: str | PathLike[str] | None = None,
+    mesh_model: str | PathLike[str] | None = None,
+) -> Explanation:
+    """The pairs that matter most to a photo's embedding or, with `other`, to the photos' distance.
+
+    `out` is the picture to draw: a .png, .svg or .pdf file.
+    """
+    photos = [one_photo(given, n) for n, given in enumerate([photo, other]) if given is not None]
+    if out is not None:
+        check_plot_name(Path(out))
+        if any(Path(out).resolve() == each.file.resolve() for each in photos):
+            raise InputError(f"{out}: is the photo itself; choose another --out")
+    folder, description = find_saved_model(Path(model))
+    if description["model"] == "A":
+        raise InputError(f"{model}: is a model A, which has no relations to explain; use B or C")
+
+    finder = replace(Finder.of(description["preparation"], mesh_model), thorough=True)
+    faces, notes = [], []
+    for each in photos:
+        if not (found := finder.all_faces(each)):
+            raise InputError(f"{each.name}: {NO_FACE}")
+        faces.append(found[0])
+        if len(found) > 1 and found[0].box:
+            notes.append(choice_note(each.name, len(found), found[0].box))
+    from prn_keras.inference.saved_model import SavedModel
+
+    saved = SavedModel(folder)
+    first, *second = [Relations(saved, face) for face in faces]
+    pairs, distance = [first.ranked(first.effects(*second))], None
+    for relations in second:
+        pairs.append(relations.ranked(relations.effects(first)))
+        distance = float(distance_matrix(first.embedding, relations.embedding)[0, 0])
+    explanation = Explanation(faces, pairs, first.grid, distance, notes)
+    if out is not None:
+        plot_explanation(explanation, [each.file.name for each in photos], Path(out))
+    return explanation

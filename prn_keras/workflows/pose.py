@@ -1,0 +1,28 @@
+"""`prn pose`: the pose of the main face in each photo."""
+
+from collections.abc import Iterable
+from os import PathLike
+
+from data_tools.errors import InputError, first_of
+from data_tools.faces.face import Face
+from data_tools.faces.finder import Finder
+from data_tools.faces.pose import Pose
+from data_tools.faces.preparation import Preparation
+from data_tools.faces.workers import find_faces
+from data_tools.progress import progress
+from data_tools.sources.folder import list_given
+
+
+def photo_poses(given: Iterable[str | PathLike[str]]) -> tuple[dict[str, Pose], dict[str, str]]:
+    """The poses by path, and the reasons for the photos that gave none."""
+    photos, poses, skipped = list_given(given), {}, {}
+    for photo, face in progress(
+        find_faces(photos, Finder.of(Preparation())), len(photos), "Detecting", "photo"
+    ):
+        if not isinstance(face, Face):
+            skipped[photo.name] = face.reason
+        elif face.pose is not None:
+            poses[photo.name] = face.pose
+    if not poses:
+        raise InputError(first_of([f"{path}: {reason}" for path, reason in skipped.items()]))
+    return poses, skipped

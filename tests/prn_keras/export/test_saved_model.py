@@ -1,0 +1,102 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+
+import prn_keras
+from data_tools import PreparedSet
+from prn_keras.inference.embedder import Embedder
+from prn_keras.inference.saved_model import SavedModel
+from prn_keras.training.data.batches import Batches
+from prn_keras.training.saving.finishing import choose_threshold
+
+# A module that is None in sys.modules cannot be imported.
+WITHOUT_OUR_PACKAGE = """
+import sys
+sys.modules["prn_keras"] = sys.modules["data_tools"] = None
+import numpy as np, tensorflow as tf
+
+inputs, results = dict(np.load("inputs.npz")), {}
+for model in "ABC":
+    serve = tf.saved_model.load(f"{sys.argv[1]}/{model}/saved_model").signatures["serving_default"]
+    names = ["image"] if model == "A" else ["image", "landmarks"]
+    for size in (1, 5, 12):
+        batches = [{n: inputs[n][i : i + size] for n in names} for i in range(0, 12, size)]
+        results[f"{model}{size}"] = np.concatenate([serve(**b)["embedding"] for b in batches])
+np.savez("results.npz", **results)
+"""
+
+
+@pytest.fixture(scope="module")
+def inputs(faces):
+    image = np.stack([face.image for face in faces[::5]]).astype("float32") / 255
+    landmarks = np.stack([face.landmarks for face in faces[::5]])
+    # Unusual neighbours: black with every landmark in one cell, and with all far outside.
+    image[3], landmarks[3], landmarks[7] = 0, 70, landmarks[7] * 9 - 600
+    return image, landmarks
+
+
+@pytest.mark.slow
+def test_the_same_embeddings_without_this_package_at_any_batch_size(runs, inputs, tmp_path):
+    np.savez(tmp_path / "inputs.npz", image=inputs[0], landmarks=inputs[1])
+    subprocess.run(
+        [sys.executable, "-I", "-c", WITHOUT_OUR_PACKAGE, runs], cwd=tmp_path, check=True
+    )
+    results = np.load(tmp_path / "results.npz")
+    for model in "ABC":
+        expected = prn_keras.load_model(runs / model)(inputs[0] if model == "A" else list(inputs))
+        assert pdist(expected).min() > 0.01
+        for size in (1, 5, 12):
+            np.testing.assert_allclose(results[f"{model}{size}"], expected, atol=1e-5)
+
+
+def test_the_relational_signature_is_the_prns_output(runs, inputs):
+    part = prn_keras.load_model(runs / "C").get_layer
+    local = [part("backbone")(inputs[0]).numpy(), inputs[1]]
+    expected = part("prn")([*local, part("identity_state")(local).numpy()]).numpy()
+    np.testing.assert_allclose(
+        SavedModel(runs / "C/saved_model", "relational").embed(
+            dict(zip(("image", "landmarks"), inputs, strict=True))
+        ),
+        expected / np.linalg.norm(expected, axis=1, keepdims=True),
+        atol=1e-5,
+    )
+
+
+def test_the_preparation_and_a_threshold_travel_with_the_model(runs, faces):
+    described = json.loads((runs / "B/saved_model/assets.extra/prn.json").read_text())
+    assert described.items() >= {"model": "B", "align": "paper", "landmarks": "fitted"}.items()
+    # Six validation faces cannot resolve a rate of 1%.
+    assert (described["threshold_from"], described["threshold_far"]) == ("training faces", 0.01)
+    rows = Embedder.load(runs / "B").embed_faces(faces)
+    impostors = pdist(rows, "sqeuclidean")[pdist(np.arange(60)[:, None] // 10) > 0]
+    assert (len(impostors), np.sum(impostors <= described["threshold"])) == (1500, 15)
+
+
+def test_the_threshold_comes_from_validation_faces_where_they_are_enough(
+    prepared, faces, runs, tiny_config
+):
+    with PreparedSet(prepared) as stored:
+        batches = Batches(stored, tiny_config({"validation_share": 0.5}))
+        found = choose_threshold(SavedModel(runs / "A/saved_model"), batches)
+    held = batches.validation_faces
+    rows = Embedder.load(runs / "A").embed_faces(faces)[held]
+    impostors = pdist(rows, "sqeuclidean")[pdist(batches.labels[held, None]) > 0]
+    assert (len(impostors), np.sum(impostors <= found["threshold"])) == (375, 3)
+
+
+def test_a_damaged_or_newer_model_is_named(runs, photos, tmp_path, refused):
+    model = shutil.copytree(runs / "A/saved_model", tmp_path / "model")
+    command = ("embed", model, photos / "s1", "--out", tmp_path / "out.npz")
+    assert "no relations" in refused(*command, "--feature", "relational")
+    for name in ("variables/variables.data-00000-of-00001", "saved_model.pb"):
+        (model / name).write_bytes((model / name).read_bytes()[:999])
+        assert "damaged" in refused(*command)
+    (model / "assets.extra/prn.json").write_text('{"format_version": 2}')
+    assert "format version 2" in refused(*command)
+    (model / "assets.extra/prn.json").unlink()
+    assert "no assets.extra/prn.json" in refused(*command)
