@@ -49,7 +49,7 @@ def main() -> None:
             if np.all((face.box[0] < labelled[30]) & (labelled[30] < face.box[1])):  # the nose
                 for name, each in LANDMARKERS.items():
                     scores[name].append(
-                        compare(each.locate(image, face, model_files[name]), labelled)
+                        compare(each.locate(image, face, model_files[name])[0], labelled)
                     )
 
     if not scores["mesh"]:

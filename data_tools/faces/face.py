@@ -43,9 +43,16 @@ class Face:
 
 
 def aligned_face(
-    photo: np.ndarray, five_points: np.ndarray, landmarks: np.ndarray, preparation: Preparation
+    photo: np.ndarray,
+    five_points: np.ndarray,
+    landmarks: np.ndarray,
+    preparation: Preparation,
+    own_points: np.ndarray | None = None,
 ) -> Face:
-    transform = alignment(preparation.align, five_points, landmarks)
+    """`five_points` are the detector's, which give the pose, and `own_points` the landmarker's."""
+    if own_points is None or preparation.align_by == "detector":
+        own_points = five_points
+    transform = alignment(preparation.align, own_points, landmarks)
     return Face(
         encode_crop(warp_photo(photo, transform, preparation.size)),
         move_points(five_points, transform).astype(np.float32),

@@ -75,7 +75,9 @@ class Finder:
     def _detect(self, loaded: Sequence[tuple[Photo, np.ndarray]]) -> Iterator[list[Detection]]:
         windows = [_window(image, photo.box) for photo, image in loaded if not photo.points]
         searched = [window for window, _ in windows if window.size]
-        detected = iter(_detector("mtcnn").detect(searched, self.thorough) if searched else [])
+        detected = iter(
+            _detector(self.preparation.detector).detect(searched, self.thorough) if searched else []
+        )
         found = iter(
             [[f.moved(corner) for f in next(detected)] if w.size else [] for w, corner in windows]
         )
@@ -108,19 +110,22 @@ class Finder:
         return Skip(NO_FACE)
 
     def _face(self, photo: Photo, image: np.ndarray, found: Detection, count: int) -> Face:
-        landmarks = LANDMARKERS[self.preparation.landmarks].locate(
-            image, found, self.landmarker_file
-        )
+        located = LANDMARKERS[self.preparation.landmarks].locate(image, found, self.landmarker_file)
         left, top, right, bottom = found.box.ravel().tolist()
-        face = self._cut(photo, image, found.points, landmarks)
+        face = self._cut(photo, image, found.points, *located)
         return replace(face, box=(left, top, right - left, bottom - top), faces_in_photo=count)
 
     def _cut(
-        self, photo: Photo, image: np.ndarray, points: np.ndarray, landmarks: np.ndarray
+        self,
+        photo: Photo,
+        image: np.ndarray,
+        points: np.ndarray,
+        landmarks: np.ndarray,
+        own: np.ndarray | None = None,
     ) -> Face:
         if _is_aligned(photo, image) and self.preparation.align == "arcface":
             return unwarped_face(image, points, landmarks)
-        return aligned_face(image, points, landmarks, self.preparation)
+        return aligned_face(image, points, landmarks, self.preparation, own)
 
 
 def _is_aligned(photo: Photo, image: np.ndarray) -> bool:

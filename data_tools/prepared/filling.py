@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -83,7 +83,9 @@ def prepare(
         stored = writer.people_and_faces()[1]
         new, unchanged = _take_stock(photos, writer)
         if new:
-            _add_new_photos(photos, writer, finder, new, workers)
+            _add_new_photos(
+                photos, writer, replace(finder, preparation=writer.preparation), new, workers
+            )
         writer.commit(finished=True)
         counts = new, stored - unchanged, writer.undetected(), len(writer.excluded)
         summary = Summary(*writer.people_and_faces(), writer.skipped(), *counts)

@@ -62,7 +62,7 @@ class PreparedSet:
         if not meta.get("finished"):
             self.close()
             raise unfinished
-        self.preparation = Preparation(meta["align"], meta["landmarks"])
+        self.preparation = Preparation.from_stored(meta)
 
     def index(self) -> Index:
         people: dict[str, int] = {}
@@ -105,8 +105,11 @@ class SetWriter:
             for key, value in (meta | {"size": preparation.size, "finished": False}).items():
                 self._set_meta(key, value)
             db.commit()
-        if (stored := Preparation(meta["align"], meta["landmarks"])) != preparation:
-            raise InputError(f"{folder}: was prepared with {stored}; use those, or a new folder")
+        self.preparation = Preparation.from_stored(meta)
+        if self.preparation != preparation:
+            raise InputError(
+                f"{folder}: was prepared with {self.preparation}; use those, or a new folder"
+            )
         self.excluded: set[str] = set(meta.get("excluded", []))
 
     def exclude(self, people: set[str]) -> None:

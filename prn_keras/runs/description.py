@@ -19,14 +19,11 @@ def write_description(file: Path, fields: dict[str, Any]) -> None:
 def read_description(file: Path) -> dict[str, Any]:
     try:
         fields = json.loads(file.read_bytes())
-        version, preparation = (
-            fields["format_version"],
-            (fields.get("align"), fields.get("landmarks")),
-        )
+        version = fields["format_version"]
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{file}: damaged, or not written by prn-keras") from error
     check_version(file, version, FORMAT_VERSION)
-    return fields | {"preparation": Preparation(*preparation)}
+    return fields | {"preparation": Preparation.from_stored(fields)}
 
 
 def stored_fields(description: dict[str, Any]) -> dict[str, Any]:

@@ -12,13 +12,16 @@ from data_tools.faces.landmarkers.mesh import mesh_landmarks, mesh_model_file
 
 
 class Landmarker(NamedTuple):
-    """`model_file` fetches what `locate` needs, or checks the file that a user gave for it."""
+    """`locate` gives the 68 points, and its own idea of the detector's five.
 
-    locate: Callable[[np.ndarray, Detection, Any], np.ndarray]
+    `model_file` fetches what `locate` needs, or checks the file that a user gave for it.
+    """
+
+    locate: Callable[[np.ndarray, Detection, Any], tuple[np.ndarray, np.ndarray]]
     model_file: Callable[[Path | None], Path | None] = lambda given: None
 
 
 LANDMARKERS = {
-    "fitted": Landmarker(lambda photo, found, _: fitted_landmarks(found.points)),
+    "fitted": Landmarker(lambda photo, found, _: (fitted_landmarks(found.points), found.points)),
     "mesh": Landmarker(mesh_landmarks, mesh_model_file),
 }

@@ -29,6 +29,8 @@ VERTICES = [
     61, 39, 37, 0, 267, 269, 291, 405, 314, 17, 84, 181,
     77, 38, 13, 268, 307, 317, 14, 87,
 ]  # fmt: skip
+# Those whose means are the eyes, the nose and the mouth's corners.
+FIVE_POINTS = [[33, 133, 145, 159], [263, 362, 374, 386], [1], [61], [291]]
 
 
 def mesh_model_file(given: Path | None = None) -> Path:
@@ -50,7 +52,9 @@ def mesh_model_file(given: Path | None = None) -> Path:
         ) from error
 
 
-def mesh_landmarks(photo: np.ndarray, found: Detection, model_file: Path) -> np.ndarray:
+def mesh_landmarks(
+    photo: np.ndarray, found: Detection, model_file: Path
+) -> tuple[np.ndarray, np.ndarray]:
     roll = axis_roll(found.points[:2].mean(axis=0), found.points[3:].mean(axis=0))
     scale = INPUT_SIZE / (CROP_TO_BOX * found.side)
     to_crop = similarity(roll, scale, found.box.mean(axis=0), np.full(2, INPUT_SIZE / 2))
@@ -58,7 +62,8 @@ def mesh_landmarks(photo: np.ndarray, found: Detection, model_file: Path) -> np.
     network.setInput(cv2.dnn.blobFromImage(warp_photo(photo, to_crop, INPUT_SIZE), 1 / 255))
     outputs = network.forward(network.getUnconnectedOutLayersNames())
     vertices = max(outputs, key=np.size).reshape(-1, 3)  # the other output is one score
-    return move_points(vertices[VERTICES, :2], invert(to_crop))
+    in_photo = move_points(vertices[:, :2], invert(to_crop))
+    return in_photo[VERTICES], np.array([in_photo[each].mean(axis=0) for each in FIVE_POINTS])
 
 
 _network = cache(cv2.dnn.readNetFromTFLite)

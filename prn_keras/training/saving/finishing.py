@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from data_tools.faces.preparation import CHOICES
 from data_tools.progress import note
 from prn_keras.export.saved_model import export_saved_model
 from prn_keras.inference.distances import distance_matrix, threshold_at_far
@@ -22,7 +23,7 @@ MOST_FACES = 500
 def export_run(model: FaceModel, out: Path, run: dict[str, Any], batches: Batches) -> None:
     folder = out / SAVED_MODEL
     export_saved_model(model, folder)
-    fields = {name: run[name] for name in ("model", "align", "landmarks", "size")}
+    fields = {name: run[name] for name in ("model", *CHOICES, "size")}
     write_description(
         folder / MODEL_DESCRIPTION, fields | choose_threshold(SavedModel(folder), batches)
     )
