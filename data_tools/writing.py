@@ -1,6 +1,7 @@
 """Writing results without harming what is already there."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,11 @@ def check_output_folder(folder: Path, marker: str, kind: str) -> None:
         return
     if any(not entry.name.startswith(".") for entry in folder.iterdir()):
         raise InputError(f"{folder}: is not empty and is not a {kind}; choose a new folder")
+
+
+def check_new_folder(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: already exists, and is not overwritten")
 
 
 def check_output_file(file: Path, kind: str, *endings: str) -> None:
@@ -39,11 +45,13 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def written_aside(file: Path) -> Iterator[Path]:
-    """A path to write to, which becomes `file` only once it is whole."""
+    """A path to write a file or a folder to, which becomes `file` only once it is whole."""
+    file = file.absolute()
     file.parent.mkdir(parents=True, exist_ok=True)
     aside = file.with_name(f".{os.getpid()}.{file.name}")
     try:
         yield aside
         aside.replace(file)
     finally:
+        shutil.rmtree(aside, ignore_errors=True)
         aside.unlink(missing_ok=True)

@@ -50,8 +50,9 @@ def main() -> None:
     parser.add_argument("--mesh-model", type=Path)
     args = parser.parse_args()
 
+    photos = list_photos(args.photos)
     with_mesh = Finder.of(Preparation(landmarks="mesh"), args.mesh_model)
-    found = find_faces(list_photos(args.photos), with_mesh)
+    found = find_faces(photos, with_mesh)
     points = [(face.five_points, face.landmarks) for _, face in found if isinstance(face, Face)]
     if not points:
         raise InputError(f"{args.photos}: has no photo with a face")

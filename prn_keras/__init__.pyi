@@ -23,6 +23,7 @@ from .training.trainer import train as train
 from .workflows.embed import embed as embed
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.explain import explain as explain
+from .workflows.import_model import import_model as import_model
 
 __all__ = [
     "GradientScale",
@@ -45,6 +46,7 @@ __all__ = [
     "explain",
     "export_model",
     "figures_table",
+    "import_model",
     "load_config",
     "load_model",
     "plot_gradient_scale",

@@ -1,10 +1,14 @@
 """Real faces from ORL, and one tiny trained run of each model, shared by the whole suite."""
 
 import gc
+import http.server
 import os
 import random
 import shutil
+import threading
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import filelock
@@ -18,6 +22,7 @@ from data_tools.environment import prefer_onednn
 from data_tools.sources.orl import copy_orl
 from prn_keras import cli
 from prn_keras.training.planning import Plan
+from prn_keras.training.start import Start
 
 prefer_onednn()  # as `prn train` does, so that a subprocess rounds as this process does
 gc.set_threshold(100_000)  # tracing makes many objects, and collecting them often is slow
@@ -123,14 +128,31 @@ def fit(prepared):
 
     from prn_keras.training.run import Run  # after prefer_onednn
 
-    def run(model, out, config, data=prepared, **options):
+    def run(model, out, config, data=prepared, backbone=None, init=None):
+        start = Start.of(backbone, init)
         with (
             data_tools.PreparedSet(data) as stored,
-            Run(Plan.of(model, stored, out, config, **options), devices=1).begun() as begun,
+            Run(Plan.of(model, stored, out, config, start), devices=1).begun() as begun,
         ):
             return begun.fit()
 
     return run
+
+
+@pytest.fixture
+def site(tmp_path_factory, monkeypatch):
+    """A `folder` that a local server offers at `url`."""
+
+    class Quiet(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+    folder = tmp_path_factory.mktemp("site")
+    with http.server.HTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield SimpleNamespace(folder=folder, url=f"http://127.0.0.1:{server.server_port}")
+        server.shutdown()
 
 
 class Outcome(NamedTuple):

@@ -38,6 +38,10 @@ class Preparation:
                 raise InputError(f"{name} is {value!r}; it must be {' or '.join(known)}")
 
     @classmethod
+    def chosen(cls, align: str, landmarks: str | None, detector: str) -> Self:
+        return cls(align, landmarks or "fitted", detector)
+
+    @classmethod
     def from_stored(cls, fields: Mapping[str, Any]) -> Self:
         return cls(**{name: fields.get(name, BEFORE_IT_WAS_STORED.get(name)) for name in CHOICES})
 

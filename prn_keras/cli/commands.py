@@ -8,6 +8,7 @@ import prn_keras
 from data_tools.errors import InputError, first_of
 from data_tools.progress import note
 from prn_keras.reporting import tables
+from prn_keras.training.start import Start
 from prn_keras.workflows.demo import run_demo
 from prn_keras.workflows.pose import photo_poses
 
@@ -35,7 +36,14 @@ def prepare(out: str, as_json: bool = False, **options: Any) -> None:
     print(json.dumps(counts | more) if as_json else f"{out}: {text}")
 
 
-def train(out: str, preset: str, config: str | None, settings: list[str], **options: Any) -> None:
+def import_(out: str, **options: Any) -> None:
+    print(tables.import_report(prn_keras.import_model(out=out, **options), out))
+
+
+def train(
+    out: str, config: str | None, settings: list[str], preset: str = "", **options: Any
+) -> None:
+    preset = preset or Start.of(options.get("backbone"), options.get("init")).preset
     recipe = prn_keras.load_config(preset, config, settings)
     print(tables.run_report(prn_keras.train(out=out, config=recipe, **options), out))
 

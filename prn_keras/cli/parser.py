@@ -1,6 +1,7 @@
 """The commands' arguments and help."""
 
 import argparse
+import keyword
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -33,7 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     def command(name: str, summary: str, *shared: str) -> Callable[..., Any]:
         subparser = group.add_parser(name, help=summary, description=summary)
-        subparser.set_defaults(command=name)
+        subparser.set_defaults(command=f"{name}_" if keyword.iskeyword(name) else name)
         for flag in shared:
             subparser.add_argument(flag, **SHARED[flag])
         return lambda name, metavar, text, **more: subparser.add_argument(
@@ -52,14 +53,24 @@ def build_parser() -> argparse.ArgumentParser:
     add("--exclude", "FILE", "people to leave out, one a line")
     add("--workers", "N", "default: one for each core", type=int)
 
+    add = command("import", "Turn a pretrained face network into a run of model A.")
+    add("source", "SOURCE", "an .onnx or .keras file, hf://owner/repo/file, or sface")
+    add("out", "OUT", "the run folder to create")
+    add("--input", "insightface|imagenet|pixels|unit", "how it expects its pixels", type=str.lower)
+    add("--bgr", None, "it expects blue first", action="store_true")
+    add("--map", "TENSOR", "the feature map for the PRN; default: the last")
+    add("--landmarks", "fitted|mesh", "for the faces that it is given; default: fitted")
+
     add = command("train", "Train model A, B or C on a prepared set, or resume.")
     add(
         "--model", None, "the paper's model", required=True, type=str.upper, choices=("A", "B", "C")
     )
     add("--data", "PREPARED", "from prn prepare", required=True)
     add("--out", "RUN", "the run folder to create or resume", required=True)
-    add("--preset", "NAME", "demo, cpu, paper or orientation; default: cpu", default="cpu")
-    add("--backbone", "RUN|FILE.keras", "a trained backbone; skips the first stage")
+    presets = "demo, cpu, paper, orientation or finetune"
+    add("--preset", "NAME", f"{presets}; default: cpu, or finetune on an imported model")
+    add("--backbone", "RUN|FILE.keras", "a trained backbone, which stays frozen")
+    add("--init", "RUN|FILE.keras", "start from its weights, and train every part")
     add("--score", ("BENCHMARK", "DATA"), "score it after each epoch", nargs=2)
     add("--devices", "N", "default: every GPU", type=int)
     add("--config", "FILE.toml", "settings that override the preset", default=None)

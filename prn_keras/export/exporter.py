@@ -1,12 +1,12 @@
 """`export`: a run's model, to hand to someone else."""
 
 import shutil
-import tempfile
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
 from data_tools.errors import InputError
+from data_tools.writing import check_new_folder, written_aside
 from prn_keras.runs.description import stored_fields
 from prn_keras.runs.folder import find_saved_model, finished_run
 
@@ -23,16 +23,15 @@ def export_model(
         raise InputError(f"no format {format!r}; choose savedmodel or onnx")
     finished_run(run)
     saved_model, description = find_saved_model(run)
-    if out.exists() and not (format == "savedmodel" and out.is_dir() and not any(out.iterdir())):
-        raise InputError(f"{out}: already exists, and is not overwritten")
+    check_new_folder(out)
+    if format == "onnx" and out.is_dir():
+        raise InputError(f"{out}: is a folder; name the .onnx file to write")
     if out.resolve().is_relative_to(saved_model.resolve()):
         raise InputError(f"{out}: is inside the model that it would copy")
     if format == "onnx" and not find_spec("tf2onnx"):
         raise InputError('ONNX needs the onnx extra: pip install ".[onnx]" in the checkout')
 
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as scratch:
-        aside = Path(scratch, "model")
+    with written_aside(out) as aside:
         if format == "savedmodel":
             shutil.copytree(saved_model, aside)
         else:
@@ -40,4 +39,3 @@ def export_model(
             from prn_keras.models.loading import load_face_model
 
             export_onnx(load_face_model(run), stored_fields(description), aside)
-        aside.replace(out)

@@ -1,11 +1,14 @@
 """Folding batch normalisation into the convolutions before it, for faster inference."""
 
 from collections import Counter
+from itertools import chain
 from typing import Any
 
 import keras
 import numpy as np
 from keras import layers
+
+from prn_keras.models.backbones.structure import Trace
 
 
 def fold_batch_norm(backbone: keras.Model) -> keras.Model:
@@ -18,8 +21,9 @@ def fold_batch_norm(backbone: keras.Model) -> keras.Model:
     def clone(layer: keras.Layer) -> keras.Layer:
         if layer.name not in norm_after:
             return layer
-        changes = {"use_bias": True, "kernel_initializer": "zeros"}
-        return layers.Conv2D.from_config(layer.get_config() | changes)
+        config = layer.get_config()
+        zeros = {name: "zeros" for name in config if name.endswith("_initializer")}  # the quickest
+        return type(layer).from_config(config | zeros | {"use_bias": True})
 
     def call(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
         return args[0] if layer.name in dropped else layer(*args, **kwargs)
@@ -33,22 +37,27 @@ def fold_batch_norm(backbone: keras.Model) -> keras.Model:
         )
         scale = gamma / np.sqrt(norm.moving_variance.numpy().astype(np.float64) + norm.epsilon)
         shift = beta + (bias - norm.moving_mean.numpy()) * scale
-        folded.get_layer(name).set_weights([conv.kernel.numpy() * scale, shift])
+        kernel = conv.kernel.numpy()
+        scaled = kernel.reshape(-1, len(scale)) * scale
+        folded.get_layer(name).set_weights([scaled.reshape(kernel.shape), shift])
     return folded
 
 
 def _foldable(backbone: keras.Model) -> dict[str, layers.BatchNormalization]:
     """By the name of each linear convolution whose output goes to one normalisation alone."""
-    uses = Counter(id(x) for layer in backbone.layers[1:] for x in keras.tree.flatten(layer.input))
+    trace = Trace(backbone)
+    uses = Counter(map(id, chain(trace.outputs, *(step.inputs for step in trace.steps))))
+    calls = Counter(id(step.layer) for step in trace.steps)
+    steps = [s for s in trace.steps if s.layer in backbone.layers and calls[id(s.layer)] == 1]
     convolutions = {
-        id(layer.output): layer.name
-        for layer in backbone.layers
-        if type(layer) is layers.Conv2D and layer.activation is keras.activations.linear
+        id(output): layer.name
+        for layer, _, output in steps
+        if type(layer) in (layers.Conv2D, layers.DepthwiseConv2D)
+        and layer.activation is keras.activations.linear
+        and uses[id(output)] == 1
     }
     return {
-        convolutions[id(layer.input)]: layer
-        for layer in backbone.layers
-        if isinstance(layer, layers.BatchNormalization)
-        and id(layer.input) in convolutions
-        and uses[id(layer.input)] == 1
+        convolutions[id(inputs[0])]: layer
+        for layer, inputs, _ in steps
+        if isinstance(layer, layers.BatchNormalization) and id(inputs[0]) in convolutions
     }

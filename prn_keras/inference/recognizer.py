@@ -66,7 +66,7 @@ class Recognizer:
         self._embedder, self._description = embedder, saved_model / MODEL_DESCRIPTION
         stored = read_description(self._description)
         self.threshold: float | None = stored.get("threshold")
-        self.threshold_far: float = stored.get("threshold_far", 0.01)
+        self.threshold_far: float | None = stored.get("threshold_far", 0.01)
         self.threshold_from: str = stored.get("threshold_from", "validation faces")
 
     @classmethod

@@ -63,6 +63,10 @@ class OrientationTolerantMargin(keras.layers.Layer):
             name="centres", shape=(features_shape[-1], self.classes), initializer="glorot_uniform"
         )
 
+    def start_from(self, means: Any) -> None:
+        """Begin with each class's centre on its mean feature (classes, D)."""
+        self.centres.assign(ops.transpose(ops.normalize(means, axis=1)))
+
     def scores(self, features: Any) -> Any:
         """cos θⱼ (N, classes); the highest is the prediction."""
         features = ops.normalize(ops.cast(features, "float32"), axis=1)

@@ -5,6 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
+STARTING_SCALE = 16.0  # the logit of a face on its person's mean
+
 
 @keras.saving.register_keras_serializable("prn_keras")
 class SoftmaxLoss(keras.layers.Layer):
@@ -24,6 +26,13 @@ class SoftmaxLoss(keras.layers.Layer):
 
     def build(self, features_shape: tuple) -> None:
         self.dense.build(features_shape)
+
+    def start_from(self, means: Any) -> None:
+        """Begin by choosing the person whose mean feature (classes, D) is nearest in angle."""
+        lengths = ops.norm(means, axis=1, keepdims=True) + 1e-12
+        self.dense.kernel.assign(
+            ops.transpose(STARTING_SCALE * means / lengths / ops.mean(lengths))
+        )
 
     def scores(self, features: Any) -> Any:
         """(N, classes); the highest is the prediction."""

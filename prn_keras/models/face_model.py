@@ -6,7 +6,9 @@ Each takes `image` (N, H, W, 3), RGB in 0..1; B and C take `landmarks` (N, 68, 2
 from dataclasses import dataclass
 from typing import Any, Self
 
-from keras import Model, layers
+import keras
+import numpy as np
+from keras import Model, layers, ops
 
 from prn_keras.models import STAGES
 from prn_keras.models.backbones.contract import Backbone
@@ -34,7 +36,7 @@ class FaceModel:
         Outputs that are `given` are not made again, and none is made once `until` is there. The
         part named by `training` runs in training mode.
         """
-        x, mode = dict(given), {training: True}.get
+        x, mode = keras.tree.map_structure(_as_tensor, dict(given)), {training: True}.get
         if "map" not in x:
             x["map"], x["global"] = self.backbone(x["image"], training=mode("backbone"))
         if self.prn and self.fusion:
@@ -78,6 +80,15 @@ class FaceModel:
         return cls(Backbone(parts.pop("backbone")), **parts)
 
 
+def _as_tensor(value: Any) -> Any:
+    """A Keras model refuses a mixture of arrays and tensors."""
+    return ops.convert_to_tensor(value) if isinstance(value, np.ndarray) else value
+
+
+def is_face_model(model: Model) -> bool:
+    return {"backbone", "embedding"} <= {layer.name for layer in model.layers}
+
+
 def build_model_a(backbone: Model | None = None) -> Model:
     """The global appearance feature fᵍ alone. A part that isn't given has the paper's size."""
     return FaceModel(Backbone(backbone or build_backbone())).as_keras()
@@ -107,5 +118,5 @@ def _with_relations(
 ) -> Model:
     state_units = state.output_shape[1] if state else None
     prn = prn or build_prn(base.map_shape, base.size, state_units=state_units)
-    fusion = fusion or build_fusion(base.map_shape, prn.output_shape[1])
+    fusion = fusion or build_fusion(base.shape_for_fusion, prn.output_shape[1])
     return FaceModel(base, state, prn, fusion).as_keras()

@@ -20,6 +20,7 @@ def build_fusion(
     """[feature map, the PRN's output] → (N, units): 2,048 + 1,000 → 1,024 in the paper.
 
     Args:
+        map_shape: Or (D,), to take a backbone's own embedding in place of its map's average.
         start_from_global: Begin as a rotation of model A's embedding. A short stage then adds to
             model A, and need not first undo a random mixture.
         start_relational: That rotation takes in the PRN's output too, at this weight.
@@ -29,7 +30,8 @@ def build_fusion(
     """
     feature_map = keras.Input(map_shape, name="feature_map")
     relational = keras.Input((relational_units,), name="relational")
-    pooled = layers.GlobalAveragePooling2D(name="global_feature")(feature_map)
+    average = layers.GlobalAveragePooling2D(name="global_feature")
+    pooled = average(feature_map) if len(map_shape) == 3 else feature_map
     # This ReLU is F's last one, for a PRN that is read before it. Otherwise it changes nothing.
     both = layers.Concatenate()([pooled, layers.ReLU()(relational)])
     fused = dense_block(both, units, "combine", relu=last_relu)

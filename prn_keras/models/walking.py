@@ -1,7 +1,8 @@
-"""Every layer and variable inside a network, under names that are the same in every process."""
+"""Going through a network's layers and variables, by Keras's public API."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
+from typing import Any
 
 import keras
 
@@ -20,7 +21,7 @@ def every_layer(layer: keras.Layer, path: str = "") -> Iterator[tuple[str, keras
 
 
 def named_variables(networks: Mapping[str, keras.Layer]) -> dict[str, keras.Variable]:
-    """In Keras's order."""
+    """In Keras's order, under names that are the same in every process."""
     named = {}
     for name, network in networks.items():
         owner = {id(v): path for path, layer in every_layer(network, name) for v in layer.variables}
@@ -36,3 +37,11 @@ def set_precision(networks: Iterable[keras.Layer], precision: str) -> None:
     """The weights stay float32 in every case."""
     for _, layer in chain.from_iterable(map(every_layer, networks)):
         layer.dtype_policy = precision if precision == "float32" else f"mixed_{precision}"
+
+
+def replay(network: keras.Model, image: Any, call: Callable) -> list[Any]:
+    """Its outputs for a new `keras.Input`, with each layer run as `call(layer, *its arguments)`."""
+    if isinstance(network, keras.Sequential):
+        network = keras.Model(network.inputs[0], network.outputs[0])
+    inputs = keras.tree.pack_sequence_as(network.input, [image])
+    return keras.models.clone_model(network, inputs, lambda layer: layer, call).outputs

@@ -17,12 +17,11 @@ from prn_keras.models import STAGES
 from prn_keras.reporting.plots.saving import COLOURS
 from prn_keras.reporting.plots.training import TITLES, curves_svg
 from prn_keras.reporting.tables import figure_texts
-from prn_keras.runs.description import read_description
 from prn_keras.runs.folder import (
     FIGURES_FILE,
     METRICS_COLUMNS,
     METRICS_FILE,
-    RUN_FILE,
+    any_run,
     read_evaluation,
 )
 from prn_keras.runs.presets import stored_config
@@ -74,7 +73,7 @@ def write_report(folders: Iterable[str | PathLike[str]], out: str | PathLike[str
         settings={
             name: values
             for name, values in _rows([run.settings for run in found]).items()
-            if len(set(values)) > 1
+            if len(set(values) - {"–"}) > 1
         },
     )
     with written_aside(out) as aside:
@@ -82,9 +81,7 @@ def write_report(folders: Iterable[str | PathLike[str]], out: str | PathLike[str
 
 
 def _read(folder: Path, name: str, colour: str) -> _Run:
-    if not (folder / RUN_FILE).is_file():
-        raise InputError(f"{folder}: not a run folder (no {RUN_FILE})")
-    description = read_description(folder / RUN_FILE)
+    description = any_run(folder)
     try:
         numbers = dict.fromkeys(METRICS_COLUMNS[1:], float)
         metrics = pd.read_csv(folder / METRICS_FILE, dtype=numbers)
@@ -102,7 +99,13 @@ def _read(folder: Path, name: str, colour: str) -> _Run:
             evaluations[f"{figures['benchmark']} ({figures['data']}){alone}"] = figure_texts(
                 figures
             )
-    settings = stored_config(folder).flat()
+    config = stored_config(folder)
+    settings = config.flat()
+    if imported := description.get("imported"):
+        unused = config.backbone.shape if imported["tuned"] else config.backbone.model_dump()
+        settings = {n: v for n, v in settings.items() if n not in [f"backbone.{u}" for u in unused]}
+    if imported and not description["people"]:  # nothing was trained at all
+        settings = {}
     return _Run(name, colour, description, settings, metrics, evaluations)
 
 

@@ -83,7 +83,9 @@ def verdict(result: Any) -> str:
     )
 
 
-def threshold_note(origin: str, far: float) -> str:
+def threshold_note(origin: str, far: float | None) -> str:
+    if far is None:
+        return f"The threshold is {origin}; `prn calibrate` fits one to your photos"
     text = f"The threshold accepts {100 * far:g}% of the pairs of different people among {origin}"
     if origin in ("validation faces", "training faces"):
         text += ". The model trained on those people, so it will accept more strangers"
@@ -102,6 +104,15 @@ def run_report(run: Mapping[str, Any], folder: str) -> str:
     )
     rows = [[stage, _rate(value)] for stage, value in run["validation_accuracy"].items()]
     return f"{head}\n{_columns([['Stage', 'Validation accuracy'], *rows])}" if rows else head
+
+
+def import_report(run: Mapping[str, Any], folder: str) -> str:
+    about = run["imported"]
+    shape, (stride, _) = "×".join(map(str, about["map_shape"])), about["stride"]
+    return (
+        f"{folder}: model A from {about['source']}, for faces with --align {run['align']}\n"
+        f"The PRN's map is {about['map']}: {shape}, with a stride of {stride:g} pixels"
+    )
 
 
 def demo_report(results: Mapping[str, Mapping[str, Any]], folder: str) -> str:

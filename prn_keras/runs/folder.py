@@ -44,12 +44,16 @@ def check_free_for_training(folder: Path) -> None:
         raise InputError(f"{folder}: holds a finished run, which is never overwritten")
 
 
-def finished_run(folder: Path) -> dict[str, Any]:
+def any_run(folder: Path) -> dict[str, Any]:
     if not (folder / RUN_FILE).is_file():
         raise InputError(f"{folder}: not a run folder (no {RUN_FILE})")
-    if not is_finished(folder):
-        raise InputError(f"{folder}: this run has not finished training")
     return read_description(folder / RUN_FILE)
+
+
+def finished_run(folder: Path) -> dict[str, Any]:
+    if not (run := any_run(folder)).get("finished"):
+        raise InputError(f"{folder}: this run has not finished training")
+    return run
 
 
 def find_saved_model(model: Path) -> tuple[Path, dict[str, Any]]:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from pydantic_core import PydanticCustomError
 
 from data_tools.errors import InputError
@@ -41,7 +41,7 @@ class StageSettings(Settings):
     shape: ClassVar[tuple[str, ...]] = ()
     epochs: PositiveFloat = 5
     loss: Annotated[str, one_of(LOSSES)] = "softmax"
-    optimizer: Annotated[str, one_of(["sgd", "adamw"])] = "sgd"
+    optimizer: Annotated[str, one_of(["sgd", "adamw", "lamb"])] = "sgd"
     learning_rate: PositiveFloat = 0.1
     momentum: Share = 0.9
     weight_decay: NonNegativeFloat = 5e-4
@@ -50,6 +50,7 @@ class StageSettings(Settings):
 
 
 class BackboneSettings(StageSettings):
+    shape = ("imagenet", "imagenet_stages", "blocks", "width", "stem_stride", "centre_map")
     epochs: PositiveFloat = 20
     imagenet: Annotated[str, one_of(BACKBONES)] = "none"
     imagenet_stages: Annotated[int, Field(ge=1, le=4)] = 3
@@ -57,7 +58,8 @@ class BackboneSettings(StageSettings):
     width: PositiveInt = 64
     stem_stride: PositiveInt = 1
     centre_map: bool = False
-    frozen_stages: NonNegativeInt = 0
+    frozen_stages: int = 0
+    fixed_statistics: bool = False
 
     @pydantic.model_validator(mode="after")
     def _something_trains(self) -> Self:
@@ -133,10 +135,13 @@ class Config(Settings):
     margin: MarginSettings = MarginSettings()
     class_filter: ClassFilterSettings = ClassFilterSettings()
     _from_preset: dict[str, Any] = pydantic.PrivateAttr(default_factory=dict)
+    _from_file: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, values: Mapping[str, Any], chosen: Container[str] = ()) -> Self:
-        """From values named as in "prn.units". The user set those that are `chosen`."""
+    def of(
+        cls, values: Mapping[str, Any], chosen: Container[str] = (), from_file: Iterable[str] = ()
+    ) -> Self:
+        """From values named as in "prn.units". The user set the `chosen` ones, some `from_file`."""
         known, nested = cls().flat(), dict[str, Any]()
         for name, value in values.items():
             if name not in known:
@@ -155,6 +160,7 @@ class Config(Settings):
             name = ".".join(map(str, error["loc"]))
             raise InputError(f"setting {name} is {error['input']!r}: {error['msg']}") from None
         config._from_preset = {n: value for n, value in config.flat().items() if n not in chosen}
+        config._from_file = frozenset(from_file)
         return config
 
     def flat(self) -> dict[str, Any]:
@@ -166,8 +172,14 @@ class Config(Settings):
             n: value for n, value in self.flat().items() if self._from_preset.get(n, ...) != value
         }
 
+    def was_typed(self, name: str) -> bool:
+        """For this one command, as against a file of settings that may serve several."""
+        return name in self.chosen() and name not in self._from_file
+
     def changed(self, values: Mapping[str, Any]) -> Self:
-        return self.of({**self.flat(), **values}, self.chosen().keys() - values.keys())
+        return self.of(
+            {**self.flat(), **values}, self.chosen().keys() - values.keys(), self._from_file
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Config) and self.flat() == other.flat()

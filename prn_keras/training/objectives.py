@@ -1,17 +1,19 @@
 """The paper's stages: backbone → identity state → PRN → fusion. Each trains one part."""
 
+from collections.abc import Iterable
 from functools import partial
 from pkgutil import resolve_name
 
+import numpy as np
 import tensorflow as tf
 from keras import ops
 
 from prn_keras.losses import LOSSES
 from prn_keras.losses.triplets import PairwiseLoss, TripletRatioLoss
-from prn_keras.models.backbones.resnet import freeze_early_stages
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.walking import named_variables
 from prn_keras.runs.settings import Config, StageSettings
+from prn_keras.training.data.batches import Batch
 from prn_keras.training.devices.strategy import from_all_replicas
 
 # The output of the face model on which each stage's classifier sits.
@@ -34,13 +36,14 @@ class Stage:
         for part_name, part in parts.items():
             part.trainable = part_name == name
         if name == "backbone":
-            freeze_early_stages(parts[name], config.backbone.frozen_stages)
+            model.backbone.freeze_early_stages(config.backbone.frozen_stages)
 
         layer, fixed = resolve_name(LOSSES[self.settings.loss][0]), LOSSES[self.settings.loss][1]
         self.classifier = layer(
             people, **config.margin.model_dump(include=set(layer.settings)) | fixed
         )
-        self.classifier.build((None, parts[name].outputs[-1].shape[-1]))
+        self._units = parts[name].outputs[-1].shape[-1]
+        self.classifier.build((None, self._units))
         self._triplet_loss = TripletRatioLoss(config.prn.triplet_margin, config.prn.reduction)
         self._pairwise_loss = PairwiseLoss(config.prn.reduction)
 
@@ -50,6 +53,18 @@ class Stage:
         compiled = partial(tf.function, autograph=False, reduce_retracing=True)
         self.validate = compiled(self._validate)
         self.embed = compiled(lambda batch: self.features(batch, training=False))
+
+    def start_from_mean_embeddings(self, batches: Iterable[Batch]) -> None:
+        """A random classifier's first gradients would undo what the part already knows."""
+        sums, counts = (
+            np.zeros((self.classifier.classes, self._units)),
+            np.zeros(self.classifier.classes),
+        )
+        for batch in batches:
+            np.add.at(sums, batch["labels"], self._for_classifier(self.embed(batch)))
+            np.add.at(counts, batch["labels"], 1)
+        if counts.all():  # not so under `max_steps`
+            self.classifier.start_from(sums / counts[:, None])
 
     def measure(self, batch: Tensors) -> Tensors:
         """One replica's `loss`, the terms of that loss, and its `accuracy`."""
@@ -73,6 +88,7 @@ class Stage:
     def features(self, batch: Tensors, training: bool) -> tf.Tensor:
         """The model's forward pass, as far as this stage's part."""
         output = STAGE_OUTPUTS[self.name]
+        training &= not (self.name == "backbone" and self._config.backbone.fixed_statistics)
         return ops.cast(
             self._model(batch, output, self.name if training else "")[output], "float32"
         )

@@ -29,7 +29,10 @@ def build_optimizer(
     if settings.optimizer == "sgd":
         optimizer = keras.optimizers.SGD(settings.learning_rate, settings.momentum)
     else:
-        optimizer = keras.optimizers.AdamW(
+        adaptive = (
+            keras.optimizers.AdamW if settings.optimizer == "adamw" else keras.optimizers.Lamb
+        )
+        optimizer = adaptive(
             settings.learning_rate, weight_decay=settings.weight_decay, beta_1=settings.momentum
         )
         optimizer.exclude_from_weight_decay([v for v in variables if not _decays(v)])

@@ -1,6 +1,5 @@
 """What a run will do, settled and checked before TensorFlow loads."""
 
-import hashlib
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -10,13 +9,13 @@ from data_tools.errors import InputError
 from data_tools.prepared.store import PreparedSet
 from data_tools.progress import note
 from prn_keras.models import STAGES
-from prn_keras.runs.folder import KERAS_FILE, check_free_for_training, finished_run
-from prn_keras.runs.presets import stored_config
-from prn_keras.runs.settings import Config, dotted
+from prn_keras.runs.folder import check_free_for_training
+from prn_keras.runs.settings import Config
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.data.benchmark import Monitor
 from prn_keras.training.devices.cluster import Cluster, read_cluster
 from prn_keras.training.saving.resuming import as_begun, check_can_train
+from prn_keras.training.start import Start
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Plan:
     out: Path
     batches: Batches
     config: Config
-    backbone: Path | None
+    start: Start
     cluster: Cluster
     monitor: Monitor | None
 
@@ -38,30 +37,30 @@ class Plan:
         prepared: PreparedSet,
         out: Path,
         config: Config,
-        backbone: Path | None = None,
+        start: Start,
         score: tuple[str, str | PathLike[str]] | None = None,
     ) -> Self:
         if model not in STAGES:
             raise InputError(f"no model {model!r}; choose A, B or C")
         check_free_for_training(out)
         monitor = Monitor(score[0].lower(), Path(score[1])) if score else None
-        if backbone and not backbone.is_file():
-            config = _with_backbone_settings(config, backbone, prepared)
-        batches = Batches(prepared, config := as_begun(out, config))
-        check_can_train(out, description := _describe(model, batches, backbone))
+        config = as_begun(out, start.settings(model, config))
+        start.check(model, config, prepared)
+        batches = Batches(prepared, config)
+        check_can_train(out, description := _describe(model, batches, start))
         if config.class_filter.share:
             note(
                 f"The class filter kept {batches.people} of {batches.people_in_set} people, "
                 f"and {batches.faces} of {batches.faces_in_set} faces"
             )
-        return cls(description, out, batches, config, backbone, read_cluster(), monitor)
+        return cls(description, out, batches, config, start, read_cluster(), monitor)
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return STAGES[self.description["model"]][self.start.is_frozen :]
 
 
-def _describe(model: str, batches: Batches, backbone: Path | None) -> dict[str, Any]:
-    backbone_digest = None
-    if backbone:
-        with (backbone if backbone.is_file() else backbone / KERAS_FILE).open("rb") as stream:
-            backbone_digest = hashlib.file_digest(stream, "sha256").hexdigest()
+def _describe(model: str, batches: Batches, start: Start) -> dict[str, Any]:
     return {
         "model": model,
         **asdict(batches.preparation),
@@ -70,19 +69,6 @@ def _describe(model: str, batches: Batches, backbone: Path | None) -> dict[str, 
         "training_faces": len(batches.training_faces),
         "validation_faces": len(batches.validation_faces),
         "data_digest": batches.digest,
-        "backbone_from": backbone and str(backbone),
-        "backbone_digest": backbone_digest,
+        **start.described(),
         "finished": False,
     }
-
-
-def _with_backbone_settings(config: Config, run: Path, prepared: PreparedSet) -> Config:
-    """The resolved config describes the backbone that is really used."""
-    if not run.exists():
-        raise InputError(f"{run}: no such run folder or .keras file")
-    theirs, ours = finished_run(run)["preparation"].align, prepared.preparation.align
-    if theirs != ours:
-        raise InputError(
-            f"{run}: its backbone is for --align {theirs}, and {prepared.folder} has --align {ours}"
-        )
-    return config.changed(dotted({"backbone": stored_config(run).backbone.model_dump()}))

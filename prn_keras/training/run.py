@@ -5,6 +5,7 @@ import shutil
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
+from functools import partial
 from typing import Any, Self
 
 import keras
@@ -19,15 +20,15 @@ from prn_keras.models.face_model import FaceModel, Outputs
 from prn_keras.models.loading import load_face_model
 from prn_keras.models.walking import named_variables, set_precision
 from prn_keras.runs.description import write_description
-from prn_keras.runs.folder import KERAS_FILE, RUN_FILE, SAVED_MODEL
+from prn_keras.runs.folder import RUN_FILE, SAVED_MODEL
 from prn_keras.runs.presets import store_config
 from prn_keras.training.devices.strategy import chiefs_number, strategy_for, tensorflow_errors
 from prn_keras.training.loop import Loop
-from prn_keras.training.networks import build_face_model, given_backbone, new_backbone
+from prn_keras.training.networks import starting_model
 from prn_keras.training.objectives import Stage
 from prn_keras.training.planning import Plan
 from prn_keras.training.saving.checkpoints import Checkpoints, Place
-from prn_keras.training.saving.finishing import export_run
+from prn_keras.training.saving.finishing import choose_threshold, export_run, save_keras
 from prn_keras.training.saving.logs import Logs
 from prn_keras.training.saving.margins import record_margin
 from prn_keras.training.saving.resuming import as_begun, check_can_train
@@ -47,7 +48,10 @@ class Run:
             )
         with tensorflow_errors(self.cluster), ExitStack() as stack:
             with self.strategy.scope():
-                self._model = self._starting_model()
+                self._model = starting_model(self.plan.description, self.config, self.plan.start)
+                set_precision(self._model.parts.values(), self.config.precision)
+                if "backbone" in self.plan.stages:  # now, as it may be refused
+                    self._model.backbone.freeze_early_stages(self.config.backbone.frozen_stages)
             if self.cluster.is_chief:
                 stack.enter_context(sole_writer(self.out))
                 self._write_start()
@@ -66,11 +70,8 @@ class Run:
         with closing(Logs(self.out, place.metrics_bytes)) if is_chief else nullcontext() as logs:
             self._train_stages(Loop(self.plan, self.strategy, checkpoints, place, logs), number)
         self.plan.description["validation_accuracy"] = place.validation_accuracy if is_chief else {}
-        set_precision(self._model.parts.values(), "float32")
         if is_chief:
-            whole = self._model.as_keras()
-            whole.trainable = True
-            whole.save(self.out / KERAS_FILE)
+            save_keras(self._model, self.out)
         return self._model
 
     def export(self, model: FaceModel) -> dict[str, Any]:
@@ -78,18 +79,10 @@ class Run:
         if self.cluster.is_chief:
             # Loaded again, the model has plain variables, and its export involves no other worker.
             plain = load_face_model(self.out) if self.strategy.num_replicas_in_sync > 1 else model
-            export_run(plain, self.out, self.plan.description, self.plan.batches)
+            export_run(
+                plain, self.out, self.plan.description, partial(choose_threshold, self.plan.batches)
+            )
         return self.plan.description | {"finished": True}
-
-    def _starting_model(self) -> FaceModel:
-        keras.utils.set_random_seed(self.config.seed)
-        if self.plan.backbone:
-            backbone = given_backbone(self.plan.backbone, self.plan.batches.preparation)
-        else:
-            backbone = new_backbone(self.config.backbone, self.plan.batches.preparation.size)
-        model = build_face_model(self.plan.description["model"], backbone, self.config)
-        set_precision(model.parts.values(), self.config.precision)
-        return model
 
     def _write_start(self) -> None:
         check_can_train(self.out, self.plan.description)  # again, now that we hold the lock
@@ -101,7 +94,7 @@ class Run:
 
     def _train_stages(self, loop: Loop, checkpoint: int) -> None:
         batches = self.plan.batches
-        names = STAGES[self._model.kind][1 if self.plan.backbone else 0 :]
+        names = self.plan.stages
         on_frozen_backbone = [name for name in names if name != "backbone"]
         if checkpoint:
             names = names[names.index(loop.place.stage) :]
@@ -113,7 +106,10 @@ class Run:
             with self.strategy.scope():
                 keras.utils.set_random_seed(self.config.seed + 1 + STAGES["C"].index(name))
                 stage = Stage(name, self._model, self.config, batches.people)
-            loop.run_stage(stage, checkpoint if name == names[0] else 0)
+            resumed = checkpoint if name == names[0] else 0
+            if name in self.plan.start.tuned_parts and not resumed:
+                stage.start_from_mean_embeddings(batches.of_each_person())
+            loop.run_stage(stage, resumed)
             if self.cluster.is_chief:
                 record_margin(stage, batches, self.config, self.out)
 

@@ -9,6 +9,7 @@ from data_tools.prepared.store import PreparedSet
 from prn_keras.runs.presets import load_config
 from prn_keras.runs.settings import Config
 from prn_keras.training.planning import Plan
+from prn_keras.training.start import Start
 
 
 def train(
@@ -18,23 +19,28 @@ def train(
     config: Config | None = None,
     *,
     backbone: str | PathLike[str] | None = None,
+    init: str | PathLike[str] | None = None,
     devices: int | None = None,
     score: tuple[str, str | PathLike[str]] | None = None,
 ) -> dict[str, Any]:
     """Train model "A", "B" or "C" on a prepared set, into the run folder `out`, or resume it.
 
     Args:
-        config: From `load_config`; the `cpu` preset by default.
+        config: From `load_config`; by default the `cpu` preset, or `finetune` on an imported model.
         backbone: A finished run, or a `.keras` network from faces (RGB in 0..1) to feature maps.
             It is used as it is, in place of the first stage.
+        init: A finished or stopped run, or such a network. Every part that it has starts from its
+            weights, and all are trained.
         devices: How many GPUs to use; all by default. Without a GPU, logical CPU devices.
         score: A pair benchmark and its data, as for `evaluate`, to score after each epoch.
 
     Returns what the run's `run.json` holds.
     """
     with PreparedSet(data) as prepared:
-        given = None if backbone is None else Path(backbone)
-        plan = Plan.of(model, prepared, Path(out), config or load_config(), given, score)
+        start = Start.of(backbone, init)
+        plan = Plan.of(
+            model, prepared, Path(out), config or load_config(start.preset), start, score
+        )
         prefer_onednn()
         from prn_keras.training.run import Run
 

@@ -1,7 +1,3 @@
-import functools
-import http.server
-import threading
-
 import numpy as np
 import pooch
 import pytest
@@ -74,24 +70,18 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def served(tmp_path, monkeypatch):
+def served(site, monkeypatch):
     """The file that a local server offers in place of Google's."""
-    (tmp_path / "site").mkdir()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.setattr(mesh, "URL", f"http://127.0.0.1:{server.server_port}/mesh")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield tmp_path / "site/mesh"
-        server.shutdown()
+    monkeypatch.setattr(mesh, "MESH", mesh.MESH._replace(url=f"{site.url}/mesh"))
+    return site.folder / "mesh"
 
 
 def test_the_mesh_is_downloaded_once(served, empty_cache, monkeypatch):
     served.write_bytes(b"a model")
-    monkeypatch.setattr(mesh, "SHA256", pooch.file_hash(str(served)))
-    assert mesh.mesh_model_file().read_bytes() == b"a model"
+    monkeypatch.setattr(mesh, "MESH", mesh.MESH._replace(sha256=pooch.file_hash(str(served))))
+    assert mesh.MESH.fetch().read_bytes() == b"a model"
     served.unlink()
-    assert mesh.mesh_model_file().read_bytes() == b"a model"
+    assert mesh.MESH.fetch().read_bytes() == b"a model"
 
 
 @pytest.mark.parametrize("content", [None, b"something else"])
@@ -99,14 +89,14 @@ def test_a_failed_or_wrong_download_is_not_kept(served, empty_cache, content):
     if content:
         served.write_bytes(content)
     with pytest.raises(data_tools.InputError, match="--mesh-model"):
-        mesh.mesh_model_file()
+        mesh.MESH.fetch()
     assert not list(empty_cache.iterdir())
 
 
 def test_another_file_is_not_taken_for_the_mesh(tmp_path):
     (tmp_path / "other.tflite").write_bytes(b"other")
     with pytest.raises(data_tools.InputError, match=r"other\.tflite: not the face mesh"):
-        mesh.mesh_model_file(tmp_path / "other.tflite")
+        mesh.MESH.fetch(tmp_path / "other.tflite")
 
 
 def test_the_mesh_agrees_with_mtcnn_on_real_faces(reference, empty_cache, photos, faces, tmp_path):

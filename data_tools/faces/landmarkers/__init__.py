@@ -8,7 +8,7 @@ import numpy as np
 
 from data_tools.faces.geometry import Detection
 from data_tools.faces.landmarkers.fitted import fitted_landmarks
-from data_tools.faces.landmarkers.mesh import mesh_landmarks, mesh_model_file
+from data_tools.faces.landmarkers.mesh import MESH, mesh_landmarks
 
 
 class Landmarker(NamedTuple):
@@ -23,5 +23,5 @@ class Landmarker(NamedTuple):
 
 LANDMARKERS = {
     "fitted": Landmarker(lambda photo, found, _: (fitted_landmarks(found.points), found.points)),
-    "mesh": Landmarker(mesh_landmarks, mesh_model_file),
+    "mesh": Landmarker(mesh_landmarks, MESH.fetch),
 }

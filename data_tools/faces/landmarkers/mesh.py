@@ -1,22 +1,22 @@
 """The `mesh` landmarker: Google's face mesh (Apache-2.0), read out at the 68 iBUG points."""
 
-import shutil
 from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
-import pooch
 
-from data_tools.errors import InputError
+from data_tools.downloads import KnownFile
 from data_tools.faces.geometry import Detection, invert, move_points, similarity, warp_photo
 from data_tools.faces.landmarks import axis_roll
 
-URL = (
-    "https://storage.googleapis.com/mediapipe-assets/face_landmark.tflite"
-    "?generation=1676316347980492"
+MESH = KnownFile(
+    "the face mesh model",
+    "face_landmark.tflite",
+    "https://storage.googleapis.com/mediapipe-assets/face_landmark.tflite?generation=1676316347980492",
+    "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814",
+    "--mesh-model",
 )
-SHA256 = "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814"
 INPUT_SIZE = 192
 CROP_TO_BOX = 1.4
 
@@ -31,25 +31,6 @@ VERTICES = [
 ]  # fmt: skip
 # Those whose means are the eyes, the nose and the mouth's corners.
 FIVE_POINTS = [[33, 133, 145, 159], [263, 362, 374, 386], [1], [61], [291]]
-
-
-def mesh_model_file(given: Path | None = None) -> Path:
-    """The checked model in the user's cache, copied from `given` or else downloaded once.
-
-    Caching a given file lets later commands, such as scoring the trained model, find it offline.
-    """
-    if given is not None and pooch.file_hash(str(given)) != SHA256:
-        raise InputError(f"{given}: not the face mesh model (its SHA-256 should be {SHA256})")
-    copy = None if given is None else lambda _url, target, _pooch: shutil.copyfile(given, target)
-    pooch.get_logger().setLevel("WARNING")
-    try:
-        cache = pooch.os_cache("prn-keras")
-        return Path(pooch.retrieve(URL, SHA256, "face_landmark.tflite", cache, downloader=copy))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"could not get the face mesh ({type(error).__name__}); "
-            f"download {URL} and pass it as --mesh-model"
-        ) from error
 
 
 def mesh_landmarks(

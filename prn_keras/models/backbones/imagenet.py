@@ -4,11 +4,11 @@ from typing import Any
 
 import huggingface_hub
 import keras
-import numpy as np
 import safetensors.numpy
 
 from data_tools.errors import InputError
 from prn_keras.models.backbones.resnet import residual_stages
+from prn_keras.models.backbones.scalings import SCALINGS
 from prn_keras.models.blocks import conv_block, image_input
 
 # Blocks in each stage, and whether they are bottlenecks.
@@ -16,8 +16,6 @@ RESNETS = {
     "timm/resnet18.a1_in1k": ((2, 2, 2, 2), False),
     "timm/resnet50.a1_in1k": ((3, 4, 6, 3), True),
 }
-IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
-IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
 
 
 def build_imagenet_backbone(
@@ -37,8 +35,7 @@ def build_imagenet_backbone(
     blocks, bottleneck = RESNETS[name]
 
     image = image_input(image_size)
-    scale, offset = 1 / IMAGENET_DEVIATION, -IMAGENET_MEAN / IMAGENET_DEVIATION
-    x = keras.layers.Rescaling(scale.tolist(), offset.tolist(), name="standardise")(image)
+    x = keras.layers.Rescaling(*SCALINGS["imagenet"], name="standardise")(image)
     x = conv_block(x, 64, 7, 2, "conv1")
     x = residual_stages(x, blocks[:stages], 64, bottleneck=bottleneck, centre_map=centre_map)
     backbone = keras.Model(image, x, name="backbone")

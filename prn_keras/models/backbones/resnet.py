@@ -67,10 +67,3 @@ def _residual_block(x: Any, filters: int, stride: int, bottleneck: bool, name: s
     if x.shape != y.shape:
         x = conv_block(x, y.shape[-1], 1, stride, f"{name}_shortcut", relu=False)
     return layers.ReLU(name=name)(layers.Add(name=f"{name}_add")([x, y]))
-
-
-def freeze_early_stages(backbone: keras.Model, stages: int) -> None:
-    """Freeze conv1 and the first `stages` residual stages. 0 freezes nothing."""
-    early = {f"conv{row}" for row in range(1, stages + 2)} if stages else set()
-    for layer in backbone.layers:
-        layer.trainable = layer.name.split("_")[0] not in early

@@ -15,7 +15,13 @@ from prn_keras.runs.folder import CONFIG_FILE, RUN_FILE
 from prn_keras.runs.settings import Config, dotted
 
 # Each preset is its files, laid over the defaults in order.
-PRESETS = {"demo": ["demo"], "cpu": ["cpu"], "paper": [], "orientation": ["cpu", "orientation"]}
+PRESETS = {
+    "demo": ["demo"],
+    "cpu": ["cpu"],
+    "paper": [],
+    "orientation": ["cpu", "orientation"],
+    "finetune": ["finetune"],
+}
 
 
 def load_config(
@@ -30,12 +36,12 @@ def load_config(
     """
     if preset not in PRESETS:
         raise InputError(f"no preset {preset!r}; choose from {', '.join(PRESETS)}")
-    chosen, values = _read_toml(Path(file)) if file else {}, dict[str, Any]()
-    if not (file and _is_of_a_run(Path(file), chosen.pop("format_version", None))):
+    from_file, values = _read_toml(Path(file)) if file else {}, dict[str, Any]()
+    if not (file and _is_of_a_run(Path(file), from_file.pop("format_version", None))):
         for name in PRESETS[preset]:
             values |= _read_toml(Path(__file__).with_name(f"{name}.toml"))
-    chosen |= dotted(settings if isinstance(settings, Mapping) else dict(map(_parse, settings)))
-    return Config.of(values | chosen, chosen)
+    typed = dotted(settings if isinstance(settings, Mapping) else dict(map(_parse, settings)))
+    return Config.of(values | from_file | typed, from_file | typed, from_file.keys() - typed.keys())
 
 
 def stored_config(run: Path) -> Config:

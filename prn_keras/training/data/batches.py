@@ -21,6 +21,7 @@ from prn_keras.training.data.selection import hold_out, people_to_keep, sample_f
 
 Batch = dict[str, np.ndarray]
 MOST_LOADING_THREADS = 8
+FACES_FOR_A_MEAN = 8
 
 
 class Batches:
@@ -70,6 +71,12 @@ class Batches:
 
     def validation(self) -> Iterator[Batch]:
         return self.as_stored(self.validation_faces)
+
+    def of_each_person(self) -> Iterator[Batch]:
+        """A few training faces of everyone, without mirror or augmentation."""
+        each = np.split(self.training_faces, np.cumsum(self._counts)[:-1])
+        spread = [faces[:: math.ceil(len(faces) / FACES_FOR_A_MEAN)] for faces in each]
+        return self.as_stored(np.concatenate(spread))
 
     def as_stored(self, chosen: np.ndarray, *, images: bool = False) -> Iterator[Batch]:
         """Without mirror or augmentation. `max_steps` caps these batches as it does training's."""

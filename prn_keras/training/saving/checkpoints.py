@@ -61,6 +61,12 @@ class Checkpoints:
             note(f"Warning: {file} is damaged; going back to {fallback}")
         return 0
 
+    def last(self) -> Path:
+        """The newest whole one, with nothing in the folder changed."""
+        if not (number := next(filter(self._is_whole, reversed(self._numbers())), 0)):
+            raise InputError(f"{self._folder.parent}: was stopped before its first checkpoint")
+        return self._file(number)
+
     def place(self, number: int) -> Place:
         with np.load(self._file(number)) as arrays:
             fields = json.loads(str(arrays["place"]))

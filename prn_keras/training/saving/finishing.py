@@ -1,6 +1,7 @@
 """The end of a run: its SavedModel, with a description and a decision threshold."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +13,36 @@ from prn_keras.export.saved_model import export_saved_model
 from prn_keras.inference.distances import distance_matrix, threshold_at_far
 from prn_keras.inference.saved_model import SavedModel
 from prn_keras.models.face_model import FaceModel
+from prn_keras.models.walking import set_precision
 from prn_keras.runs.description import write_description
-from prn_keras.runs.folder import CHECKPOINTS, MODEL_DESCRIPTION, RUN_FILE, SAVED_MODEL
+from prn_keras.runs.folder import CHECKPOINTS, KERAS_FILE, MODEL_DESCRIPTION, RUN_FILE, SAVED_MODEL
 from prn_keras.training.data.batches import Batches
 
 FALSE_ACCEPT_RATE = 0.01
 MOST_FACES = 500
 
 
-def export_run(model: FaceModel, out: Path, run: dict[str, Any], batches: Batches) -> None:
+def save_keras(model: FaceModel, out: Path) -> None:
+    """In float32, with nothing left frozen."""
+    set_precision(model.parts.values(), "float32")
+    whole = model.as_keras()
+    whole.trainable = True
+    whole.save(out / KERAS_FILE)
+
+
+def export_run(
+    model: FaceModel, out: Path, run: dict[str, Any], threshold: Callable[[Path], dict]
+) -> None:
+    """`threshold` is given the SavedModel, and returns the description's fields for it."""
     folder = out / SAVED_MODEL
     export_saved_model(model, folder)
     fields = {name: run[name] for name in ("model", *CHOICES, "size")}
-    write_description(
-        folder / MODEL_DESCRIPTION, fields | choose_threshold(SavedModel(folder), batches)
-    )
+    write_description(folder / MODEL_DESCRIPTION, fields | threshold(folder))
     write_description(out / RUN_FILE, run | {"finished": True})
     shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
 
 
-def choose_threshold(model: SavedModel, batches: Batches) -> dict[str, Any]:
+def choose_threshold(batches: Batches, saved_model: Path) -> dict[str, Any]:
     """The squared distance that accepts 1% of the pairs of different people's validation faces.
 
     Training faces make up the number where those pairs are too few to tell.
@@ -42,6 +53,7 @@ def choose_threshold(model: SavedModel, batches: Batches) -> dict[str, Any]:
         others = np.random.default_rng(0).permutation(batches.training_faces)
         faces, origin = np.r_[faces, others][:MOST_FACES], "training faces"
 
+    model = SavedModel(saved_model)
     loaded = list(batches.as_stored(faces, images=True))
     rows = np.concatenate([model.embed(batch) for batch in loaded])
     labels = np.concatenate([batch["labels"] for batch in loaded])

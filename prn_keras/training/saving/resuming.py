@@ -20,6 +20,7 @@ FIXED = {
     "training_faces": "other data: {before} training faces, not {now}",
     "data_digest": "other data: as many faces, but not the same ones",
     "backbone_digest": "another --backbone",
+    "init_digest": "another --init",
 }
 
 
@@ -43,9 +44,9 @@ def check_can_train(out: Path, run: dict[str, Any]) -> None:
         return
     begun = read_description(out / RUN_FILE)
     differences = [
-        text.format(before=begun.get(name), now=run[name])
+        text.format(before=begun.get(name), now=run.get(name))
         for name, text in FIXED.items()
-        if begun.get(name) != run[name]
+        if begun.get(name) != run.get(name)
     ]
     _refuse(out, differences[:1])
 

@@ -82,7 +82,7 @@ def test_the_threshold_comes_from_validation_faces_where_they_are_enough(
 ):
     with PreparedSet(prepared) as stored:
         batches = Batches(stored, tiny_config({"validation_share": 0.5}))
-        found = choose_threshold(SavedModel(runs / "A/saved_model"), batches)
+        found = choose_threshold(batches, runs / "A/saved_model")
     held = batches.validation_faces
     rows = Embedder.load(runs / "A").embed_faces(faces)[held]
     impostors = pdist(rows, "sqeuclidean")[pdist(batches.labels[held, None]) > 0]

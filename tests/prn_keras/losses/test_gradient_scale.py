@@ -73,9 +73,9 @@ def test_a_runs_faces_are_drawn_with_its_own_s_and_m(prn, runs, tmp_path):
 
 def test_mistakes_get_one_line(refused, tmp_path):
     command = ("plot", "gradient-scale", "--out", tmp_path / "g.png")
-    assert ".png, .svg or .pdf" in refused(*command[:3], tmp_path / "g.txt")
+    assert ".png or .svg or .pdf" in refused(*command[:3], tmp_path / "g.txt")
     assert "xi is [2.0]" in refused(*command, "--xi", 2)
     assert "scale is nan" in refused(*command, "--scale", "nan")
-    assert "must end in .csv" in refused(*command, "--csv", tmp_path / "g.png")
+    assert "ends in .csv" in refused(*command, "--csv", tmp_path / "g.png")
     assert "not a run folder" in refused(*command, "--run", tmp_path)
     assert not list(tmp_path.iterdir())

@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 import prn_keras
 from data_tools import InputError
 from data_tools.faces.face import face_inputs
-from prn_keras.models.backbones.resnet import freeze_early_stages
+from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.walking import named_variables
 from prn_keras.training.networks import build_face_model, new_backbone
@@ -116,7 +116,7 @@ def test_the_fusion_can_start_with_both_features_side_by_side():
 
 def test_freezing_takes_the_stem_and_whole_stages():
     backbone = prn_keras.build_backbone(blocks=[1, 1, 1], width=2)
-    freeze_early_stages(backbone, 1)
+    Backbone(backbone).freeze_early_stages(1)
     assert {w.path.split("_")[0] for w in backbone.trainable_weights} == {"conv3", "conv4"}
 
 

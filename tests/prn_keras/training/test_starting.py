@@ -1,0 +1,121 @@
+"""--init, and --backbone on an imported model."""
+
+import os
+import signal
+
+import face_graphs
+import numpy as np
+import pandas as pd
+import pooch
+import pytest
+
+import data_tools
+import prn_keras
+from data_tools.errors import Interrupted
+from prn_keras.models import STAGES
+from prn_keras.models.loading import load_face_model
+from prn_keras.models.walking import named_variables
+from prn_keras.runs.presets import stored_config
+from prn_keras.training.saving.logs import Logs
+
+STILL = {f"{stage}.learning_rate": 1e-12 for stage in STAGES["C"]} | {"max_steps": 1}
+
+
+@pytest.fixture(scope="module")
+def imported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("imported")
+    prn_keras.import_model(
+        face_graphs.mobilefacenet(folder / "m.onnx"), folder / "run", input="unit"
+    )
+    return folder / "run"
+
+
+@pytest.fixture(scope="module")
+def arcface(photos, tmp_path_factory):
+    data_tools.prepare(
+        photos, folder := tmp_path_factory.mktemp("arcface"), align="arcface", workers=1
+    )
+    return folder
+
+
+def trained_weights(model):
+    return {
+        n: v.numpy()
+        for n, v in named_variables(model.parts).items()
+        if "moving" not in n and "seed" not in n
+    }
+
+
+@pytest.mark.slow
+def test_every_part_starts_from_the_runs_weights_and_its_classifier_from_the_means(
+    runs, fit, tmp_path
+):
+    config = prn_keras.load_config("demo", None, STILL | {"max_steps": 4, "batch_size": 16})
+    before, after = (
+        trained_weights(load_face_model(runs / "B")),
+        trained_weights(fit("C", tmp_path, config, init=runs / "B")),
+    )
+    first = after.pop("prn/g/dense/0/kernel")
+    np.testing.assert_allclose(
+        first, np.pad(before.pop("prn/g/dense/0/kernel"), ((0, 32), (0, 0))), atol=1e-6
+    )
+    for name in before.keys() - {"fusion/mix/weight"}:
+        np.testing.assert_allclose(after[name], before[name], atol=1e-6)
+    first_steps = pd.read_csv(tmp_path / "metrics.csv").query("step == 1").set_index("stage")
+    assert first_steps.index.tolist() == list(STAGES["C"])
+    assert first_steps.accuracy["backbone"] > 0.7
+    assert stored_config(tmp_path).prn.units == 16
+
+
+@pytest.mark.slow
+def test_an_imported_model_is_tuned_stopped_carried_on_and_given_a_prn(
+    imported, arcface, fit, tmp_path, monkeypatch
+):
+    config, write = prn_keras.load_config("finetune", None, {"batch_size": 16}), Logs.write
+
+    def stop_at_the_second_step(self, row):
+        write(self, row)
+        if row["step"] == 2:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Logs, "write", stop_at_the_second_step)
+        with pytest.raises(Interrupted):
+            fit("A", tmp_path / "stopped", config, data=arcface, init=imported)
+    before = trained_weights(load_face_model(imported))
+    with np.load(max(tmp_path.glob("stopped/checkpoints/*.npz"))) as saved:
+        tuned = {name: saved[name] for name in before}
+    moved = [not np.array_equal(tuned[name], before[name]) for name in before]
+    assert (moved[0], moved[-1], moved == sorted(moved)) == (False, True, True)
+
+    config = config.changed(STILL | {"prn.units": 8})
+    prn_keras.train("B", arcface, tmp_path / "B", config, init=tmp_path / "stopped", devices=1)
+    after = trained_weights(load_face_model(tmp_path / "B"))
+    for name in tuned:
+        np.testing.assert_allclose(after[name], tuned[name], atol=1e-6)
+
+    prn_keras.write_report([imported, tmp_path / "B"], tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert page.count(pooch.file_hash(str(imported.with_name("m.onnx")))) == 2
+    assert "backbone.blocks" not in page
+
+
+def test_what_would_do_nothing_is_refused_with_the_flag_to_use(
+    runs, imported, prepared, tmp_path, refused
+):
+    def train(*args, model="B"):
+        return refused(
+            "train", "--model", model, "--data", prepared, "--out", tmp_path / "run", *args
+        )
+
+    assert "use --init" in train("--backbone", runs / "A", model="A")
+    assert "use --init" in train("--backbone", runs / "A", "--set", "backbone.epochs=12")
+    assert "prn.units has no effect" in train("--init", runs / "B", "--set", "prn.units=3")
+    assert "not both" in train("--init", runs / "A", "--backbone", runs / "A")
+    assert "give one with --init" in train("--preset", "finetune")
+    assert "`prn import`" in train("--init", imported.with_name("m.onnx"))
+    assert "is for --align arcface" in train("--init", imported)
+    assert "has 3 stages" in train(
+        "--init", runs / "A", "--devices", 1, "--set", "backbone.frozen_stages=-4"
+    )
+    assert not (tmp_path / "run").exists()
