@@ -4,17 +4,24 @@ import logging
 import os
 import platform
 import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
 from typing import Any
 
-MAX_PHOTO_PIXELS = 250_000_000
+from data_tools.errors import InputError
+
+_TENSORFLOW: dict[str, int] = {}
 
 
 def set_library_defaults() -> None:
     """Anything the user has already set wins."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes every GPU's memory
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_PHOTO_PIXELS))
 
 
 def prefer_onednn() -> None:
@@ -29,8 +36,9 @@ def never_alone(images: Any) -> Any:
     return images.repeat(2, axis=0) if is_slow else images
 
 
-def silence_tensorflow() -> None:
+def silence_libraries() -> None:
     """For our own programs and workers. A library must leave its host's stderr alone."""
+    warnings.filterwarnings("ignore", module="PIL")  # a photo that matters is refused by name
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3" and _QuietImport not in sys.meta_path:
         logging.getLogger("tensorflow").setLevel(logging.ERROR)
         sys.meta_path.insert(0, _QuietImport)
@@ -53,3 +61,23 @@ class _QuietImport(SourceFileLoader):
                 super().exec_module(module)
             finally:
                 os.dup2(original.fileno(), 2)
+
+
+def use_tensorflow() -> None:
+    """Call it before running TensorFlow, whose threads a fork leaves behind: it would hang."""
+    if _TENSORFLOW.setdefault("process", os.getpid()) != os.getpid():
+        raise InputError(
+            "TensorFlow cannot run in a process that was forked after it had started; use "
+            'multiprocessing.get_context("spawn"), threads, or an ONNX export with YuNet'
+        )
+
+
+@contextmanager
+def unpatterned(folder: Path) -> Iterator[str]:
+    """Another name for a folder whose own, like `[2025] faces`, TensorFlow would take as a glob."""
+    if not set("*?[") & set(str(folder)):
+        yield str(folder)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "link").symlink_to(folder.absolute(), target_is_directory=True)
+        yield str(Path(scratch, "link"))

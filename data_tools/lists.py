@@ -14,11 +14,14 @@ import pandas as pd
 from data_tools.errors import InputError, first_of
 
 WHITESPACE = r"\s+"
+TRUTHS = dict.fromkeys(["1", "1.0", "true", "yes"], True) | dict.fromkeys(
+    ["0", "0.0", "false", "no"], False
+)
 LINES_TO_LOOK_AT = 50  # for the separator, the header and the first row
 
 
 class Column(NamedTuple):
-    """`kind` is int, float or str, or None for a column that is ignored and may be empty.
+    """`kind` is int, float, bool or str, or None for a column that is ignored and may be empty.
 
     A header may give it one of `aliases` for its name. Only the last columns can be `optional`.
     """
@@ -36,6 +39,7 @@ class _Layout(NamedTuple):
     titles: list[list[str]]
     positions: dict[Column, int]
     width: int
+    header: dict[str, str]
 
 
 def find_file(folder: Path, names: Sequence[str], what: str) -> Path:
@@ -61,11 +65,17 @@ def read_lines(file: Path) -> list[str]:
         raise InputError(f"{file}: not UTF-8 text") from error
 
 
-def read_list(file: Path, columns: Sequence[Column]) -> pd.DataFrame:
-    """The rows, indexed by line number. Without a header, `columns` are the leading ones."""
+def read_list(file: Path, columns: Sequence[Column], *, others: bool = False) -> pd.DataFrame:
+    """The rows, indexed by line number. Without a header, `columns` are the leading ones.
+
+    With `others`, a header is needed, and its other columns come too, as texts that may be empty.
+    `attrs["header"]` has the name that the header gave each column, if there was one.
+    """
     try:
-        layout = _find_layout(file, columns)
-        texts = {at: object for column, at in layout.positions.items() if column.kind is str}
+        layout = _find_layout(file, columns, others)
+        texts = {
+            at: object for column, at in layout.positions.items() if column.kind in (str, bool)
+        }
         # A column of mixed types is refused below, with its line.
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             cells = pd.read_csv(
@@ -93,6 +103,9 @@ def read_list(file: Path, columns: Sequence[Column]) -> pd.DataFrame:
     for column, at in layout.positions.items():
         if column.kind is str:
             values = cells[at].str.strip().str.replace("\\", "/")
+            values, bad = values.fillna(""), values.isna() & (column in columns)
+        elif column.kind is bool:
+            values = cells[at].str.strip().str.lower().map(TRUTHS)
             bad = values.isna()
         else:
             values = cells[at]
@@ -107,7 +120,9 @@ def read_list(file: Path, columns: Sequence[Column]) -> pd.DataFrame:
             lines = first_of(cells.index[bad])
             raise InputError(f"{file}, line {lines}: {column.name} {problem}")
         table[column.name] = values if column.kind is str else values.astype(column.kind)
-    return pd.DataFrame(table, copy=False)
+    frame = pd.DataFrame(table, copy=False)
+    frame.attrs["header"] = layout.header
+    return frame
 
 
 def check_values(file: Path, values: pd.Series, valid: np.ndarray, complaint: str) -> None:
@@ -122,15 +137,21 @@ def read_labels(file: Path, values: pd.Series) -> np.ndarray:
     return values.to_numpy() == 1
 
 
-def _find_layout(file: Path, columns: Sequence[Column]) -> _Layout:
+def _find_layout(file: Path, columns: Sequence[Column], others: bool) -> _Layout:
     """By the separator under which a row of `columns` comes soonest."""
     with file.open(encoding="utf-8-sig") as stream:
         lines = list(islice(stream, LINES_TO_LOOK_AT))
-    # Runs of tabs are one separator, unless cells can be empty.
-    has_gaps = any(column.kind is None for column in columns)
+    # Runs of tabs are one separator, except in tables whose cells can be empty or hold spaces.
+    has_gaps = others or any(column.kind in (None, bool) for column in columns)
     separators = [",", ";", "|", *(["\t", WHITESPACE] if has_gaps else [WHITESPACE, "\t"])]
-    if not (layouts := list(filter(None, (_layout(lines, s, columns) for s in separators)))):
+    if not (
+        layouts := list(filter(None, (_layout(lines, s, columns, others) for s in separators)))
+    ):
         expected = " ".join(column.name for column in columns if not column.optional)
+        expected += (
+            " under a header" * others
+            + " (its numbers have a decimal comma)" * _has_decimal_comma(lines[-1:])
+        )
         raise InputError(f"{file}: found no rows of {expected}")
     layout = min(layouts, key=lambda layout: len(layout.titles))
     for number, cells in enumerate(layout.titles, start=1):  # a broken row there would be lost
@@ -142,11 +163,21 @@ def _find_layout(file: Path, columns: Sequence[Column]) -> _Layout:
         if is_path or any(column not in misfits for column in numeric):
             problems = (f"{column.name} {_problem(cell)}" for column, cell in misfits.items())
             raise InputError(f"{file}, line {number}: {next(problems, 'a row above the header')}")
+        named = _named_positions(cells, columns)
+        if (
+            not layout.header
+            and any(layout.positions.get(c, at) != at for c, at in named.items())
+            and len(named) > 1
+        ):
+            missing = next(c.name for c in layout.positions if c not in named)
+            raise InputError(f"{file}, line {number}: this header has no column {missing}")
     return layout
 
 
-def _layout(lines: Sequence[str], separator: str, columns: Sequence[Column]) -> _Layout | None:
-    delimiter, named = separator, None
+def _layout(
+    lines: Sequence[str], separator: str, columns: Sequence[Column], others: bool
+) -> _Layout | None:
+    delimiter, named, names = separator, None, {}
     if separator == WHITESPACE:
         lines, delimiter = [line.expandtabs().strip() for line in lines], " "
     split = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
@@ -157,29 +188,49 @@ def _layout(lines: Sequence[str], separator: str, columns: Sequence[Column]) -> 
             for at, column in enumerate(columns)
             if column.kind and (any(cells[at : at + 1]) or not column.optional)
         }
-        if header := _header_positions(cells, columns):
-            named = header
-        elif not _misfits(cells, positions):
+        if not (others and named) and (header := _header_positions(cells, columns)):
+            rest = {
+                Column(name): at
+                for at, name in enumerate(cells)
+                if name and at not in header.values()
+            }
+            named = header | rest if others else header
+            names = {column.name: cells[at].lower() for column, at in header.items()}
+        elif (named or not others) and not _misfits(
+            cells, {c: positions[c] for c in columns if c in positions}
+        ):
             width = max(map(len, rows if named else rows[number:]))
-            return _Layout(separator, rows[:number], positions, width)
+            return _Layout(separator, rows[:number], positions, width, names)
     return None
 
 
 def _problem(cell: str) -> str:
+    if _has_decimal_comma([f";{cell};"]):
+        return f"cannot be {cell[:40]!r}, which has a decimal comma; save it with decimal points"
     return f"cannot be {cell[:40]!r}" if cell else "is empty"
 
 
+def _has_decimal_comma(lines: Sequence[str]) -> bool:
+    return any(re.search(r"[;\t]-?\d+,\d+([;\t]|$)", line) for line in lines)
+
+
+def _named_positions(cells: Sequence[str], columns: Sequence[Column]) -> dict[Column, int]:
+    at = {re.sub(r"\W+", "_", cell.lower()): position for position, cell in enumerate(cells)}
+    wanted = (column for column in columns if column.kind)
+    return {c: at[name] for c in wanted for name in (*c.aliases, c.name.lower()) if name in at}
+
+
 def _header_positions(cells: Sequence[str], columns: Sequence[Column]) -> dict[Column, int] | None:
-    at = {re.sub(r"[\s-]", "_", cell.lower()): position for position, cell in enumerate(cells)}
-    needed = [column for column in columns if column.kind]
-    found = {c: at[name] for c in needed for name in (c.name.lower(), *c.aliases) if name in at}
-    return found if len(found) == len(needed) else None
+    found = _named_positions(cells, columns)
+    return found if all(c in found for c in columns if c.kind and not c.optional) else None
 
 
 def _misfits(cells: Sequence[str], positions: dict[Column, int]) -> dict[Column, str]:
     texts = {column: "".join(cells[at : at + 1]) for column, at in positions.items()}
-    return {
-        column: text
-        for column, text in texts.items()
-        if not (text if column.kind is str else np.isfinite(pd.to_numeric(text, errors="coerce")))
-    }
+    return {column: text for column, text in texts.items() if not _fits(text, column.kind)}
+
+
+def _fits(text: str, kind: type | None) -> bool:
+    if kind in (str, bool):
+        return bool(text) if kind is str else text.lower() in TRUTHS
+    return np.isfinite(pd.to_numeric(text, errors="coerce"))

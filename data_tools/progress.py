@@ -30,9 +30,11 @@ class _LogLines(tqdm):
         self.disable = True
 
 
-def progress(items: Iterable[Any], total: int, label: str, unit: str, done: int = 0) -> tqdm:
+def progress(
+    items: Iterable[Any], total: int, label: str, unit: str, done: int = 0, status: str = ""
+) -> tqdm:
     options: dict[str, Any] = {"total": total, "desc": label, "unit": unit, "smoothing": 0.05}
-    options["initial"] = done
+    options |= {"initial": done, "postfix": status or None}
     if sys.stderr.isatty():
         return tqdm(items, dynamic_ncols=True, **options)
     return _LogLines(

@@ -1,9 +1,10 @@
 """Writing results without harming what is already there."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -50,8 +51,30 @@ def written_aside(file: Path) -> Iterator[Path]:
     file.parent.mkdir(parents=True, exist_ok=True)
     aside = file.with_name(f".{os.getpid()}.{file.name}")
     try:
-        yield aside
-        aside.replace(file)
+        with naming(file):
+            yield aside
+            aside.replace(file)
     finally:
         shutil.rmtree(aside, ignore_errors=True)
-        aside.unlink(missing_ok=True)
+        with suppress(OSError):
+            aside.unlink()
+
+
+@contextmanager
+def naming(file: Path) -> Iterator[None]:
+    """A failed write, as on a full disk, often names no file, or only a hidden one."""
+    try:
+        yield
+    except shutil.Error as error:
+        raise OSError(None, error.args[0][0][2].partition(": ")[0], str(file)) from error
+    except OSError as error:
+        if error.strerror and (not error.filename or f".{os.getpid()}." in str(error.filename)):
+            raise type(error)(error.errno, error.strerror, str(file)) from error
+        raise
+
+
+def remove_left_aside(folder: Path, names: str) -> None:
+    """What a killed writer left of the files whose names match the regular expression."""
+    for file in folder.glob(".*"):
+        if re.fullmatch(rf"\.\d+\.({names})", file.name):
+            file.unlink()

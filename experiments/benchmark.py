@@ -1,33 +1,37 @@
 """Measure speed and memory, each against a baseline in the same run. Use an idle Linux machine.
 
-    python experiments/benchmark.py --data PREPARED [head exported pipeline large_set ijb]
+    python experiments/benchmark.py --data PREPARED [PART...]
+    python experiments/benchmark.py --data PREPARED yours --preset paper    # on your devices
 
-`exported` compares with PyTorch if that is installed. `large_set` needs 8 GB of temporary space.
-docs/performance.md has the results.
+`exported` compares with PyTorch if that is installed. `large_set` needs 8 GB of temporary
+space. `recognition` needs --photos and --pretrained. docs/performance.md has the results.
 """
 
-import argparse
 import importlib
 from pathlib import Path
 
+import arguments
 import failures
 
-PARTS = ("head", "exported", "pipeline", "large_set", "ijb")
+PARTS = ("head", "exported", "pipeline", "large_set", "ijb", "workbench")
+ON_REQUEST = ("recognition", "replicas", "yours")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = arguments.recipe_parser(__doc__, preset="paper")
     parser.add_argument("--data", required=True, type=Path, help="real faces, with --align paper")
-    parser.add_argument("parts", nargs="*", help="default: all of them")
-    args = parser.parse_args()
-    if unknown := set(args.parts) - set(PARTS):
-        parser.error(f"no part {min(unknown)}; choose from {', '.join(PARTS)}")
+    parser.add_argument("--photos", type=Path, help="a folder per person")
+    parser.add_argument("--pretrained", type=Path, metavar="RUN", help="from prn import")
+    parser.add_argument("parts", nargs="*", help=f"default: {' '.join(PARTS)}")
+    args = parser.parse_intermixed_args()
+    if unknown := set(args.parts) - {*PARTS, *ON_REQUEST}:
+        parser.error(f"no part {min(unknown)}; choose from {', '.join(PARTS + ON_REQUEST)}")
+    if "recognition" in args.parts and not (args.photos and args.pretrained):
+        parser.error("recognition needs --photos and --pretrained")
     for part in args.parts or PARTS:
         module = importlib.import_module(f"speed.{part}")
         print(f"\n{module.__doc__}")
-        for line in module.measure(args.data):
+        for line in module.measure(args):
             print(f"  {line}", flush=True)
 
 

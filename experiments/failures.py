@@ -4,12 +4,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from data_tools.environment import silence_tensorflow
+from data_tools.environment import silence_libraries
 from data_tools.errors import InputError, Interrupted
 
 
 def run(main: Callable[..., None], *arguments: Any) -> None:
-    silence_tensorflow()
+    silence_libraries()
     try:
         main(*arguments)
     except (InputError, Interrupted, OSError) as error:

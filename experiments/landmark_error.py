@@ -1,13 +1,13 @@
 """Measure both landmarkers against photos with iBUG `.pts` files, such as LFPW's test set.
 
-    python experiments/landmark_error.py FOLDER [--mesh-model FILE]
+    python experiments/landmark_error.py FOLDER [--detector mtcnn|yunet] [--mesh-model FILE]
 
 docs/preparing.md has the result.
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
-from pkgutil import resolve_name
 
 import failures
 import numpy as np
@@ -15,9 +15,10 @@ import numpy as np
 from data_tools import InputError
 from data_tools.faces.alignment import CROP_SIZES, paper_alignment
 from data_tools.faces.decoding import read_photo
-from data_tools.faces.detectors import DETECTORS
+from data_tools.faces.finder import Finder
 from data_tools.faces.geometry import move_points
 from data_tools.faces.landmarkers import LANDMARKERS
+from data_tools.faces.preparation import Preparation
 from data_tools.sources.folder import list_photos
 
 GRID = 9
@@ -35,22 +36,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--mesh-model", type=Path)
+    parser.add_argument("--detector", default="mtcnn")
+    parser.add_argument("--detector-model", type=Path)
     args = parser.parse_args()
     photos = list(list_photos(args.folder))
-    detector = resolve_name(DETECTORS["mtcnn"])()
-    model_files = {name: each.model_file(args.mesh_model) for name, each in LANDMARKERS.items()}
+    finder = Finder.of(
+        Preparation(landmarks="mesh", detector=args.detector), args.mesh_model, args.detector_model
+    )
 
     scores: dict[str, list] = {name: [] for name in LANDMARKERS}
     for photo in photos:
         # The files count from 1, at the first pixel's centre.
         labelled = np.loadtxt(photo.file.with_suffix(".pts"), skiprows=3, max_rows=68) - 0.5
         image = read_photo(photo.file)
-        for face in detector.detect([image])[0][:1]:
-            if np.all((face.box[0] < labelled[30]) & (labelled[30] < face.box[1])):  # the nose
-                for name, each in LANDMARKERS.items():
-                    scores[name].append(
-                        compare(each.locate(image, face, model_files[name])[0], labelled)
-                    )
+        for name, errors in scores.items():
+            landmarking = replace(finder, preparation=replace(finder.preparation, landmarks=name))
+            for found in finder.search().detect([image])[0][:1]:
+                if np.all(
+                    (found.box[0] < labelled[30]) & (labelled[30] < found.box[1])
+                ):  # the nose
+                    errors.append(compare(landmarking.points_of(image, found)[1], labelled))
 
     if not scores["mesh"]:
         raise InputError(f"{args.folder}: has no photo in which the labelled face was found")

@@ -7,14 +7,12 @@ docs/preparing.md has the result.
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import failures
-from speed.timing import PRN
+from speed.timing import PRN, run_watched
 
 from data_tools import InputError
 from data_tools.faces.decoding import read_photo
@@ -43,22 +41,8 @@ def run_prepare(photos: list[Photo]) -> tuple[float, float]:
             link = Path(scratch, "photos", photo.name)
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(photo.file.resolve())
-        start, peak = time.perf_counter(), 0.0
-        command = [*PRN, "prepare", f"{scratch}/photos", f"{scratch}/set"]
-        with subprocess.Popen(command, stdout=sys.stderr) as process:
-            while process.poll() is None:
-                peak = max(peak, resident_megabytes(process.pid))
-                time.sleep(0.2)
-        if process.returncode:
-            sys.exit(process.returncode)
-        return len(photos) / (time.perf_counter() - start), peak
-
-
-def resident_megabytes(pid: int) -> float:
-    listing = subprocess.run(
-        ["ps", "-o", "rss=", "--pid", str(pid), "--ppid", str(pid)], capture_output=True
-    )
-    return sum(map(int, listing.stdout.split())) / 1024
+        seconds, peak, _ = run_watched([*PRN, "prepare", f"{scratch}/photos", f"{scratch}/set"])
+    return len(photos) / seconds, peak
 
 
 def main() -> None:

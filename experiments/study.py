@@ -1,6 +1,7 @@
 """Test the papers' claims: do the relations, the identity state and the margin help?
 
-    python experiments/study.py --train train --lfw lfw --cross-pose cross_pose --work study
+    python experiments/study.py --train train --lfw lfw --cross-pose cross_pose --work study \\
+        --pretrained runs/imported
 
 Each finished run leaves a small file in --results, and is not made again. So the same command
 carries on after an interruption, also on another machine. Without --train, it only writes the
@@ -13,9 +14,8 @@ from pathlib import Path
 import arguments
 import failures
 from comparison import summary
-from comparison.design import ROWS
+from comparison.design import ALSO_CALLED, ROWS
 from comparison.faces import Faces
-from comparison.running import Study
 
 import prn_keras
 from data_tools import InputError
@@ -27,10 +27,16 @@ from data_tools.protocols.lfw import read_lfw
 def main(args: argparse.Namespace) -> None:
     if args.train:
         prefer_onednn()
+        from comparison.running import Study
+
         recipe = prn_keras.load_config(args.preset, args.config, args.set)
         faces = Faces(args.train, args.work, args.mesh_model)
         tests = read_lfw(args.lfw), read_folder(args.cross_pose)
-        Study(recipe, faces, *tests, args.work, args.results).run(args.rows or ROWS)
+        tuning = prn_keras.load_config("finetune", None, args.set_pretrained)
+        rows = args.rows or [
+            name for name, row in ROWS.items() if args.pretrained or not row.pretrained
+        ]
+        Study(recipe, tuning, args.pretrained, faces, *tests, args.work, args.results).run(rows)
 
     results = summary.read_results(args.results)
     if not any(results.values()):
@@ -49,7 +55,16 @@ if __name__ == "__main__":
     parser.add_argument("--work", type=Path, help="a folder for the prepared sets and networks")
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/study")
     parser.add_argument("--mesh-model", type=Path, metavar="FILE")
+    parser.add_argument("--pretrained", type=Path, metavar="RUN", help="from prn import")
+    parser.add_argument(
+        "--set-pretrained",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="--set, for its rows",
+    )
     args = parser.parse_args()
+    args.rows = [ALSO_CALLED.get(name, name) for name in args.rows]
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"no row {min(unknown)}; choose from {', '.join(ROWS)}")
     if len({path is None for path in (args.train, args.lfw, args.cross_pose, args.work)}) > 1:

@@ -1,4 +1,4 @@
-from .export.exporter import export_model as export_model
+from .inference.gallery import Gallery as Gallery
 from .inference.recognizer import Recognizer as Recognizer
 from .layers.relations import PairwiseRelations as PairwiseRelations
 from .layers.roi_projection import RoIProjection as RoIProjection
@@ -6,6 +6,7 @@ from .losses.gradient_scale import GradientScale as GradientScale
 from .losses.margin import OrientationTolerantMargin as OrientationTolerantMargin
 from .losses.triplets import PairwiseLoss as PairwiseLoss
 from .losses.triplets import TripletRatioLoss as TripletRatioLoss
+from .models.backbones.contract import feature_grid as feature_grid
 from .models.backbones.imagenet import build_imagenet_backbone as build_imagenet_backbone
 from .models.backbones.resnet import build_backbone as build_backbone
 from .models.face_model import build_model_a as build_model_a
@@ -20,12 +21,16 @@ from .reporting.report import write_report as write_report
 from .reporting.tables import figures_table as figures_table
 from .runs.presets import load_config as load_config
 from .training.trainer import train as train
+from .workflows.compare import compare as compare
 from .workflows.embed import embed as embed
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.explain import explain as explain
+from .workflows.export import export_model as export_model
 from .workflows.import_model import import_model as import_model
+from .workflows.inspect import inspect as inspect
 
 __all__ = [
+    "Gallery",
     "GradientScale",
     "OrientationTolerantMargin",
     "PairwiseLoss",
@@ -41,12 +46,15 @@ __all__ = [
     "build_model_b",
     "build_model_c",
     "build_prn",
+    "compare",
     "embed",
     "evaluate",
     "explain",
     "export_model",
+    "feature_grid",
     "figures_table",
     "import_model",
+    "inspect",
     "load_config",
     "load_model",
     "plot_gradient_scale",

@@ -7,6 +7,7 @@ import random
 import shutil
 import threading
 from functools import partial
+from html.parser import HTMLParser
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -79,6 +80,13 @@ def reference():
         return REFERENCE_DATA / name
 
     return find
+
+
+@pytest.fixture(scope="session")
+def yunet(reference):
+    """The options that use it with no download."""
+    files = reference("models/face_detection_yunet_2023mar.onnx"), reference("face_landmark.tflite")
+    return {"detector": "yunet", "detector_model": files[0], "mesh_model": files[1]}
 
 
 @pytest.fixture(scope="session")
@@ -186,3 +194,22 @@ def refused(prn):
         return outcome.err
 
     return run
+
+
+class Page(HTMLParser):
+    def __init__(self, file):
+        super().__init__()
+        self.tags, self.links, self.texts = set(), [], []
+        self.feed(file.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+@pytest.fixture
+def page():
+    return Page

@@ -10,14 +10,16 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.slow
-def test_the_examples_of_using_a_model(runs, photos, tmp_path, monkeypatch, prn):
+@pytest.mark.parametrize("name", ["using.md", "workbench.md"])
+def test_the_examples_on_the_demos_folder(name, runs, photos, prepared, tmp_path, monkeypatch, prn):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(runs, "prn-demo")
+    shutil.copytree(prepared, "prn-demo/prepared")
     shutil.copytree(photos / "s1", "prn-demo/photos/train/s1")
     for n in range(1, 7):
         shutil.copytree(photos / f"s{n}", f"prn-demo/photos/unseen/s3{n}")
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/using.md").read_text(), re.S)
-    assert {language for language, _ in blocks} == {"sh", "python"}
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / name).read_text(), re.S)
+    assert {language for language, _ in blocks} in ({"sh"}, {"sh", "python"})
     for language, code in blocks:
         if language == "python":
             exec(code, {})

@@ -1,6 +1,10 @@
 """What release 7cb6e79 stored, and the names that it promised."""
 
+import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -9,6 +13,7 @@ import pytest
 import data_tools
 import prn_keras
 from data_tools.faces.face import face_inputs
+from data_tools.sources.orl import copy_orl
 from prn_keras.inference.embedder import Embedder
 from prn_keras.models.loading import load_face_model
 from prn_keras.runs.folder import finished_run
@@ -85,6 +90,55 @@ def test_its_stopped_run_finishes_from_where_it_was(stored, prn):
     assert outcome.status == 0, outcome.err
     after = pd.read_csv(run / "metrics.csv")
     pd.testing.assert_frame_equal(after[: len(before)], before)
-    assert after.loss[len(before)] == pytest.approx(before.loss.iloc[-3:].mean(), rel=0.25)
+    assert after.loss[len(before)] == pytest.approx(0.3779, abs=0.01)  # as 7cb6e79 goes on
     assert (after.stage.iloc[-1], stored_config(run)) == ("fusion", settings)
+    assert load_face_model(run).prn.get_layer("roi_projection").stride is None
     assert finished_run(run)["validation_accuracy"]["fusion"] > 0.6
+
+
+WITHOUT_TENSORFLOW = """
+import json, multiprocessing, sys
+sys.modules["tensorflow"] = sys.modules["keras"] = None
+import prn_keras
+
+model, people, options = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
+recognizer = prn_keras.Recognizer.load(model, **options)
+def verify():
+    sys.exit(not recognizer.verify(f"{people}/s1/1.pgm", f"{people}/s1/3.pgm").same)
+recognizer.calibrate(people, 0.05, save=True)
+worker = multiprocessing.get_context("fork").Process(target=verify, daemon=True)
+worker.start()
+worker.join(60)
+print(worker.exitcode, prn_keras.Recognizer.load(model, **options).threshold_far)
+"""
+
+
+def test_its_onnx_export_is_a_model_with_no_tensorflow_even_after_a_fork(
+    stored, reference, photos, yunet
+):
+    found = prn_keras.embed(stored / "C.onnx", reference("orl/s33")).embeddings
+    np.testing.assert_allclose(found, np.load(stored / "C.npz")["embeddings"], atol=2e-3)
+    command = [
+        sys.executable,
+        "-c",
+        WITHOUT_TENSORFLOW,
+        stored / "C.onnx",
+        photos,
+        json.dumps(yunet, default=str),
+    ]
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | {"XDG_CACHE_HOME": str(stored)}
+    )
+    assert done.stdout.split() == ["0", "0.05"], done.stderr
+    assert "found by mtcnn; with yunet" in done.stderr
+
+
+def test_its_prepared_set_is_synced_and_inspected(stored):
+    with data_tools.PreparedSet(stored / "prepared") as prepared:
+        people = prepared.index().people
+    source = stored / "photos"
+    copy_orl([int(person[1:]) for person in people], source)
+    (source / people[0] / "1.pgm").unlink()
+    summary = data_tools.prepare(source, stored / "prepared", sync=True)
+    assert (summary.faces, summary.new, summary.removed) == (59, 0, 1)
+    assert prn_keras.inspect(stored / "prepared", stored / "C.onnx")["faces"] == 59

@@ -1,14 +1,25 @@
 """Photos as RGB arrays, and the encoding of aligned crops."""
 
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageOps
 
-from data_tools.environment import MAX_PHOTO_PIXELS
 from data_tools.errors import InputError
 
 JPEG_QUALITY = 95
+MAX_PHOTO_PIXELS = 250_000_000
+# Not all that Pillow reads: it hands EPS, for one, to an interpreter.
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM", "GIF", "JPEG2000", "AVIF", "HEIF")
+
+pillow_heif.register_heif_opener()
+if Image.MAX_IMAGE_PIXELS:  # its own limit is under what some phones take
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PHOTO_PIXELS)
 
 
 class UnreadablePhoto(InputError):
@@ -25,22 +36,45 @@ def read_photo(path: Path) -> np.ndarray:
 
 
 def decode_photo(encoded: bytes, path: Path) -> np.ndarray:
-    """Upright H×W×3 uint8 RGB. `imdecode` is used because `imread` accepts truncated JPEGs."""
+    with _decoding(path):
+        return image_pixels(Image.open(io.BytesIO(encoded), formats=FORMATS), path)
+
+
+def image_pixels(image: Image.Image, path: Path) -> np.ndarray:
+    """H×W×3 uint8 RGB, upright by its orientation tag, and black where it is transparent."""
+    with _decoding(path):
+        if image.width * image.height > MAX_PHOTO_PIXELS:
+            raise Image.DecompressionBombError
+        if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+            image = ImageOps.exif_transpose(image)
+        if image.mode.startswith("I"):  # 16 bits, which `convert` would clip to white
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            image = Image.alpha_composite(
+                Image.new("RGBA", image.size, "black"), image.convert("RGBA")
+            )
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+@contextmanager
+def _decoding(path: Path) -> Iterator[None]:
     try:
-        photo = cv2.imdecode(np.frombuffer(encoded or b" ", np.uint8), cv2.IMREAD_COLOR_RGB)
-    except cv2.error as error:
-        reason = f"unreadable: damaged, or over {MAX_PHOTO_PIXELS // 10**6} megapixels"
-        raise UnreadablePhoto(path, reason) from error
-    if photo is None and path.suffix.lower() in (".heic", ".heif"):
-        raise UnreadablePhoto(path, "unreadable: convert HEIC photos to JPEG")
-    if photo is None:
-        raise UnreadablePhoto(path, "unreadable: empty, truncated or not an image")
-    return photo
+        yield
+    except UnreadablePhoto:
+        raise
+    except Image.DecompressionBombError as error:
+        raise UnreadablePhoto(
+            path, f"unreadable: over {MAX_PHOTO_PIXELS // 10**6} megapixels"
+        ) from error
+    except Exception as error:  # each format's decoder has its own
+        raise UnreadablePhoto(path, "unreadable: empty, truncated or not an image") from error
 
 
-def encode_crop(crop: np.ndarray) -> bytes:
+def encode_crop(crop: np.ndarray, ending: str = ".jpg") -> bytes:
     bgr = cv2.cvtColor(crop, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+    return cv2.imencode(ending, bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY] * (ending == ".jpg"))[
+        1
+    ].tobytes()
 
 
 def decode_crop(jpeg: bytes) -> np.ndarray:

@@ -21,7 +21,8 @@ class Face:
     """An aligned crop with its 5×2 and 68×2 points, in the crop's pixels.
 
     `pose` was measured before alignment. It is None where no face was detected. A face fresh from
-    its photo also has its `box` there (x, y, width, height), and the number of faces seen in it.
+    its photo also has its `box` there (x, y, width, height), the number of faces seen in it,
+    and the degrees clockwise by which the photo had been turned.
     """
 
     jpeg: bytes
@@ -30,6 +31,7 @@ class Face:
     pose: Pose | None
     box: tuple[float, float, float, float] | None = None
     faces_in_photo: int = 1
+    turn: int = 0
 
     @property
     def yaw(self) -> float:

@@ -1,24 +1,28 @@
 """From photos to their aligned faces, using what the source says about each."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from data_tools.errors import InputError
 from data_tools.faces.alignment import CROP_SIZES, FRONTAL_POINTS
-from data_tools.faces.decoding import UnreadablePhoto
+from data_tools.faces.decoding import UnreadablePhoto, encode_crop
 from data_tools.faces.detectors import DETECTORS
+from data_tools.faces.detectors.search import Search
 from data_tools.faces.face import Face, aligned_face, central_face, unwarped_face
-from data_tools.faces.geometry import Detection
+from data_tools.faces.geometry import Detection, move_points, similarity
 from data_tools.faces.landmarkers import LANDMARKERS
 from data_tools.faces.landmarkers.fitted import fitted_landmarks
 from data_tools.faces.photo import Photo
+from data_tools.faces.pose import estimate_pose
 from data_tools.faces.preparation import Preparation
+from data_tools.progress import note
 
 NO_FACE = "no face found"
 PIXELS_IN_MEMORY = 20_000_000
@@ -41,21 +45,62 @@ class Finder:
 
     preparation: Preparation
     landmarker_file: Path | None
+    detector_file: Path | None
     central_crop: float | None = None
     thorough: bool = False
 
     @classmethod
-    def of(cls, preparation: Preparation, mesh_model: str | PathLike[str] | None = None) -> Self:
-        """Fetches the model that the landmarker needs, or takes it from the file given."""
-        given = Path(mesh_model) if mesh_model else None
-        return cls(preparation, LANDMARKERS[preparation.landmarks].model_file(given))
+    def of(
+        cls,
+        preparation: Preparation,
+        mesh_model: str | PathLike[str] | None = None,
+        detector_model: str | PathLike[str] | None = None,
+    ) -> Self:
+        """Fetches the models that it needs, or takes them from the files given."""
+        kind, given = (
+            DETECTORS[preparation.detector],
+            Path(detector_model) if detector_model else None,
+        )
+        if given and not kind.model:
+            raise InputError(f"{given}: --detector-model goes with --detector yunet")
+        landmarker = LANDMARKERS["mesh" if kind.is_coarse else preparation.landmarks]
+        detector_file = kind.model.fetch(given) if kind.model else None
+        return cls(
+            preparation,
+            landmarker.model_file(Path(mesh_model) if mesh_model else None),
+            detector_file,
+        )
+
+    @classmethod
+    def for_model(
+        cls,
+        trained_on: Preparation,
+        mesh_model: str | PathLike[str] | None = None,
+        detector: str | None = None,
+        detector_model: str | PathLike[str] | None = None,
+    ) -> Self:
+        """As the model's own faces were made, unless another `detector` is asked for."""
+        finder = cls.of(
+            replace(trained_on, detector=detector or trained_on.detector),
+            mesh_model,
+            detector_model,
+        )
+        if finder.preparation != trained_on:
+            note(
+                f"The model's own faces were found by {trained_on.detector}; "
+                f"with {detector} its figures and threshold may differ"
+            )
+        return finder
 
     def main_faces(self, photos: Sequence[Photo]) -> list[Face | Skip]:
         results: dict[int, Face | Skip] = {}
         images: dict[int, np.ndarray] = {}
         for n, photo in enumerate(photos):
             try:
-                images[n] = photo.pixels()
+                if photo.skips_detection:
+                    results[n] = self._as_it_is(photo)
+                else:
+                    images[n] = photo.pixels()
             except UnreadablePhoto as error:
                 results[n] = Skip(error.reason)
             pixels = sum(image.size // 3 for image in images.values())
@@ -72,12 +117,26 @@ class Finder:
         (found,) = self._detect([(photo, image)])
         return [self._face(photo, image, face, len(found)) for face in found]
 
+    def search(self) -> Search:
+        with _STARTING:
+            return _searches(self.preparation.detector, self.detector_file)
+
+    def points_of(
+        self, image: np.ndarray, found: Detection, is_given: bool = False
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The five points that give the pose, the 68 landmarks, and the landmarker's own five."""
+        name = self.preparation.landmarks
+        if DETECTORS[self.preparation.detector].is_coarse and not is_given:
+            landmarks, five = LANDMARKERS["mesh"].locate(image, found, self.landmarker_file)
+            if name == "mesh":
+                return five, landmarks, five
+            found = replace(found, points=five)
+        return found.points, *LANDMARKERS[name].locate(image, found, self.landmarker_file)
+
     def _detect(self, loaded: Sequence[tuple[Photo, np.ndarray]]) -> Iterator[list[Detection]]:
         windows = [_window(image, photo.box) for photo, image in loaded if not photo.points]
         searched = [window for window, _ in windows if window.size]
-        detected = iter(
-            _detector(self.preparation.detector).detect(searched, self.thorough) if searched else []
-        )
+        detected = iter(self.search().detect(searched, self.thorough) if searched else [])
         found = iter(
             [[f.moved(corner) for f in next(detected)] if w.size else [] for w, corner in windows]
         )
@@ -97,7 +156,7 @@ class Finder:
         if found and np.ptp(found[0].points, axis=0).all():
             return self._face(photo, image, found[0], len(found))
         if _is_aligned(photo, image):
-            mean_shape = FRONTAL_POINTS, fitted_landmarks(FRONTAL_POINTS)
+            mean_shape = FRONTAL_POINTS, fitted_landmarks(FRONTAL_POINTS), FRONTAL_POINTS
             return replace(self._cut(photo, image, *mean_shape), pose=None)
         if photo.box:
             x, y, width, height = photo.box
@@ -110,10 +169,18 @@ class Finder:
         return Skip(NO_FACE)
 
     def _face(self, photo: Photo, image: np.ndarray, found: Detection, count: int) -> Face:
-        located = LANDMARKERS[self.preparation.landmarks].locate(image, found, self.landmarker_file)
+        points, landmarks, own = self.points_of(image, found, is_given=bool(photo.points))
         left, top, right, bottom = found.box.ravel().tolist()
-        face = self._cut(photo, image, found.points, *located)
-        return replace(face, box=(left, top, right - left, bottom - top), faces_in_photo=count)
+        upright = move_points(
+            points, similarity(np.radians(found.turn), 1, np.zeros(2), np.zeros(2))
+        )
+        return replace(
+            self._cut(photo, image, points, landmarks, own),
+            pose=estimate_pose(upright),
+            box=(left, top, right - left, bottom - top),
+            faces_in_photo=count,
+            turn=found.turn,
+        )
 
     def _cut(
         self,
@@ -121,11 +188,21 @@ class Finder:
         image: np.ndarray,
         points: np.ndarray,
         landmarks: np.ndarray,
-        own: np.ndarray | None = None,
+        own: np.ndarray,
     ) -> Face:
         if _is_aligned(photo, image) and self.preparation.align == "arcface":
             return unwarped_face(image, points, landmarks)
         return aligned_face(image, points, landmarks, self.preparation, own)
+
+    def _as_it_is(self, photo: Photo) -> Face:
+        """With a mean face's points, and every pixel kept."""
+        image, size = photo.pixels(), self.preparation.size
+        if image.shape[:2] != (size, size):
+            found = f"{image.shape[1]}×{image.shape[0]}"
+            raise UnreadablePhoto(
+                photo.file, f"is {found}; this model's aligned crops are {size}×{size}"
+            )
+        return replace(central_face(image, 1, self.preparation), jpeg=encode_crop(image, ".png"))
 
 
 def _is_aligned(photo: Photo, image: np.ndarray) -> bool:
@@ -141,6 +218,4 @@ def _window(image: np.ndarray, box: tuple[float, ...] | None) -> tuple[np.ndarra
     return image[top:bottom, left:right], np.array([left, top])
 
 
-@cache
-def _detector(name: str) -> Any:
-    return resolve_name(DETECTORS[name])()
+_searches, _STARTING = cache(Search), threading.Lock()

@@ -4,7 +4,7 @@ Points are (x, y) in pixels from the photo's top-left corner, so the first pixel
 (0.5, 0.5) and a mirror maps x to width − x. A transform is a 2×3 matrix.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -12,17 +12,22 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Detection:
-    """`box` is the 2×2 top-left and bottom-right corners; `points` is MTCNN's 5×2 points."""
+    """`box` is the 2×2 top-left and bottom-right corners; `points` is the 5×2 points.
+
+    `turn` is the degrees clockwise by which the photo had been turned from upright.
+    """
 
     box: np.ndarray
     points: np.ndarray
+    score: float = 1.0
+    turn: int = 0
 
     @property
     def side(self) -> float:
         return float(np.max(self.box[1] - self.box[0]))
 
     def moved(self, shift: np.ndarray) -> "Detection":
-        return Detection(self.box + shift, self.points + shift)
+        return replace(self, box=self.box + shift, points=self.points + shift)
 
     def is_centred_in(self, box: np.ndarray) -> bool:
         centre = self.box.mean(axis=0)

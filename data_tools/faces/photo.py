@@ -1,5 +1,6 @@
 """A photo, with whatever its source already says about the face in it."""
 
+import hashlib
 import typing
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,8 @@ class Photo(NamedTuple):
 
     `content` is for a photo that is no file of its own: its encoded bytes, its RGB pixels, or its
     place in `file`. `box` is x, y, width and height, and `points` the five
-    points as x, y, x, y…. `is_crop` marks one of InsightFace's aligned 112×112 crops.
+    points as x, y, x, y…. `is_crop` marks one of InsightFace's aligned 112×112 crops, and
+    `skips_detection` a crop that its owner has aligned for the model.
     """
 
     name: str
@@ -29,6 +31,7 @@ class Photo(NamedTuple):
     box: tuple[float, ...] | None = None
     points: tuple[float, ...] | None = None
     is_crop: bool = False
+    skips_detection: bool = False
 
     @property
     def person(self) -> str:
@@ -41,6 +44,28 @@ class Photo(NamedTuple):
         """How a message names it."""
         in_archive = not isinstance(self.content, np.ndarray | None)
         return f"{self.file}, image {self.name}" if in_archive else str(self.file)
+
+    def digest(self) -> str:
+        """Of its contents, and of what its source says about it. Empty if it cannot be read."""
+        if known := getattr(self.content, "digest", ""):
+            return known
+        try:
+            content = self.file.read_bytes() if self.content is None else self.content
+            data = content.read() if hasattr(content, "read") else bytes(content)
+        except (OSError, UnreadablePhoto):
+            return ""
+        digest = hashlib.sha256(data)
+        digest.update(repr((self.box, self.points)).encode())
+        return digest.hexdigest()[:24]
+
+    def stamp(self) -> str:
+        """Quicker than `digest`: while it stays the same, so has that."""
+        try:
+            status = self.file.stat()
+        except OSError:
+            return ""
+        said = hash((self.box or (), self.points or ()))
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {said}"
 
     def pixels(self) -> np.ndarray:
         match self.content:

@@ -1,6 +1,6 @@
 """The choices that decide how a photo becomes a face."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -8,8 +8,9 @@ from data_tools.errors import InputError
 from data_tools.faces.alignment import CROP_SIZES
 from data_tools.faces.detectors import DETECTORS
 from data_tools.faces.landmarkers import LANDMARKERS
+from data_tools.progress import note
 
-CHOICES = {
+CHOICES: dict[str, Iterable[str]] = {
     "align": CROP_SIZES,
     "landmarks": LANDMARKERS,
     "align_by": ("landmarker", "detector"),
@@ -39,11 +40,20 @@ class Preparation:
 
     @classmethod
     def chosen(cls, align: str, landmarks: str | None, detector: str) -> Self:
-        return cls(align, landmarks or "fitted", detector)
+        """A detector that needs the mesh anyway gets its landmarks by default."""
+        is_coarse = detector in DETECTORS and DETECTORS[detector].is_coarse
+        return cls(align, landmarks or ("mesh" if is_coarse else "fitted"), detector)
 
     @classmethod
     def from_stored(cls, fields: Mapping[str, Any]) -> Self:
         return cls(**{name: fields.get(name, BEFORE_IT_WAS_STORED.get(name)) for name in CHOICES})
+
+    def check_can_read(self, faces: Self, where: object) -> None:
+        """Whether a model that expects this can take `faces`. Only other crops rule that out."""
+        if faces.align != self.align:
+            raise InputError(f"{where}: has --align {faces.align}; this model needs {self.align}")
+        if faces != self:
+            note(f"{where}: was prepared with {faces}, and the model's own faces with {self}")
 
     @property
     def size(self) -> int:

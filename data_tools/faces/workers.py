@@ -1,5 +1,6 @@
 """Photo files to aligned faces, on every core. Preparing and scoring both go through here."""
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -10,7 +11,7 @@ from itertools import chain, islice
 import cv2
 import loky
 
-from data_tools.environment import silence_tensorflow
+from data_tools.environment import silence_libraries
 from data_tools.faces.face import Face
 from data_tools.faces.finder import Finder, Skip
 from data_tools.faces.photo import Photo
@@ -35,7 +36,8 @@ def find_faces(
     photos, workers = iter(photos), workers or loky.cpu_count()
     tasks = iter(lambda: list(islice(photos, PHOTOS_PER_TASK)), [])
     first_tasks = list(islice(tasks, workers))
-    if len(first_tasks) <= 1:  # a lone worker would only add its start-up time
+    # A lone worker would only add its start-up time, and a pool's process may start none.
+    if len(first_tasks) <= 1 or multiprocessing.current_process().daemon:
         for task in chain(first_tasks, tasks):
             yield from zip(task, finder.main_faces(task), strict=True)
         return
@@ -57,7 +59,7 @@ def find_faces(
 def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     cv2.setNumThreads(1)
-    silence_tensorflow()
+    silence_libraries()
 
     def exit_with_parent() -> None:
         while os.getppid() == parent:

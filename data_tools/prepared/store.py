@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -12,12 +12,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from data_tools.errors import InputError, check_version, first_of
+from data_tools.errors import InputError, check_version
 from data_tools.faces.face import Face
 from data_tools.faces.pose import Pose
 from data_tools.faces.preparation import Preparation
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks `detector` and `align_by`, and the table `photos`
 DATABASE = "faces.sqlite"
 
 # The index is apart from the crops: with them inline, reading it is many times slower.
@@ -31,6 +31,7 @@ SCHEMA = (
         five_points BLOB NOT NULL, landmarks BLOB NOT NULL, jpeg BLOB NOT NULL)""",
     "CREATE TABLE skipped (path TEXT PRIMARY KEY, file_size INTEGER, reason TEXT NOT NULL)",
 )
+PHOTOS_TABLE = "CREATE TABLE IF NOT EXISTS photos (path TEXT PRIMARY KEY, stamp TEXT, digest TEXT)"
 POINT_TYPE = "<f4"
 
 
@@ -58,7 +59,7 @@ class PreparedSet:
         with database_errors(file):
             uri = f"{file.resolve().as_uri()}?mode=ro"
             self._db = sqlite3.connect(uri, uri=True, check_same_thread=False)
-            meta = read_meta(self._db, folder)
+            meta = read_meta(self._db, self.folder)
         if not meta.get("finished"):
             self.close()
             raise unfinished
@@ -73,14 +74,36 @@ class PreparedSet:
         return Index(list(people), table["id"], table["label"], table["yaw"])
 
     def faces(self, ids: Iterable[int]) -> list[Face]:
-        query = """SELECT jpeg, five_points, landmarks, roll, yaw, pitch
-                   FROM crops JOIN faces USING (id) WHERE id = ?"""
-        with self._lock, database_errors(self.folder / DATABASE):
-            rows = [self._db.execute(query, (int(id_),)).fetchone() for id_ in ids]
+        """In one query, as each takes file locks, which are slow over a network."""
+        query = """SELECT jpeg, five_points, landmarks, roll, yaw, pitch FROM json_each(?) AS wanted
+                   CROSS JOIN crops ON crops.id = wanted.value
+                   CROSS JOIN faces ON faces.id = wanted.value ORDER BY wanted.key"""
+        rows = self._rows(query, json.dumps(wanted := [int(id_) for id_ in ids]))
+        if len(rows) < len(wanted):
+            raise InputError(
+                f"{self.folder}: lacks a face that was asked for; has it just changed?"
+            )
         return [
             Face(jpeg, _points(five), _points(landmarks), None if None in pose else Pose(*pose))
             for jpeg, five, landmarks, *pose in rows
         ]
+
+    def listing(self) -> list[tuple]:
+        """Each face's id, path, roll, yaw and pitch, in the order of `index`."""
+        return self._rows("SELECT id, path, roll, yaw, pitch FROM faces ORDER BY path")
+
+    def digests(self) -> dict[str, str]:
+        """Of the photos, by path. A set from the first release has none."""
+        has_them = self._rows("SELECT 1 FROM sqlite_master WHERE name = 'photos'")
+        return dict(self._rows("SELECT path, digest FROM photos")) if has_them else {}
+
+    def skipped(self) -> dict[str, str]:
+        """The reasons, by path."""
+        return dict(self._rows("SELECT path, reason FROM skipped ORDER BY path"))
+
+    def _rows(self, query: str, *values: object) -> list[tuple]:
+        with self._lock, database_errors(self.folder / DATABASE):
+            return self._db.execute(query, values).fetchall()
 
     def close(self) -> None:
         self._db.close()
@@ -92,81 +115,27 @@ class PreparedSet:
         self.close()
 
 
-class SetWriter:
-    """Adds to a new or existing set. What is not yet committed vanishes whole if we are killed."""
-
-    def __init__(self, db: sqlite3.Connection, folder: Path, preparation: Preparation) -> None:
-        self._db, self._folder = db, folder
-        if not (meta := read_meta(db, folder)):
-            meta = {"format_version": FORMAT_VERSION, **asdict(preparation)}
-            db.execute("BEGIN")
-            for statement in SCHEMA:
-                db.execute(statement)
-            for key, value in (meta | {"size": preparation.size, "finished": False}).items():
-                self._set_meta(key, value)
-            db.commit()
-        self.preparation = Preparation.from_stored(meta)
-        if self.preparation != preparation:
-            raise InputError(
-                f"{folder}: was prepared with {self.preparation}; use those, or a new folder"
-            )
-        self.excluded: set[str] = set(meta.get("excluded", []))
-
-    def exclude(self, people: set[str]) -> None:
-        """The set remembers them, so that a later run cannot add them by mistake."""
-        stored = {name for (name,) in self._db.execute("SELECT DISTINCT person FROM faces")}
-        if inside := sorted(stored & people):
-            raise InputError(
-                f"{self._folder}: already holds {first_of(inside)}, whom --exclude lists; "
-                "prepare into a new folder"
-            )
-        self.excluded |= people
-        self._set_meta("excluded", sorted(self.excluded))
-
-    def face_file_size(self, path: str) -> int | None:
-        """The size that the photo had when its face was stored; None if none is stored."""
-        row = self._db.execute("SELECT file_size FROM faces WHERE path = ?", (path,)).fetchone()
-        return row[0] if row else None
-
-    def was_skipped(self, path: str, file_size: int) -> bool:
-        query = "SELECT 1 FROM skipped WHERE path = ? AND file_size = ?"
-        return self._db.execute(query, (path, file_size)).fetchone() is not None
-
-    def add_face(self, path: str, person: str, file_size: int, face: Face) -> None:
-        index_row = (path, person, file_size, *(face.pose or [None] * 3))
-        id_ = self._db.execute("INSERT INTO faces VALUES (NULL,?,?,?,?,?,?)", index_row).lastrowid
-        points = (p.astype(POINT_TYPE).tobytes() for p in (face.five_points, face.landmarks))
-        self._db.execute("INSERT INTO crops VALUES (?,?,?,?)", (id_, *points, face.jpeg))
-        self.forget_skipped([path])
-
-    def add_skipped(self, path: str, file_size: int | None, reason: str) -> None:
-        """Without a `file_size`, the photo is tried again on the next run."""
-        self._db.execute("REPLACE INTO skipped VALUES (?,?,?)", (path, file_size, reason))
-
-    def forget_skipped(self, paths: Iterable[str]) -> None:
-        self._db.executemany("DELETE FROM skipped WHERE path = ?", ((path,) for path in paths))
-
-    def commit(self, *, finished: bool) -> None:
-        self._set_meta("finished", finished)
-        self._db.commit()
-
-    def people_and_faces(self) -> tuple[int, int]:
-        return self._db.execute("SELECT COUNT(DISTINCT person), COUNT(*) FROM faces").fetchone()
-
-    def undetected(self) -> int:
-        return self._db.execute("SELECT COUNT(*) FROM faces WHERE yaw IS NULL").fetchone()[0]
-
-    def skipped(self) -> dict[str, str]:
-        return dict(self._db.execute("SELECT path, reason FROM skipped ORDER BY path"))
-
-    def _set_meta(self, key: str, value: object) -> None:
-        self._db.execute("REPLACE INTO meta VALUES (?,?)", (key, json.dumps(value)))
+def is_prepared(folder: Path) -> bool:
+    return (folder / DATABASE).is_file()
 
 
-def read_meta(db: sqlite3.Connection, folder: str | PathLike[str]) -> dict:
+def stored_preparation(folder: Path) -> dict[str, str]:
+    """Of a set, finished or not. Empty if there is none."""
+    if not is_prepared(folder):
+        return {}
+    with database_errors(folder / DATABASE), closing(sqlite3.connect(folder / DATABASE)) as db:
+        return asdict(Preparation.from_stored(meta)) if (meta := read_meta(db, folder)) else {}
+
+
+def read_meta(db: sqlite3.Connection, folder: Path) -> dict:
     """Empty for a database that has no tables yet."""
     if db.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
         return {}
+    pages, page_size = (
+        db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "page_size")
+    )
+    if (folder / DATABASE).stat().st_size < pages * page_size:
+        raise sqlite3.DatabaseError("the file is cut short; prepare the photos into a new folder")
     meta = {key: json.loads(value) for key, value in db.execute("SELECT key, value FROM meta")}
     check_version(folder, meta.get("format_version"), FORMAT_VERSION)
     return meta

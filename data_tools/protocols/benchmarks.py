@@ -1,6 +1,7 @@
 """Each benchmark's reader by name, and finding a protocol's photos and their faces."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -10,7 +11,7 @@ from data_tools.errors import InputError, first_of
 from data_tools.faces.face import Face
 from data_tools.faces.finder import Finder, Skip
 from data_tools.faces.photo import Photo
-from data_tools.faces.workers import find_faces
+from data_tools.prepared.reading import faces_for
 from data_tools.progress import progress
 from data_tools.protocols.cfp import read_cfp
 from data_tools.protocols.cross_lfw import read_calfw, read_cplfw
@@ -18,12 +19,16 @@ from data_tools.protocols.folder import read_folder
 from data_tools.protocols.ijba import read_ijba
 from data_tools.protocols.ijbb import read_ijbb
 from data_tools.protocols.insightface_bin import read_bin
-from data_tools.protocols.kinds import Protocol, with_plain_ending
+from data_tools.protocols.kinds import Protocol
 from data_tools.protocols.lfw import read_lfw
+from data_tools.protocols.pairs import read_pairs
 from data_tools.protocols.ytf import read_ytf
+from data_tools.sources.folder import plain_name, without_ending
+from data_tools.sources.people import people_of
 
 READERS: dict[str, Callable[[Path], Protocol]] = {
     "folder": read_folder,
+    "pairs": read_pairs,
     "lfw": read_lfw,
     "cfp": read_cfp,
     "cplfw": read_cplfw,
@@ -41,9 +46,15 @@ def check_benchmark(benchmark: str) -> None:
         raise InputError(f"no benchmark {benchmark!r}; choose from {', '.join(READERS)}")
 
 
-def read_protocol(benchmark: str, data: Path, embedded: Sequence[str] | None = None) -> Protocol:
+def read_protocol(
+    benchmark: str, data: Path, embedded: Sequence[str] | None = None, photos: Path | None = None
+) -> Protocol:
     """`embedded` is an embeddings file's paths, when that is scored and no photo will be opened."""
     check_benchmark(benchmark)
+    if benchmark == "pairs":
+        return read_pairs(data, photos)
+    if photos:
+        raise InputError(f"--photos goes with the benchmark pairs, not with {benchmark}")
     if benchmark == "ytf":
         return read_ytf(data, embedded)
     if READERS[benchmark] is read_ijbb:
@@ -55,16 +66,24 @@ def on_disk(photos: Sequence[Photo]) -> list[Photo]:
     """The photos, each with its file's own ending. No pair is dropped, so none may be missing."""
 
     @cache
-    def listing(folder: Path) -> dict[str, str]:
-        names = os.listdir(folder) if folder.is_dir() else []
-        return {with_plain_ending(name): name for name in names}
+    def listing(folder: Path) -> dict[str, list[str]]:
+        """Under each plain name, and under each without its ending."""
+        names = defaultdict(list)
+        for name in os.listdir(folder) if folder.is_dir() else []:
+            for key in {plain_name(name), without_ending(plain_name(name))}:
+                names[key].append(name)
+        return names
 
     found, missing = [], dict[Path, None]()
     for photo in photos:
-        if photo.file.exists():
+        if photo.content is not None or photo.file.exists():
             found.append(photo)
-        elif name := listing(photo.file.parent).get(with_plain_ending(photo.file.name)):
-            found.append(photo._replace(file=photo.file.with_name(name)))
+            continue
+        there, plain = listing(photo.file.parent), plain_name(photo.file.name)
+        if len(names := there.get(plain) or there.get(without_ending(plain), [])) > 1:
+            raise InputError(f"{photo.file}: could be {' or '.join(sorted(names))}")
+        if names:
+            found.append(photo._replace(file=photo.file.with_name(names[0])))
         else:
             missing[photo.file] = None
     if missing:
@@ -75,9 +94,19 @@ def on_disk(photos: Sequence[Photo]) -> list[Photo]:
 def faces_of(protocol: Protocol, finder: Finder) -> list[Face]:
     """A face for each photo, in memory."""
     photos, faces = on_disk(protocol.photos), []
-    found = find_faces(photos, replace(finder, central_crop=protocol.central_crop))
+    found = faces_for(photos, replace(finder, central_crop=protocol.central_crop))
     for photo, face in progress(found, len(photos), "Aligning", "photo"):
         if isinstance(face, Skip):
             raise InputError(f"{photo.place}: {face.reason}")
         faces.append(face)
     return faces
+
+
+def people_named(benchmark: str, names: Sequence[str]) -> list[str] | None:
+    """Whom each photo or video shows, where the benchmark's names say so."""
+    if benchmark in ("cplfw", "calfw"):
+        return [name.rpartition("_")[0] or name for name in names]
+    if benchmark == "ytf":
+        return [name.split("/")[-3:][0] for name in names]
+    people = people_of(names) if benchmark in ("folder", "pairs", "lfw", "cfp") else [""]
+    return people if all(people) else None

@@ -1,16 +1,21 @@
-"""Any folder with a folder per person, with every photo compared to every other."""
+"""A folder per person, or a prepared set, with every photo compared to every other."""
 
 from pathlib import Path
 
 import numpy as np
 
 from data_tools.errors import InputError
+from data_tools.prepared.reading import stored_photos
+from data_tools.prepared.store import is_prepared
 from data_tools.protocols.kinds import AllPairs
 from data_tools.sources.folder import list_photos
+from data_tools.sources.people import check_people
 
 
 def read_folder(folder: Path) -> AllPairs:
-    photos = sorted((p for p in list_photos(folder) if p.person), key=lambda p: p.person)
+    listed = stored_photos(folder) if is_prepared(folder) else list_photos(folder)
+    photos = sorted((p for p in listed if p.person), key=lambda p: p.person)
+    check_people(folder, (p.person for p in photos), (p.name for p in photos))
     _, labels, counts = np.unique(
         [p.person for p in photos], return_inverse=True, return_counts=True
     )

@@ -16,8 +16,8 @@ from data_tools.protocols.kinds import (
     TemplateProtocol,
     Templates,
     photo_folder,
-    with_plain_ending,
 )
+from data_tools.sources.folder import plain_name
 
 GALLERIES = {"ijbb": ("S1", "S2"), "ijbc": ("G1", "G2")}
 NIST_COLUMNS = (
@@ -102,5 +102,5 @@ def _read_points(meta: Path, name: str, photos: list[str]) -> list[tuple[float, 
         return [None] * len(photos)
     table = read_list(file, [Column("photo"), *(Column(point, float) for point in POINTS)])
     points = (table[POINTS] + 0.5).itertuples(index=False, name=None)  # see geometry.py
-    by_photo = dict(zip(map(with_plain_ending, table["photo"]), points, strict=True))
-    return [by_photo.get(with_plain_ending(photo)) for photo in photos]
+    by_photo = dict(zip(map(plain_name, table["photo"]), points, strict=True))
+    return [by_photo.get(plain_name(photo)) for photo in photos]

@@ -10,7 +10,8 @@ import pandas as pd
 from data_tools.errors import InputError
 from data_tools.faces.photo import Photo
 from data_tools.lists import Column, check_values, read_list
-from data_tools.protocols.kinds import Comparisons, Templates, with_plain_ending
+from data_tools.protocols.kinds import Comparisons, Templates
+from data_tools.sources.folder import plain_name
 
 IDS = (Column("TEMPLATE_ID", int), Column("SUBJECT_ID", int))
 BOX = tuple(Column(f"FACE_{name}", float) for name in ("X", "Y", "WIDTH", "HEIGHT"))
@@ -45,9 +46,7 @@ class BoxedFaces:
         for name, subject, box in zip(
             table["FILE"].tolist(), table["SUBJECT_ID"].tolist(), boxes, strict=True
         ):
-            number = self._number_of.setdefault(
-                (with_plain_ending(name), subject), len(self.photos)
-            )
+            number = self._number_of.setdefault((plain_name(name), subject), len(self.photos))
             if number == len(self.photos):
                 self.photos.append(Photo(f"{name}#{subject}", self._folder / name, box=box))
             faces.append(number)

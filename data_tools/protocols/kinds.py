@@ -9,6 +9,7 @@ import numpy as np
 
 from data_tools.errors import InputError
 from data_tools.faces.photo import Photo
+from data_tools.sources.folder import plain_name
 
 FOLDS = 10
 
@@ -50,12 +51,12 @@ class Templates:
 class ListedPairs(Protocol):
     """`pairs` (N, 2) points into `videos` if there are any, and otherwise into `photos`.
 
-    `same` and `folds` have an entry for each pair.
+    `same` and `folds` have an entry for each pair. Without folds there is no accuracy.
     """
 
     pairs: np.ndarray
     same: np.ndarray
-    folds: np.ndarray
+    folds: np.ndarray | None
     videos: Templates | None = None
 
 
@@ -103,15 +104,9 @@ class TemplateProtocol(Protocol):
 
 def number_photos(names: Sequence[str], folder: Path) -> tuple[list[Photo], np.ndarray]:
     """A photo for each distinct name, and the number of each name's photo."""
-    keys = [with_plain_ending(name) for name in names]
+    keys = [plain_name(name) for name in names]
     _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
     return [Photo(names[n], folder / names[n]) for n in first], numbers
-
-
-def with_plain_ending(name: str) -> str:
-    """`a/B.JPG` and `a/B.jpg` are one photo."""
-    stem, dot, ending = name.rpartition(".")
-    return stem + dot + ending.lower() if dot and "/" not in ending else name
 
 
 def photo_folder(data: Path, names: Sequence[str]) -> Path:

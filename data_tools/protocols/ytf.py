@@ -8,16 +8,17 @@ import numpy as np
 from data_tools.errors import InputError, first_of
 from data_tools.faces.photo import Photo
 from data_tools.lists import Column, find_file, read_labels, read_list
+from data_tools.progress import note
 from data_tools.protocols.kinds import ListedPairs, Templates, check_folds, photo_folder
 from data_tools.sources.folder import list_photos
 
 PAIRS = (
-    Column("fold", int),
-    Column("pair", int),
-    Column("first"),
-    Column("second"),
-    Column("same", int),
-    Column("corrected", int, optional=True),
+    Column("fold", int, ("split_number", "split")),
+    Column("pair", int, ("pair_number",)),
+    Column("first", str, ("first_name",)),
+    Column("second", str, ("second_name",)),
+    Column("same", int, ("is_same", "original_is_same", "original_label")),
+    Column("corrected", int, ("corrected_is_same", "corrected_label"), optional=True),
 )
 CENTRE_BOX = ("x", "y", "width", "height")
 BOXES = (Column("frame"), Column("unused", None), *(Column(name, float) for name in CENTRE_BOX))
@@ -32,6 +33,11 @@ def read_ytf(data: Path, embedded: Sequence[str] | None = None) -> ListedPairs:
     names = ["splits.txt", "splits_corrected.txt", "meta_data/splits.txt"]
     file = data if data.is_file() else find_file(data, names, "a YTF folder")
     table = read_list(file, PAIRS)
+    if "corrected" in table and not (table.attrs["header"] or "corrected" in file.name.lower()):
+        note(
+            f"{file}: its sixth column is ignored. To score it, put 'corrected' in the file's name"
+        )
+        del table["corrected"]
     same = read_labels(file, table["corrected" if "corrected" in table else "same"])
     folds = table["fold"].to_numpy()
     check_folds(file, same, folds)

@@ -1,21 +1,20 @@
-"""The photos of a folder, and those that a user names one by one."""
+"""The photos of a folder, and what makes two names one photo's."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from os import PathLike
+import re
+import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from data_tools.errors import InputError, first_of
+from data_tools.errors import InputError
 from data_tools.faces.photo import Photo
 
-PhotoLike = str | PathLike[str] | np.ndarray
 PHOTO_SUFFIXES = {
-    ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
-    ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
+    ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpe", ".jpeg",
+    ".jpg", ".mpo", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
 }  # fmt: skip
+# An evaluation's folder has this file, and may have these plots, which are no photos.
+FIGURES_FILE, PLOTS = "figures.json", ("roc.png", "det.png", "cmc.png", "distances.png")
 
 
 def list_photos(folder: Path) -> Iterator[Photo]:
@@ -32,39 +31,29 @@ def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[Pho
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
             continue
-        name = prefix + _printable(entry.name)
+        name = prefix + printable(entry.name)
+        if entry.name in PLOTS and (folder / FIGURES_FILE).exists():
+            continue
         if entry.is_dir():
             yield from _walk(Path(entry.path), f"{name}/", ancestors | {real})
         elif os.path.splitext(entry.name)[1].lower() in PHOTO_SUFFIXES:
             yield Photo(name, Path(entry.path))
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     """Names that aren't UTF-8 can be opened, but not stored or printed as they are."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def one_photo(given: PhotoLike, position: int = 0) -> Photo:
-    """A file is named as it was given, and an array for its position."""
-    if isinstance(given, np.ndarray):
-        return Photo(f"array {position}", Path(f"array {position}"), given)
-    if not Path(given).exists():
-        raise InputError(f"{given}: no such photo or folder")
-    return Photo(_printable(Path(given).as_posix()), Path(given))
+def plain_name(name: str) -> str:
+    """`a/José.JPG` and `a/José.jpg` are one photo, however the é is spelt."""
+    stem, dot, ending = unicodedata.normalize("NFC", name).rpartition(".")
+    return stem + dot + (ending.lower() if dot and "/" not in ending else ending)
 
 
-def list_given(given: PhotoLike | Iterable[PhotoLike]) -> list[Photo]:
-    """Photos, and the photos of folders, which are named from their folder."""
-    is_one = isinstance(given, str | PathLike) or (isinstance(given, np.ndarray) and given.ndim < 4)
-    photos: list[Photo] = []
-    for position, source in enumerate([given] if is_one else given):  # type: ignore[arg-type]
-        photo = one_photo(source, position)  # type: ignore[arg-type]
-        is_folder = photo.content is None and photo.file.is_dir()
-        if not (found := list(list_photos(photo.file)) if is_folder else [photo]):
-            raise InputError(f"{source}: holds no photos")
-        photos += found
-    if repeated := [name for name, count in Counter(p.name for p in photos).items() if count > 1]:
-        raise InputError(
-            f"two photos would be named {first_of(repeated)}; give a common parent folder"
-        )
-    return photos
+def without_ending(name: str) -> str:
+    """Keeps a face's `#subject`."""
+    return _ENDING.sub("", name)
+
+
+_ENDING = re.compile(f"(?i)({'|'.join(map(re.escape, sorted(PHOTO_SUFFIXES)))})(?=#[^/]*$|$)")

@@ -6,6 +6,7 @@ import numpy as np
 
 from data_tools.faces.photo import Photo
 from data_tools.lists import Column, read_list
+from data_tools.sources.folder import plain_name, without_ending
 
 BOX = ("X", "Y", "W", "H")
 POINTS = tuple(f"P{point}{axis}" for point in range(1, 6) for axis in "XY")
@@ -29,11 +30,12 @@ class Annotations:
             pattern = f"loose_{kind}*{split}.csv"
             return _lists(folder, pattern) or _lists(folder.parent, pattern)
 
+        self.files = found("bb") + found("landmark")
         self._boxes = [_Lookup(file, BOX) for file in found("bb")]
         self._points = [_Lookup(file, POINTS, offset=0.5) for file in found("landmark")]
 
     def add_to(self, photo: Photo) -> Photo:
-        key = photo.name.rpartition(".")[0].encode()
+        key = _key(photo.name)
         box, points = (
             next(filter(None, (lookup.get(key) for lookup in lookups)), None)
             for lookups in (self._boxes, self._points)
@@ -46,7 +48,7 @@ class _Lookup:
 
     def __init__(self, file: Path, numbers: tuple[str, ...], offset: float = 0) -> None:
         table = read_list(file, [Column("NAME_ID"), *(Column(name, float) for name in numbers)])
-        keys = np.array([name.encode() for name in table["NAME_ID"]])
+        keys = np.array([_key(name) for name in table["NAME_ID"]])
         order = np.argsort(keys)
         self._keys = keys[order]
         self._rows = table[list(numbers)].to_numpy(np.float32)[order] + offset
@@ -56,6 +58,10 @@ class _Lookup:
             return None
         at = min(int(np.searchsorted(self._keys, key)), len(self._keys) - 1)
         return tuple(self._rows[at].tolist()) if self._keys[at] == key else None
+
+
+def _key(name: str) -> bytes:
+    return without_ending(plain_name(name)).encode()
 
 
 def _lists(folder: Path, pattern: str) -> list[Path]:

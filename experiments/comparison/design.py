@@ -1,55 +1,63 @@
 """What the study trains, and which rows answer which question."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 SEEDS = 3
-SHORT_SCHEDULE = 0.2  # of the backbone's epochs
-YAW_BANDS = ("0-30", "30-60", "60-90")
 SHRUNK_TO = (0.4, 0.2)
 
 
 @dataclass(frozen=True)
 class Row:
-    """Models B and C go on the frozen backbone of row A.
+    """B and C go on a frozen backbone: the `pretrained` face model's, or else that of row A.
 
-    `pooled` averages that map into one cell. The PRN is then only dense layers on A's feature, with
-    the size, losses and steps of B's, but no parts to relate. `faces` is a kind of `Faces`.
+    A `tuned` row trains the pretrained model further. With `pooled`, the PRN is only dense layers
+    on A's own feature. `landmarks` replaces those that the crops came with.
     """
 
     title: str
     model: str = "A"
-    faces: str = "fitted"
+    pretrained: bool = False
+    tuned: bool = False
     pooled: bool = False
-    short: bool = False
+    landmarks: str = ""
     on_shrunk_faces: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def seeds(self) -> range:
-        return range(1 if self.model == "A" else SEEDS)
+        return range(SEEDS if self.tuned or self.model != "A" else 1)
 
 
-def _short(title: str, loss: str, low_resolution: float = 1.0) -> Row:
-    settings = {"backbone.loss": loss, "low_resolution": low_resolution}
-    shrunk = loss == "orientation"
-    return Row(title, faces="arcface", short=True, on_shrunk_faces=shrunk, settings=settings)
+def _tuned(title: str, loss: str, **settings: float) -> Row:
+    more = {"backbone.loss": loss, **settings}
+    return Row(
+        title, pretrained=True, tuned=True, on_shrunk_faces=loss == "orientation", settings=more
+    )
 
 
-ROWS = {
+HEADS = {
     "A": Row("A"),
-    "dense": Row("A with dense layers", "B", pooled=True),
     "B": Row("B", "B"),
     "C": Row("C", "C"),
-    "mesh": Row("B, mesh", "B", "mesh"),
-    "mean": Row("B, mean shape", "B", "mean"),
-    "softmax": _short("Softmax", "softmax"),
-    "arcface": _short("ArcFace", "arcface"),
-    "cosface": _short("CosFace", "cosface"),
-    "adaface": _short("AdaFace", "adaface"),
-    "orientation": _short("Orientation", "orientation"),
-    "sharp": _short("Orientation, no low resolution", "orientation", 0.0),
+    "sum": Row("Parts summed", "B", settings={"prn.pairs": False}),
+    "dense": Row("Dense layers", "B", pooled=True),
+    "mean": Row("B, mean shape", "B", landmarks="mean"),
 }
+ROWS = (
+    {f"face-{name}": replace(row, pretrained=True) for name, row in HEADS.items()}
+    | HEADS
+    | {
+        "mesh": Row("B, mesh", "B", landmarks="mesh"),
+        "cosface": _tuned("CosFace", "cosface"),
+        "softmax": _tuned("Softmax", "softmax"),
+        "arcface": _tuned("ArcFace", "arcface"),
+        "adaface": _tuned("AdaFace", "adaface"),
+        "orientation": _tuned("Orientation", "orientation"),
+        "blurred": _tuned("Orientation, low resolution", "orientation", low_resolution=1.0),
+    }
+)
+ALSO_CALLED = {"sharp": "orientation"}
 
 
 class Question(NamedTuple):
@@ -65,30 +73,29 @@ USUAL = {
     "cross_pose/eer": "Cross-pose EER",
     "cross_pose/tar": "TAR at FAR 0.01",
 }
-MARGINS = {"cosface": None} | dict.fromkeys(
-    ["softmax", "arcface", "adaface", "orientation"], "cosface"
-)
+MARGINS: dict[str, str | None] = {"cosface": "face-A"}
+MARGINS |= dict.fromkeys(["softmax", "arcface", "adaface", "orientation"], "cosface")
+
+
+def _on_both(rows: dict[str, str | None]) -> dict[str, str | None]:
+    return {f"face-{name}": other and f"face-{other}" for name, other in rows.items()} | rows
+
+
 QUESTIONS = (
-    Question("Do B and C beat A?", {"A": None, "B": "A", "C": "A"}, USUAL),
-    Question("Do the relations help?", {"A": None, "dense": "A", "B": "dense", "C": "B"}, USUAL),
+    Question("Do B and C beat A?", _on_both({"A": None, "B": "A", "C": "A"}), USUAL),
+    Question("Do the pairs help?", _on_both({"dense": "A", "sum": "dense", "B": "sum"}), USUAL),
     Question(
         "Does the identity state help?",
-        {"B": None, "C": "B"},
-        {"validation/classifier": "PRN's classifier", "validation/nearest": "Nearest mean"},
+        _on_both({"B": None, "C": "B"}),
+        USUAL | {"relational/eer": "The PRN alone, EER"},
     ),
-    Question("Do the landmarks matter?", {"B": None, "mesh": "B", "mean": "B"}, USUAL),
-    Question("Does the margin help?", MARGINS, USUAL),
+    Question("Do the landmarks matter?", _on_both({"mean": "B"}) | {"mesh": "B"}, USUAL),
     Question(
-        "Does the margin help, by pose?",
-        MARGINS,
-        {f"yaw {band}/eer": f"EER, {band}°" for band in YAW_BANDS}
-        | {f"{view}/eer": f"EER, {view}" for view in ("frontal-frontal", "frontal-profile")},
+        "Does the margin help?", MARGINS, USUAL | {"frontal-profile/eer": "Frontal–profile EER"}
     ),
     Question(
         "Does the augmentation help?",
-        {"sharp": None, "orientation": "sharp"},
-        USUAL
-        | {f"lfw {scale:.0%}/accuracy": f"LFW at {scale:.0%}" for scale in SHRUNK_TO}
-        | {f"cross_pose {scale:.0%}/eer": f"EER at {scale:.0%}" for scale in SHRUNK_TO},
+        {"orientation": None, "blurred": "orientation"},
+        USUAL | {f"cross_pose {scale:.0%}/eer": f"EER at {scale:.0%}" for scale in SHRUNK_TO},
     ),
 )

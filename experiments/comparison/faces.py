@@ -1,15 +1,16 @@
 """The study's faces. Rows that are compared see the same crops."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 import data_tools
-from comparison import sets
+from comparison import records, sets
+from comparison.design import Row
 from data_tools import Face, Preparation, PreparedSet
 from data_tools.faces.decoding import encode_crop
 from data_tools.faces.finder import Finder
@@ -18,58 +19,71 @@ from data_tools.prepared.store import DATABASE
 from data_tools.protocols.benchmarks import faces_of
 from data_tools.protocols.kinds import Protocol
 
-AS_PREPARED = {"fitted": Preparation("paper"), "arcface": Preparation("arcface")}
+# The pretrained model's crops, and those that the study trains a backbone on.
+CROPS = {True: Preparation("arcface", "mesh"), False: Preparation("paper", "fitted")}
+
+MESHED = Preparation("paper", "mesh")
 
 
 @dataclass
 class Faces:
-    """The paper's crops with "fitted" or "mesh" landmarks, or the training faces' "mean" shape.
-
-    The fourth `kind` is "arcface": the 112×112 crops that the margins were published on.
-    """
+    """A row's crops, with their own landmarks, the mesh's, or the training faces' mean shape."""
 
     photos: Path
     work: Path
     mesh_model: Path | None
-    _found: dict[tuple[int, Preparation], list[Face]] = field(default_factory=dict)
 
-    def training_set(self, kind: str) -> Path:
-        folder = self.work / f"train-{kind}"
-        if kind in AS_PREPARED:
-            data_tools.prepare(self.photos, folder, align=AS_PREPARED[kind].align)
-        elif not (folder / DATABASE).exists():
-            fitted = self.training_set("fitted")
-            ids, faces = read_set(fitted)
-            if kind == "mesh":
-                by_mesh = self.work / "aligned-by-mesh"
-                data_tools.prepare(
-                    self.photos, by_mesh, landmarks="mesh", mesh_model=self.mesh_model
-                )
-                points = _in_crops_of(faces, read_set(by_mesh)[1])
-            else:
-                points = [self._mean_shape] * len(faces)
-            sets.with_landmarks(fitted, dict(zip(ids, points, strict=True)), folder)
+    def training_set(self, row: Row) -> Path:
+        plain = self._prepared(CROPS[row.pretrained])
+        if not row.landmarks:
+            return plain
+        if not ((folder := plain.with_name(f"{plain.name}-{row.landmarks}")) / DATABASE).exists():
+            ids, faces = read_set(plain)
+            sets.with_landmarks(
+                plain,
+                dict(
+                    zip(
+                        ids,
+                        self._landmarks(row, faces, lambda: read_set(self._prepared(MESHED))[1]),
+                        strict=True,
+                    )
+                ),
+                folder,
+            )
         return folder
 
-    def test_faces(self, protocol: Protocol, kind: str) -> list[Face]:
-        if kind in AS_PREPARED:
-            return self._find(protocol, AS_PREPARED[kind])
-        faces = self.test_faces(protocol, "fitted")
-        if kind == "mesh":
-            points = _in_crops_of(faces, self._find(protocol, Preparation("paper", "mesh")))
-        else:
-            points = [self._mean_shape] * len(faces)
+    def test_faces(self, name: str, protocol: Protocol, row: Row) -> list[Face]:
+        faces = self._found(name, protocol, CROPS[row.pretrained])
+        if not row.landmarks:
+            return faces
+        points = self._landmarks(row, faces, partial(self._found, name, protocol, MESHED))
         return [replace(face, landmarks=p) for face, p in zip(faces, points, strict=True)]
 
-    @cached_property
-    def _mean_shape(self) -> np.ndarray:
-        _, faces = read_set(self.training_set("fitted"))
-        return np.mean([face.landmarks for face in faces], axis=0)
+    def _landmarks(
+        self, row: Row, faces: Sequence[Face], meshed: Callable[[], list[Face]]
+    ) -> list[np.ndarray]:
+        if row.landmarks == "mesh":
+            return _in_crops_of(faces, meshed())
+        _, trained_on = read_set(self.training_set(replace(row, landmarks="")))
+        return [np.mean([face.landmarks for face in trained_on], axis=0)] * len(faces)
 
-    def _find(self, protocol: Protocol, preparation: Preparation) -> list[Face]:
-        if (key := (id(protocol), preparation)) not in self._found:
-            self._found[key] = faces_of(protocol, Finder.of(preparation, self.mesh_model))
-        return self._found[key]
+    def _prepared(self, how: Preparation) -> Path:
+        folder, mesh = (
+            self.work / f"train-{how.align}-{how.landmarks}",
+            self.mesh_model if how.landmarks == "mesh" else None,
+        )
+        data_tools.prepare(
+            self.photos, folder, align=how.align, landmarks=how.landmarks, mesh_model=mesh
+        )
+        return folder
+
+    def _found(self, name: str, protocol: Protocol, how: Preparation) -> list[Face]:
+        """Kept on disk, with the stand-ins for undetected faces that a prepared set leaves out."""
+        scored_on = records.digest(photo.name for photo in protocol.photos)
+        folder = self.work / f"{name}-{scored_on}-{how.align}-{how.landmarks}"
+        if not (folder / DATABASE).exists():
+            sets.of_faces(faces_of(protocol, Finder.of(how, self.mesh_model)), how, folder)
+        return read_set(folder)[1]
 
 
 def read_set(folder: Path) -> tuple[list[int], list[Face]]:

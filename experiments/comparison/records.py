@@ -7,19 +7,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import prn_keras
-from comparison.resampling import Figure
+import numpy as np
+
 from data_tools import InputError
 from data_tools.errors import check_version
 from data_tools.writing import written_aside
+from prn_keras.evaluation.resampling import Figure
 from prn_keras.models import STAGES
-from prn_keras.runs.description import stored_fields
-from prn_keras.runs.folder import finished_run, is_finished
-from prn_keras.runs.presets import stored_config
 from prn_keras.runs.settings import Config
 from prn_keras.training.saving.resuming import FREE_TO_CHANGE
 
-FORMAT_VERSION = 1
+RECORD_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -36,12 +34,12 @@ class Record:
 
     def check(self, file: Path, config: Config | None, scored_on: str) -> None:
         if config:
-            _check_settings(file, self.run["model"], self.settings, config)
+            check_settings(file, self.run["model"], self.settings, config)
         if scored_on != self.scored_on:
             raise InputError(f"{file}: was scored on other faces; use another --results")
 
     def write(self, file: Path) -> None:
-        fields = {"format_version": FORMAT_VERSION, **asdict(self)}
+        fields = {"format_version": RECORD_VERSION, **asdict(self)}
         lines = [f"{json.dumps(name)}: {json.dumps(value)}" for name, value in fields.items()]
         with written_aside(file) as aside:
             aside.write_text("{\n" + ",\n".join(lines) + "\n}\n")
@@ -59,7 +57,7 @@ def read_record(file: Path) -> Record:
         )
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{file}: damaged, or not a results file") from error
-    check_version(file, version, FORMAT_VERSION)
+    check_version(file, version, RECORD_VERSION)
     return record
 
 
@@ -71,11 +69,17 @@ def digest(names: Iterable[str]) -> str:
     return hashlib.sha256("\n".join(names).encode()).hexdigest()[:16]
 
 
-def record_of(run: Path, scored_on: str, figures: dict[str, Figure]) -> Record:
-    described = stored_fields(finished_run(run))
-    if described["backbone_from"]:  # a path of this machine's
-        described["backbone_from"] = Path(described["backbone_from"]).name
-    return Record(described, settings_of(stored_config(run)), scored_on, figures)
+def record_of(
+    run: dict[str, Any], config: Config, scored_on: str, figures: dict[str, Figure]
+) -> Record:
+    """Without this machine's paths."""
+    run = run | {key: Path(run[key]).name for key in ("backbone_from", "init_from") if run.get(key)}
+    if imported := run.get("imported"):
+        run["imported"] = imported | {"source": Path(imported["source"]).name}
+    short = {
+        n: Figure(round(f.value, 6), np.round(f.replicates, 4).tolist()) for n, f in figures.items()
+    }
+    return Record(run, settings_of(config), scored_on, short)
 
 
 def settings_of(config: Config) -> dict[str, Any]:
@@ -87,18 +91,10 @@ def settings_of(config: Config) -> dict[str, Any]:
     }
 
 
-def _check_settings(where: Path, model: str, found: dict[str, Any], config: Config) -> None:
-    """The settings of a stage that the model doesn't have may differ."""
+def check_settings(where: Path, model: str, found: dict[str, Any], config: Config) -> None:
+    """Only those of the model's own stages count: a backbone alone has no heads' settings."""
     wanted, other_stages = settings_of(config), set(STAGES["C"]) - set(STAGES[model])
+    other_stages |= {"normalize_local", "cell_mapping", "region"} if model == "A" else {"backbone"}
     used = [name for name in found | wanted if name.split(".")[0] not in other_stages]
     if changed := sorted(name for name in used if found.get(name) != wanted.get(name)):
         raise InputError(f"{where}: was made with another {changed[0]}; move it away to redo it")
-
-
-def finish_training(
-    model: str, data: Path, run: Path, config: Config, backbone: Path | None = None
-) -> None:
-    if is_finished(run):
-        _check_settings(run, model, settings_of(stored_config(run)), config)
-    else:
-        prn_keras.train(model, data, run, config, backbone=backbone)

@@ -1,85 +1,78 @@
-"""Training and scoring the rows of the study that have no results file yet."""
+"""Making the rows that have no results file yet."""
 
-import hashlib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby, product
 from pathlib import Path
-from typing import Any
 
-import prn_keras
-from comparison import records, scoring
-from comparison.design import ROWS, SHORT_SCHEDULE, Row
+from comparison import design, records
+from comparison.design import ROWS, Row
 from comparison.faces import Faces
-from comparison.measures import Embed, measure, validation_accuracy
+from comparison.measures import measure
+from comparison.workshop import Trained, Workshop
+from data_tools.errors import InputError, first_of
 from data_tools.progress import note
 from data_tools.protocols.kinds import AllPairs, ListedPairs
-from data_tools.writing import written_aside
-from prn_keras.runs.folder import KERAS_FILE
+from prn_keras.runs.folder import is_finished
 from prn_keras.runs.settings import Config
+from prn_keras.training.start import Start
 
 
 @dataclass(frozen=True)
 class Study:
+    """`recipe` trains a backbone, and `tuning` is for the rows on the imported run `pretrained`."""
+
     recipe: Config
+    tuning: Config
+    pretrained: Path | None
     faces: Faces
     lfw: ListedPairs
     cross_pose: AllPairs
     work: Path
     results: Path
+    workshop: Workshop = field(default_factory=Workshop)
 
-    def run(self, names: Iterable[str]) -> None:
+    def run(self, names: Sequence[str]) -> None:
+        if not self.pretrained and (needing := [name for name in names if ROWS[name].pretrained]):
+            raise InputError(f"the row {first_of(needing)} needs --pretrained")
         scored_on = records.digest(p.name for p in self.lfw.photos + self.cross_pose.photos)
         for name, row in ROWS.items():  # before any work, so that two recipes never mix
-            for seed in row.seeds:
+            for seed in row.seeds if name != "face-A" else ():
                 if (file := records.study_file(self.results, name, seed)).exists():
                     records.read_record(file).check(file, self._config(row, seed), scored_on)
-        for name in names:
-            for seed in ROWS[name].seeds:
-                if not (file := records.study_file(self.results, name, seed)).exists():
+        # Rows that share a frozen part come together, and among them each seed's.
+        for _, together in groupby(names, lambda name: (ROWS[name].pretrained, ROWS[name].tuned)):
+            for seed, name in product(range(design.SEEDS), list(together)):
+                if (
+                    seed in ROWS[name].seeds
+                    and not (file := records.study_file(self.results, name, seed)).exists()
+                ):
                     note(f"Row {name}, seed {seed}")
                     self._record(name, seed, scored_on).write(file)
 
     def _record(self, name: str, seed: int, scored_on: str) -> records.Record:
-        row, run = ROWS[name], self._train(name, seed)
-        embed = partial(scoring.embed, mirror=False) if row.short else self._embed_on_a
-        figures = measure(embed, run, row, self.faces, self.lfw, self.cross_pose)
-        if name in ("B", "C"):
-            data = self.faces.training_set(row.faces)
-            figures |= validation_accuracy(embed, run, data, self.recipe.validation_share)
-        record = records.record_of(run, scored_on, figures)
-        if not row.short:  # another machine has to train A again, and gets other weights
-            with (self._train("A", 0) / KERAS_FILE).open("rb") as stream:
-                record.run["backbone_digest"] = hashlib.file_digest(stream, "sha256").hexdigest()
-        return record
+        row, trained = ROWS[name], self._train(name, seed)
+        embed = partial(self.workshop.embed, trained, mirror=not row.pretrained)
+        figures = measure(embed, row, self.faces, self.lfw, self.cross_pose)
+        # Another machine has to train A again, and gets other weights.
+        run = trained.run | {"backbone_digest": trained.frozen[0]}
+        return records.record_of(run, trained.config, scored_on, figures)
 
-    @cached_property
-    def _embed_on_a(self) -> Embed:
-        from comparison.shared_backbone import SharedBackbone
-
-        return SharedBackbone(self._train("A", 0), self.recipe.cache_gb).embed
-
-    def _train(self, name: str, seed: int) -> Path:
-        row, run, backbone = ROWS[name], self.work / "runs" / f"{name}-{seed}", None
-        if row.model != "A":
-            backbone = self._pooled_backbone() if row.pooled else self._train("A", 0)
-        data = self.faces.training_set(row.faces)
-        records.finish_training(row.model, data, run, self._config(row, seed), backbone)
-        return run
+    def _train(self, name: str, seed: int) -> Trained:
+        row, out = ROWS[name], self.work / "runs" / f"{name}-{seed}"
+        base = self.pretrained if row.pretrained else self.work / "runs/A-0"
+        if name == "face-A":
+            return self.workshop.load(Path(str(base)))
+        if name != "A" and not is_finished(Path(str(base))):
+            self._train("A", 0)
+        start = Start() if name == "A" else Start.of(*((None, base) if row.tuned else (base, None)))
+        data, config = self.faces.training_set(row), self._config(row, seed)
+        trained = self.workshop.train(
+            row.model, data, out, config, start, pooled=row.pooled, export=name == "A"
+        )
+        return self.workshop.load(out) if name == "A" else trained
 
     def _config(self, row: Row, seed: int) -> Config:
-        changes: Mapping[str, Any] = row.settings | {"seed": self.recipe.seed + seed}
-        if row.short:
-            changes = {**changes, "backbone.epochs": self.recipe.backbone.epochs * SHORT_SCHEDULE}
-        return self.recipe.changed(changes)
-
-    def _pooled_backbone(self) -> Path:
-        run = self._train("A", 0)
-        if not (file := self.work / "pooled.keras").exists():
-            import keras
-
-            backbone = prn_keras.load_model(run).get_layer("backbone")
-            pool = keras.layers.GlobalAveragePooling2D(keepdims=True)
-            with written_aside(file) as aside:
-                keras.Model(backbone.input, pool(backbone.output)).save(aside)
-        return file
+        recipe = self.tuning if row.pretrained else self.recipe
+        return recipe.changed(row.settings | {"seed": recipe.seed + seed})

@@ -1,20 +1,14 @@
-"""Embedding faces that are already aligned, and scoring every pair of them."""
-
-from collections.abc import Sequence
-from pathlib import Path
+"""Figures with their replicates over people, from faces that are already embedded."""
 
 import numpy as np
 
-from comparison.resampling import Figure, Pairs, error_rates
-from data_tools import Face
+from data_tools.protocols.kinds import ListedPairs
+from prn_keras.evaluation.resampling import Figure, resample, share_of
+from prn_keras.evaluation.scored import Pairs
+from prn_keras.evaluation.templates import listed_distances
 from prn_keras.inference.distances import distance_matrix
-from prn_keras.inference.embedder import Embedder
 
-
-def embed(
-    run: Path, faces: Sequence[Face], feature: str = "embedding", mirror: bool = True
-) -> np.ndarray:
-    return Embedder.load(run, feature, mirror).embed_faces(faces)
+NAMES = {"eer": "eer", "tar_at_far_0.01": "tar"}
 
 
 def score_all_pairs(
@@ -22,6 +16,14 @@ def score_all_pairs(
 ) -> dict[str, Figure]:
     """Keyed `NAME/eer` and `NAME/tar`. `keep` (faces, faces) says which pairs count."""
     i, j = np.nonzero(np.triu(np.ones((len(rows),) * 2, bool) if keep is None else keep, 1))
-    pairs = Pairs(labels[i], labels[j], int(labels.max()) + 1)
-    rates = error_rates(distance_matrix(rows, rows)[i, j], pairs)
-    return {f"{name}/{rate}": figure for rate, figure in rates.items()}
+    found = resample(Pairs(i, j, labels[i] == labels[j], distance_matrix(rows, rows)[i, j]), labels)
+    return {f"{name}/{short}": found[key] for key, short in NAMES.items() if key in found}
+
+
+def lfw_accuracy(rows: np.ndarray, lfw: ListedPairs) -> Figure:
+    people, (first, second) = (
+        np.unique([p.person for p in lfw.photos], return_inverse=True)[1],
+        lfw.pairs.T,
+    )
+    pairs = Pairs(first, second, lfw.same, listed_distances(rows, first, second), lfw.folds)
+    return share_of(np.asarray(pairs.right()), pairs, people)

@@ -1,4 +1,4 @@
-"""Prepared sets made from another, with the same crops."""
+"""Prepared sets made from faces that are already aligned."""
 
 import shutil
 import sqlite3
@@ -8,7 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from data_tools.faces.face import Face
+from data_tools.faces.preparation import Preparation
 from data_tools.prepared.store import DATABASE, POINT_TYPE
+from data_tools.prepared.writer import SetWriter
 from data_tools.writing import written_aside
 
 
@@ -22,6 +25,15 @@ def with_landmarks(prepared: Path, landmarks: dict[int, np.ndarray], out: Path) 
     rows = [(points.astype(POINT_TYPE).tobytes(), id_) for id_, points in landmarks.items()]
     with _copy(prepared, out) as db:
         db.executemany("UPDATE crops SET landmarks = ? WHERE id = ?", rows)
+
+
+def of_faces(faces: Sequence[Face], preparation: Preparation, out: Path) -> None:
+    """In their order, under made-up paths."""
+    with written_aside(out / DATABASE) as aside, closing(sqlite3.connect(aside)) as db:
+        writer = SetWriter(db, out, preparation)
+        for n, face in enumerate(faces):
+            writer.add_face(f"all/{n:09d}", "all", 0, face)
+        writer.commit(finished=True)
 
 
 @contextmanager

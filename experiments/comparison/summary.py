@@ -2,16 +2,14 @@
 
 from pathlib import Path
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Plot
 
-from comparison.design import QUESTIONS, ROWS, Question
+from comparison.design import QUESTIONS, ROWS, USUAL, Question
 from comparison.records import Record, read_record, study_file
-from comparison.resampling import Figure, difference, mean
+from prn_keras.evaluation.resampling import Figure, mean_figure
 from prn_keras.reporting.plots.saving import COLOURS, save_figure
 
 Results = dict[str, list[Record]]
-MARKERS = "osD^v<>"
 
 
 def read_results(folder: Path) -> Results:
@@ -26,10 +24,11 @@ def tables(results: Results) -> str:
     """Markdown. A cell is a percentage, then its difference in points with the 95% interval."""
     lines = []
     for question in QUESTIONS:
-        headings = ["Row", "Seeds", "Against", *question.measures.values()]
+        headings = ["Backbone", "Row", "Seeds", "Against", *question.measures.values()]
         lines += [f"### {question.title}", "", _line(headings), "|---" * len(headings) + "|"]
         for name, baseline in question.rows.items():
             start = [
+                _backbone(name),
                 ROWS[name].title,
                 str(len(results[name])),
                 ROWS[baseline].title if baseline else "",
@@ -39,8 +38,9 @@ def tables(results: Results) -> str:
             )
         if any(len(results[name]) > 1 for name in question.rows):
             ranges = [_widest_range(results, question, m) for m in question.measures]
-            lines.append(_line(["Widest range of one row's seeds", "", "", *ranges]))
-        backbones = {r.run["backbone_digest"] for name in question.rows for r in results[name]}
+            lines.append(_line(["", "Widest range of one row's seeds", "", "", *ranges]))
+        own = [name for name in question.rows if not ROWS[name].pretrained]
+        backbones = {r.run["backbone_digest"] for name in own for r in results[name]}
         if len(backbones) > 1:
             lines += ["", f"These rows are on {len(backbones)} separate trainings of A's backbone."]
         lines.append("")
@@ -48,41 +48,41 @@ def tables(results: Results) -> str:
 
 
 def plot(results: Results, file: Path) -> None:
-    heights = [2 + len(q.measures) * (len(q.rows) - 1) / 2 for q in QUESTIONS]
-    figure = Plot(figsize=(8, 0.3 * sum(heights) + 4), layout="constrained")
-    panels = figure.subplots(len(QUESTIONS), height_ratios=heights, squeeze=False)[:, 0]
-    for axes, question in zip(panels, QUESTIONS, strict=True):
-        _panel(axes, question, results)
-    panels[-1].set_xlabel("Gain in percentage points (for EER, its fall), with the 95% interval")
+    """Every comparison once, with a panel for each of the usual measures."""
+    every = dict.fromkeys(
+        (name, other) for q in QUESTIONS for name, other in q.rows.items() if other
+    )
+    compared = [(name, other) for name, other in every if results[name] and results[other]]
+    compared.sort(key=lambda pair: (ROWS[pair[0]].tuned, not ROWS[pair[0]].pretrained))
+    figure = Plot(figsize=(10, 1.1 + 0.24 * len(compared)), layout="constrained")
+    panels = figure.subplots(1, len(USUAL), sharey=True)
+    for axes, (measure, heading) in zip(panels, USUAL.items(), strict=True):
+        for y, (name, other) in enumerate(compared):
+            if change := _change(results, name, other, measure):
+                gain = 100 * change.value * (-1 if measure.endswith("/eer") else 1)
+                colour = COLOURS[2 if ROWS[name].tuned else not ROWS[name].pretrained]
+                axes.errorbar(gain, y, xerr=100 * change.margin, fmt="o", ms=4, color=colour)
+        axes.axvline(0, color="black", linewidth=0.6)
+        axes.grid(axis="y", alpha=0.3)
+        axes.set_title(heading, fontsize=10)
+    labels = [
+        f"{_backbone(name)}: {ROWS[name].title} − {ROWS[other].title}" for name, other in compared
+    ]
+    panels[0].set_yticks(range(len(compared)), labels, fontsize=9)
+    panels[0].invert_yaxis()
+    figure.supxlabel("Gain in points (for EER, its fall), with the 95% interval", fontsize=10)
     save_figure(figure, file)
 
 
-def _panel(axes: Axes, question: Question, results: Results) -> None:
-    compared = {name: baseline for name, baseline in question.rows.items() if baseline}
-    for n, (measure, heading) in enumerate(question.measures.items()):
-        offset, points = 0.8 * ((n + 0.5) / len(question.measures) - 0.5), []
-        for y, (name, baseline) in enumerate(compared.items()):
-            if change := _change(results, name, baseline, measure):
-                gain = -change[0] if measure.endswith("/eer") else change[0]
-                points.append((100 * gain, y + offset, 100 * change[1]))
-        if points:
-            gains, ys, margins = zip(*points, strict=True)
-            colour = COLOURS[n % len(COLOURS)]
-            axes.errorbar(gains, ys, xerr=margins, fmt=MARKERS[n], ms=4, c=colour, label=heading)
-    labels = [f"{ROWS[name].title}\n− {ROWS[other].title}" for name, other in compared.items()]
-    axes.set_yticks(range(len(compared)), labels, fontsize=9)
-    axes.set_ylim(len(compared) - 0.5, -0.5)
-    axes.axvline(0, color="black", linewidth=0.6)
-    axes.set_title(question.title, loc="left", fontsize=11)
-    if axes.containers:
-        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
+def _backbone(name: str) -> str:
+    return "Tuned" if ROWS[name].tuned else "Imported" if ROWS[name].pretrained else "cpu"
 
 
 def _cell(results: Results, name: str, baseline: str | None, measure: str) -> str:
     if not (figure := _over_seeds(results[name], measure)):
         return "too few pairs" if results[name] else "not run"
     change = _change(results, name, baseline, measure) if baseline else None
-    interval = f" ({100 * change[0]:+.2f} ± {100 * change[1]:.2f})" if change else ""
+    interval = f" ({100 * change.value:+.2f} ± {100 * change.margin:.2f})" if change else ""
     return f"{100 * figure.value:.2f}{interval}"
 
 
@@ -93,13 +93,13 @@ def _widest_range(results: Results, question: Question, measure: str) -> str:
     return f"{100 * max(ranges):.2f}" if ranges else ""
 
 
-def _change(results: Results, name: str, baseline: str, measure: str) -> tuple[float, float] | None:
+def _change(results: Results, name: str, baseline: str, measure: str) -> Figure | None:
     ours, theirs = (_over_seeds(results[row], measure) for row in (name, baseline))
-    return difference(ours, theirs) if ours and theirs and ours.replicates else None
+    return ours.less(theirs) if ours and theirs else None
 
 
 def _over_seeds(records: list[Record], measure: str) -> Figure | None:
-    return mean(figures) if (figures := _by_seed(records, measure)) else None
+    return mean_figure(figures) if (figures := _by_seed(records, measure)) else None
 
 
 def _by_seed(records: list[Record], measure: str) -> list[Figure]:

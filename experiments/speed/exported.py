@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+from argparse import Namespace
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -13,14 +14,15 @@ import tensorflow as tf
 
 import prn_keras
 from prn_keras.export.saved_model import export_saved_model
-from prn_keras.inference.saved_model import SavedModel
+from prn_keras.inference.networks import SavedModel
 from prn_keras.models.face_model import FaceModel
 from speed.timing import median_seconds, real_faces
 
 MATRIX_SIDE = 4096
 
 
-def measure(prepared: Path) -> Iterator[str]:
+def measure(args: Namespace) -> Iterator[str]:
+    prepared = args.data
     backbone = prn_keras.build_backbone()
     for layer in backbone.layers:
         if isinstance(layer, keras.layers.BatchNormalization):

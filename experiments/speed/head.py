@@ -1,7 +1,7 @@
 """The PRN at the paper's size, against the literal form (batch 16, real landmarks)."""
 
+from argparse import Namespace
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -14,7 +14,8 @@ from speed.timing import median_seconds, real_faces
 BATCH_SIZE = 16
 
 
-def measure(prepared: Path) -> Iterator[str]:
+def measure(args: Namespace) -> Iterator[str]:
+    prepared = args.data
     maps = np.random.default_rng(0).random((BATCH_SIZE, 9, 9, 2048), np.float32)
     inputs = [tf.constant(maps), tf.constant(real_faces(prepared, BATCH_SIZE)["landmarks"])]
     fast = prn_keras.build_prn()

@@ -1,22 +1,22 @@
 """`prn evaluate ijbb --embeddings` at IJB-B's size, on made-up lists and embeddings."""
 
 import json
-import subprocess
 import tempfile
 import time
+from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from speed.timing import PRN, peak_gigabytes
+from speed.timing import PRN, run_watched
 
 FACES, SIZE, SUBJECTS, PROBES, IMPOSTORS = 227_630, 1024, 1845, 10_270, 8_000_000
 USUAL_BATCH = 100_000
 
 
-def measure(_: Path) -> Iterator[str]:
+def measure(_: Namespace) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
         templates, pairs, same = _write_benchmark(Path(scratch))
         runs = sorted((_run_command(scratch) for _ in range(3)), key=lambda run: run[0])
@@ -36,12 +36,8 @@ def measure(_: Path) -> Iterator[str]:
 def _run_command(folder: str) -> tuple[float, float, dict]:
     """Its seconds, peak gigabytes and figures."""
     command = [*PRN, "evaluate", "ijbb", folder, f"--embeddings={folder}/e.npz", "--json"]
-    start, gigabytes = time.perf_counter(), 0.0
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        while process.poll() is None:
-            gigabytes = max(gigabytes, peak_gigabytes(process))
-            time.sleep(0.01)
-        return time.perf_counter() - start, gigabytes, json.loads(process.communicate()[0])
+    seconds, megabytes, output = run_watched(command)
+    return seconds, megabytes / 1000, json.loads(output)
 
 
 def _write_benchmark(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import tempfile
 import time
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -12,7 +13,8 @@ import cv2
 
 import prn_keras
 from data_tools import PreparedSet
-from data_tools.prepared.store import DATABASE, SetWriter
+from data_tools.prepared.store import DATABASE
+from data_tools.prepared.writer import SetWriter
 from prn_keras.training.data.batches import Batches
 from speed.pipeline import STEPS, reader
 from speed.timing import PRN, median_seconds, peak_gigabytes
@@ -20,7 +22,8 @@ from speed.timing import PRN, median_seconds, peak_gigabytes
 PEOPLE, STEPS_WATCHED = 8630, 20
 
 
-def measure(prepared: Path) -> Iterator[str]:
+def measure(args: Namespace) -> Iterator[str]:
+    prepared = args.data
     config, readers = prn_keras.load_config("paper"), {}
     with ExitStack() as stack:
         for rows in (300_000, 3_000_000):

@@ -2,11 +2,11 @@
 
 import itertools
 import os
+from argparse import Namespace
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import prn_keras
 from data_tools import PreparedSet
@@ -17,7 +17,8 @@ STEPS = 60
 ONLY_LOW_RESOLUTION = {"jitter": 0, "random_background": 0, "recolour": 0, "low_resolution": 1}
 
 
-def measure(prepared: Path) -> Iterator[str]:
+def measure(args: Namespace) -> Iterator[str]:
+    prepared = args.data
     recipes = {
         "paper (mirroring)": prn_keras.load_config("paper"),
         "low resolution for every face": prn_keras.load_config("cpu", None, ONLY_LOW_RESOLUTION),

@@ -1,11 +1,15 @@
 """What the measurements share."""
 
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,3 +41,32 @@ def peak_gigabytes(process: subprocess.Popen) -> float:
         if line.startswith("VmHWM"):
             return int(line.split()[1]) * 1024 / 1e9
     return 0.0
+
+
+def run_watched(command: Sequence[Any]) -> tuple[float, float, str]:
+    """Its seconds, the peak megabytes of it and its workers together, and its output."""
+    start, peak = time.perf_counter(), 0.0
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages:
+        with subprocess.Popen(list(map(str, command)), stdout=output, stderr=messages) as process:
+            while process.poll() is None:
+                peak = max(peak, _megabytes(process.pid))
+                time.sleep(0.02)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        messages.seek(0)
+        if process.returncode:
+            sys.exit(messages.read())
+        return seconds, peak, output.read()
+
+
+def _megabytes(pid: int | str) -> float:
+    try:
+        own = (
+            int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
+        )
+        children = (
+            task.read_text().split() for task in Path(f"/proc/{pid}/task").glob("*/children")
+        )
+        return own + sum(map(_megabytes, chain.from_iterable(children)))
+    except OSError:  # it has just ended
+        return 0.0

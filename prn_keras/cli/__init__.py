@@ -1,9 +1,11 @@
-"""The `prn` command: parse, call, print. Nothing heavy is imported until a command runs."""
+"""The `prn` command: parse, call, print. A command's module is imported only when it runs."""
 
+import os
+import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
 
-from data_tools.environment import silence_tensorflow
+from data_tools.environment import silence_libraries
 from data_tools.errors import InputError
 from data_tools.progress import note
 from prn_keras.cli.parser import build_parser
@@ -11,9 +13,11 @@ from prn_keras.cli.parser import build_parser
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(argv))
-    silence_tensorflow()
+    silence_libraries()
+    if not options["command"].endswith(":train") and "tensorflow" not in sys.modules:
+        os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")  # the other commands use one at most
     try:
-        resolve_name(f"prn_keras.cli.commands:{options.pop('command')}")(**options)
+        resolve_name(options.pop("command"))(**options)
     except InputError as error:
         return _fail(str(error))
     except OSError as error:

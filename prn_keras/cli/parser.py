@@ -1,21 +1,48 @@
 """The commands' arguments and help."""
 
 import argparse
-import keyword
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-MODEL = "MODEL", "a run folder or a SavedModel"
-PEOPLE = "a folder per person, or its embeddings file"
+MODEL = "MODEL", "a run folder, a SavedModel or an exported .onnx file"
+PEOPLE = "a folder per person, its prepared set, or its embeddings file"
 PHOTOS = "PHOTO", "a photo or a folder of photos"
 PICTURE = "FILE", "a .png, .svg or .pdf file"
 # The options that several commands take.
 SHARED: dict[str, dict[str, Any]] = {
     "--json": {"action": "store_true", "dest": "as_json", "help": "print the result as JSON"},
     "--mesh-model": {"metavar": "FILE", "help": "in place of its download"},
+    "--detector": {
+        "metavar": "mtcnn|yunet",
+        "type": str.lower,
+        "help": "default: the model's, or mtcnn",
+    },
+    "--detector-model": {"metavar": "FILE", "help": "YuNet's, in place of its download"},
     "--threshold": {"type": float, "help": "default: the model's"},
     "--feature": {"choices": ("embedding", "relational"), "help": "relational: the PRN's output"},
 }
+
+
+INPUTS = {
+    "--model",
+    "--embeddings",
+    "--data",
+    "--backbone",
+    "--init",
+    "--config",
+    "--exclude",
+    "--groups",
+    "--score",
+}
+
+
+class _Once(argparse.Action):
+    """By default, a second --model would replace the first in silence."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest, self.default) is not self.default:
+            parser.error(f"{flag} is given twice, and takes one value")
+        setattr(namespace, self.dest, values)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,35 +60,55 @@ def build_parser() -> argparse.ArgumentParser:
     group = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, *shared: str) -> Callable[..., Any]:
-        subparser = group.add_parser(name, help=summary, description=summary)
-        subparser.set_defaults(command=f"{name}_" if keyword.iskeyword(name) else name)
+        """`name` is the module and the function that run it."""
+        subparser = group.add_parser(
+            name.partition(":")[2].strip("_"), help=summary, description=summary
+        )
+        subparser.set_defaults(command=f"{__package__}.{name}")
         for flag in shared:
             subparser.add_argument(flag, **SHARED[flag])
-        return lambda name, metavar, text, **more: subparser.add_argument(
-            name, help=text, **({"metavar": metavar} if metavar else {}), **more
-        )
 
-    finding = ("--mesh-model",)
-    add = command("demo", "Train and score models A, B and C on ORL's faces.")
+        def add(flag: str, metavar: Any, text: str, **more: Any) -> None:
+            more |= {"action": _Once} if flag in INPUTS else {}
+            subparser.add_argument(
+                flag, help=text, **more | ({"metavar": metavar} if metavar else {})
+            )
+
+        return add
+
+    finding = ("--detector", "--detector-model", "--mesh-model")
+    add = command("training:demo", "Train and score models A, B and C on ORL's faces.")
     add("--out", "DIR", "default: %(default)s", default="prn-demo")
 
-    add = command("prepare", "Detect and align photos into a prepared set.", *finding, "--json")
+    add = command(
+        "collections:prepare", "Detect and align photos into a prepared set.", *finding, "--json"
+    )
     add("source", "SOURCE", "a folder per person, VGGFace2, or a RecordIO set")
     add("out", "OUT", "the prepared set: a new folder, or one to update")
     add("--align", "paper|arcface", "default: paper, or arcface for RecordIO")
-    add("--landmarks", "fitted|mesh", "default: fitted")
+    add("--landmarks", "fitted|mesh", "default: fitted, or mesh with YuNet")
     add("--exclude", "FILE", "people to leave out, one a line")
+    add("--sync", None, "follow removed, moved and changed photos", action="store_true")
     add("--workers", "N", "default: one for each core", type=int)
 
-    add = command("import", "Turn a pretrained face network into a run of model A.")
+    add = command(
+        "collections:inspect", "Summarise a prepared set, and find its mistakes.", "--json"
+    )
+    add("prepared", "PREPARED", "from prn prepare")
+    add("--model", "MODEL", "also find misplaced photos, duplicates and split people")
+    add("--out", "FILE.html", "also write a page with the faces")
+
+    add = command(
+        "training:import_", "Turn a pretrained face network into a run of model A.", "--detector"
+    )
     add("source", "SOURCE", "an .onnx or .keras file, hf://owner/repo/file, or sface")
     add("out", "OUT", "the run folder to create")
     add("--input", "insightface|imagenet|pixels|unit", "how it expects its pixels", type=str.lower)
     add("--bgr", None, "it expects blue first", action="store_true")
     add("--map", "TENSOR", "the feature map for the PRN; default: the last")
-    add("--landmarks", "fitted|mesh", "for the faces that it is given; default: fitted")
+    add("--landmarks", "fitted|mesh", "for the faces that it is given; default: as for prepare")
 
-    add = command("train", "Train model A, B or C on a prepared set, or resume.")
+    add = command("training:train", "Train model A, B or C on a prepared set, or resume.")
     add(
         "--model", None, "the paper's model", required=True, type=str.upper, choices=("A", "B", "C")
     )
@@ -76,16 +123,22 @@ def build_parser() -> argparse.ArgumentParser:
     add("--config", "FILE.toml", "settings that override the preset", default=None)
     add("--set", "KEY=VALUE", "as in prn.units=256", action="append", default=[], dest="settings")
 
-    add = command("evaluate", "Score a model or embeddings.", *finding, "--feature", "--json")
-    benchmarks = "folder, lfw, cfp, cplfw, calfw, bin, ytf, ijba, ijbb or ijbc"
+    add = command(
+        "scoring:evaluate", "Score a model or embeddings.", *finding, "--feature", "--json"
+    )
+    benchmarks = "folder, pairs, lfw, cfp, cplfw, calfw, bin, ytf, ijba, ijbb or ijbc"
     add("benchmark", "BENCHMARK", benchmarks, type=str.lower)
-    add("data", "DATA", "the benchmark's folder, or the .bin file")
+    add("data", "DATA", "the benchmark's folder, a prepared set, or the .csv or .bin file")
     add("--model", *MODEL)
     add("--embeddings", "FILE.npz", "any system's embeddings, in place of --model")
-    add("--out", "DIR", "also write the scores and the plots")
+    add("--photos", "DIR", "what the paths of pairs are relative to; default: the file's folder")
+    add("--groups", "FILE.csv", "also score each group of a table by path or person")
+    add("--out", "DIR", "also write the scores, the plots and a page of errors")
     add("--mirror", None, "average each face with its mirror image", action="store_true")
 
-    add = command("embed", "Write the embeddings of photos to a file.", *finding, "--feature")
+    add = command(
+        "recognition:embed", "Write the embeddings of photos to a file.", *finding, "--feature"
+    )
     add("model", *MODEL)
     add("photos", *PHOTOS, nargs="+")
     add("--out", "FILE.npz", "the embeddings file", required=True)
@@ -93,39 +146,55 @@ def build_parser() -> argparse.ArgumentParser:
     add("--all-faces", None, "every face, with its box", action="store_true")
 
     deciding = (*finding, "--threshold", "--json")
-    add = command("verify", "Say whether two photos show the same person.", *deciding)
+    add = command("recognition:verify", "Say whether two photos show the same person.", *deciding)
     add("model", *MODEL)
     add("photos", "PHOTO", "the two photos", nargs=2)
 
-    add = command("identify", "Say which person of a gallery each photo shows, if any.", *deciding)
+    add = command(
+        "recognition:identify", "Say which person of a gallery each photo shows, if any.", *deciding
+    )
     add("model", *MODEL)
     add("gallery", "GALLERY", PEOPLE)
+    add("--top", "K", "also list the K nearest people", type=int)
     add("photos", *PHOTOS, nargs="+")
 
-    add = command("calibrate", "Set a model's threshold on people new to it.", *finding, "--json")
+    add = command(
+        "recognition:calibrate", "Set a model's threshold on people new to it.", *finding, "--json"
+    )
     add("model", *MODEL)
     add("people", "PEOPLE", PEOPLE)
     add("--far", "RATE", "the false-accept rate; default: %(default)s", type=float, default=0.01)
 
-    add = command("explain", "Draw the pairs of face parts that matter most.", *finding)
+    add = command("recognition:explain", "Draw the pairs of face parts that matter most.", *finding)
     add("model", *MODEL)
     add("photo", "PHOTO", "the face to explain")
     add("other", "PHOTO", "explain the two photos' distance", nargs="?")
     add("--out", *PICTURE, required=True)
 
-    add = command("report", "Compare runs on one HTML page.")
+    add = command(
+        "scoring:compare", "Compare evaluations of the same pairs, with intervals.", "--json"
+    )
+    add("evaluations", "EVALUATION", "from evaluate --out; the first is the baseline", nargs="+")
+    add("--out", "FILE", "a page (.html), curves (.pdf, .svg, .png) or a table (.csv, .tex)")
+
+    add = command("scoring:report", "Compare runs on one HTML page.")
     add("runs", "RUN", "finished or not", nargs="+")
     add("--out", "FILE.html", "the page", required=True)
 
-    add = command("export", "Write a run's model as a SavedModel or as ONNX.")
+    add = command("training:export", "Write a run's model as a SavedModel or as ONNX.")
     add("run", "RUN", "a finished run")
     add("out", "OUT", "the new folder, or the new .onnx file")
     add("--format", None, "default: savedmodel", type=str.lower, choices=("savedmodel", "onnx"))
 
-    add = command("pose", "Estimate the roll, yaw and pitch of faces, in degrees.", "--json")
+    add = command(
+        "collections:pose",
+        "Estimate the roll, yaw and pitch of faces, in degrees.",
+        *finding,
+        "--json",
+    )
     add("photos", *PHOTOS, nargs="+")
 
-    add = command("plot", "Plot the margin's gradient scale.")
+    add = command("scoring:plot", "Plot the margin's gradient scale.")
     add("figure", None, "what to plot", choices=("gradient-scale",))
     add("--scale", "S", "default: the run's, or 64", type=float)
     add("--margin", "M", "default: the run's, or 0.4", type=float)

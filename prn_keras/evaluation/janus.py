@@ -8,7 +8,7 @@ import numpy as np
 from data_tools.protocols.kinds import TemplateProtocol, Templates
 from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.metrics import Roc
-from prn_keras.evaluation.scored import Scored, pair_columns
+from prn_keras.evaluation.scored import Pairs, Scored
 from prn_keras.evaluation.templates import listed_distances, pool
 from prn_keras.evaluation.verification import roc_figures
 
@@ -17,15 +17,17 @@ RANKS = ("1", "5", "10")
 
 
 def score_templates(protocol: TemplateProtocol, rows: np.ndarray) -> Scored:
-    curves, distances = {}, {}
-    for name, pairs in protocol.comparisons.items():
-        found = listed_distances(pool(pairs.templates, rows), pairs.first, pairs.second)
-        curves[name] = Roc.from_distances(found[pairs.same], [found[~pairs.same]])
-        distances[name] = found
-    pair_scores = (
-        {"list": name} | pair_columns(c.templates.ids, c.first, c.second, c.same, distances[name])
-        for name, c in protocol.comparisons.items()
-    )
+    compared = [pairs.templates for pairs in protocol.comparisons.values()]
+    ids = np.concatenate([np.empty(0, int), *(each.ids for each in compared)])
+    faces = np.concatenate([np.empty(0, int), *(each.faces[each.starts[:-1]] for each in compared)])
+    (names, once), lists = np.unique(ids, return_index=True), []
+    for name, listed in protocol.comparisons.items():
+        distances = listed_distances(pool(listed.templates, rows), listed.first, listed.second)
+        number = np.searchsorted(names, listed.templates.ids).astype(np.int32)
+        lists.append(
+            Pairs(number[listed.first], number[listed.second], listed.same, distances, None, name)
+        )
+    curves = {pairs.list: pairs.roc() for pairs in lists}
 
     searches = _search(protocol, rows)
     probe_scores = (
@@ -40,7 +42,7 @@ def score_templates(protocol: TemplateProtocol, rows: np.ndarray) -> Scored:
     )
     figures = _verification_figures(list(curves.values())) if curves else {}
     figures |= _identification_figures(list(searches.values())) if searches else {}
-    return Scored(figures, curves, pair_scores, searches, probe_scores)
+    return Scored(figures, curves, names, faces[once], lambda: lists, searches, probe_scores)
 
 
 def _search(protocol: TemplateProtocol, rows: np.ndarray) -> dict[str, Identification]:

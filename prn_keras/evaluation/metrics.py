@@ -1,10 +1,13 @@
 """Verification metrics on squared L2 distances. A pair is accepted at or below a threshold."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+
+WORKING_FAR = 0.01
+BINS = 2**18  # over the distances from 0 to 4, for a curve of very many genuine pairs
 
 
 def best_threshold(distances: np.ndarray, same: np.ndarray) -> float:
@@ -27,7 +30,7 @@ def fold_decisions(distances: np.ndarray, same: np.ndarray, folds: np.ndarray) -
 
 @dataclass(frozen=True)
 class Roc:
-    """The corners of an exact ROC curve, from (0, 0) to (1, 1), and how many pairs made it.
+    """A ROC curve's corners from (0, 0) to (1, 1), with its pairs' counts and its thresholds.
 
     Without both kinds of pair there is no curve, and every rate is None.
     """
@@ -36,10 +39,11 @@ class Roc:
     tar: np.ndarray
     genuine: int
     impostors: int
+    thresholds: np.ndarray
 
     @classmethod
     def from_distances(cls, genuine: np.ndarray, impostor_blocks: Iterable[np.ndarray]) -> Self:
-        """The impostors come in blocks and are only counted, so there can be billions of them."""
+        """Exact. The impostors come in blocks and are only counted, so there can be billions."""
         values, counts = np.unique(genuine, return_counts=True)
         # The curve rises only at a genuine distance: a corner just below each, and one at it.
         below, up_to, impostors = np.zeros_like(counts), np.zeros_like(counts), 0
@@ -48,12 +52,50 @@ class Roc:
             below += np.searchsorted(block, values, side="left")
             up_to += np.searchsorted(block, values, side="right")
             impostors += len(block)
-        if not impostors or not len(genuine):
-            return cls(np.empty(0), np.empty(0), len(genuine), impostors)
         accepted = np.cumsum(counts)
-        far = np.column_stack([below, up_to]).ravel() / impostors
-        tar = np.column_stack([accepted - counts, accepted]).ravel() / len(genuine)
-        return cls(np.r_[0, far, 1], np.r_[0, tar, 1], len(genuine), impostors)
+        corners = (below, up_to), (accepted - counts, accepted), (np.nextafter(values, -1), values)
+        false, true, thresholds = (np.column_stack(pair).ravel() for pair in corners)
+        return cls._from_counts(np.r_[false, impostors], np.r_[true, len(genuine)], thresholds)
+
+    @classmethod
+    def binned(
+        cls, genuine_blocks: Iterable[np.ndarray], impostor_blocks: Iterable[np.ndarray]
+    ) -> Self:
+        """In a fixed memory. Distances within a bin count as tied."""
+
+        def accepted(blocks: Iterable[np.ndarray]) -> np.ndarray:
+            bins = (np.ceil(block * (BINS / 4)).astype(int).clip(max=BINS) for block in blocks)
+            return np.cumsum(sum(np.bincount(each, minlength=BINS + 1) for each in bins))
+
+        return cls._from_counts(
+            accepted(impostor_blocks), accepted(genuine_blocks), np.arange(BINS) * 4 / BINS
+        )
+
+    @classmethod
+    def _from_counts(cls, false: np.ndarray, true: np.ndarray, thresholds: np.ndarray) -> Self:
+        """The pairs accepted at each threshold, and then all of them."""
+        impostors, genuine = int(false[-1]), int(true[-1])
+        if not (impostors and genuine):
+            return cls(np.empty(0), np.empty(0), genuine, impostors, np.empty(0))
+        far, tar = np.r_[0, false / impostors], np.r_[0, true / genuine]
+        return cls(far, tar, genuine, impostors, np.r_[-1, thresholds, 4])
+
+    def thinned(self, corners: int) -> Self:
+        """With fewer corners, as evenly spread on logarithmic axes as on plain ones."""
+        if len(self.far) <= corners:
+            return self
+        path = (
+            self.tar
+            + self.far
+            + (np.log(self.far + 1 / self.impostors) - np.log(1 - self.tar + 1 / self.genuine)) / 5
+        )
+        kept = np.searchsorted(path, np.linspace(path[0], path[-1], corners // 2)).clip(
+            1, len(path) - 1
+        )
+        kept = np.unique(np.r_[kept - 1, kept, len(path) - 1])
+        return replace(
+            self, far=self.far[kept], tar=self.tar[kept], thresholds=self.thresholds[kept]
+        )
 
     @property
     def auc(self) -> float | None:
@@ -63,6 +105,11 @@ class Roc:
     def eer(self) -> float | None:
         """The rate at which the curve crosses FAR = 1 − TAR."""
         return float(np.interp(1, self.far + self.tar, self.far)) if len(self.far) else None
+
+    def working_point(self) -> tuple[float, float]:
+        """A threshold and its FAR: 0.01, or the EER where the pairs are too few for that."""
+        far = WORKING_FAR if self.tar_at_far(WORKING_FAR) is not None else self.eer or 0
+        return float(self.thresholds[self.far <= far].max()), far
 
     def tar_at_far(self, far: float) -> float | None:
         """The best TAR whose FAR does not exceed `far`; None if a single false accept would."""

@@ -13,9 +13,10 @@ import numpy as np
 import pooch
 
 from data_tools.faces.photo import Photo
+from data_tools.prepared.reading import StoredFace
 from data_tools.writing import written_aside
 
-VERSION = 1  # raise it when a photo would give another face than before
+VERSION = 2  # raise it when a photo would give another face than before
 SECONDS_BETWEEN_SAVES = 2
 
 
@@ -25,19 +26,17 @@ def face_key(photo: Photo) -> bytes:
         source: object = photo.content
     else:
         status = photo.file.stat()
-        source = (photo.file.absolute(), photo.content, status.st_size, status.st_mtime_ns)
+        inside = photo.name if isinstance(photo.content, StoredFace) else photo.content
+        source = (photo.file.absolute(), inside, status.st_size, status.st_mtime_ns)
     described = repr((source, photo.box, photo.points, photo.is_crop)).encode()
     return hashlib.sha256(described).hexdigest()[:32].encode()
 
 
 class ResumeCache:
-    """A folder of small files in the user's cache, named for the model's contents and the job."""
+    """A folder of small files in the user's cache, named for the model and the job."""
 
-    def __init__(self, saved_model: Path, *job: object) -> None:
+    def __init__(self, *job: object) -> None:
         digest = hashlib.sha256(repr((VERSION, job)).encode())
-        for file in sorted(file for file in saved_model.rglob("*") if file.is_file()):
-            with file.open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
         self._folder = Path(pooch.os_cache("prn-keras"), "evaluations", digest.hexdigest()[:32])
         self._unsaved: list[tuple[bytes, np.ndarray, float]] = []
         self._last_save = 0.0

@@ -5,11 +5,13 @@ from collections import defaultdict
 import numpy as np
 
 from data_tools.errors import InputError, first_of
-from data_tools.protocols.kinds import ListedPairs, Protocol, TemplateProtocol
+from data_tools.progress import note
+from data_tools.protocols.kinds import Protocol, TemplateProtocol
+from prn_keras.evaluation.breakdowns import score_by_pose
 from prn_keras.evaluation.janus import score_templates
 from prn_keras.evaluation.resume_cache import ResumeCache, face_key
 from prn_keras.evaluation.scored import Scored
-from prn_keras.evaluation.verification import score_by_pose, score_pairs
+from prn_keras.evaluation.verification import score_pairs
 from prn_keras.inference.embedder import Embedder
 
 
@@ -19,46 +21,49 @@ def score(protocol: Protocol, rows: np.ndarray) -> Scored:
     return score_pairs(protocol, rows)
 
 
-def score_model(protocol: Protocol, embedder: Embedder, store: ResumeCache) -> Scored:
-    rows, yaw = _embed_once(protocol, embedder, store)
-
+def score_model(
+    protocol: Protocol, embedder: Embedder, cache: ResumeCache
+) -> tuple[Scored, np.ndarray]:
+    """And each photo's embedding."""
+    rows, yaw = _embed_once(protocol, embedder, cache)
     scored = score(protocol, rows)
     scored.figures["missing_faces"] = int(np.isnan(yaw).sum())
-    pooled = isinstance(protocol, TemplateProtocol) or (
-        isinstance(protocol, ListedPairs) and protocol.videos
-    )
-    if not pooled:
+    if not (isinstance(protocol, TemplateProtocol) or getattr(protocol, "videos", None)):
         scored.figures["by_pose"] = score_by_pose(protocol, rows, yaw)
     if protocol.photos[0].is_crop:
         scored.figures["aligned_again"] = embedder.finder.preparation.align != "arcface"
-    store.remove()
-    return scored
+    cache.remove()
+    return scored, rows
 
 
 def _embed_once(
-    protocol: Protocol, embedder: Embedder, store: ResumeCache
+    protocol: Protocol, embedder: Embedder, cache: ResumeCache
 ) -> tuple[np.ndarray, np.ndarray]:
     """A row and a yaw for each photo. No pair is dropped, so an unreadable photo is an error."""
     photos, places = protocol.photos, defaultdict(list)
     for n, photo in enumerate(photos):
         places[face_key(photo)].append(n)  # a .bin holds many of its images several times
     rows, yaw = np.empty((len(photos), embedder.size), np.float32), np.empty(len(photos))
-    for key, row, angle in store.stored():
+    for key, row, angle in cache.stored():
         at = places.pop(key, [])
         rows[at], yaw[at] = row, angle
 
     left, skipped = [photos[at[0]] for at in places.values()], dict[str, str]()
     key_of = dict(zip((photo.name for photo in left), places, strict=True))
+    turned = []
     try:
         for batch in embedder.in_batches(left, skipped, central_crop=protocol.central_crop):
             made = [(key_of[photo.name], row, face.yaw) for photo, face, row in batch]
             for key, row, angle in made:
                 rows[places[key]], yaw[places[key]] = row, angle
-            store.add(made)
+            cache.add(made)
+            turned += [photo.name for photo, face, _ in batch if face.turn]
     finally:
-        store.save()
+        cache.save()
     if skipped:
         raise InputError(
             first_of([f"{p.place}: {skipped[p.name]}" for p in left if p.name in skipped])
         )
+    if turned:
+        note(f"A photo was turned, and its face is set upright: {first_of(turned)}")
     return rows, yaw

@@ -1,51 +1,44 @@
 """The figures of a pair protocol, from a row for each of its photos."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from data_tools.protocols.kinds import AllPairs, ListedPairs, PairLists, Protocol
-from prn_keras.evaluation.metrics import Roc, fold_decisions
-from prn_keras.evaluation.scored import Columns, Scored, pair_columns
+from prn_keras.evaluation.metrics import Roc
+from prn_keras.evaluation.scored import Pairs, Scored
 from prn_keras.evaluation.templates import listed_distances, pool
 from prn_keras.inference.distances import distance_matrix, unit_rows
 
 FALSE_ACCEPT_RATES = ("0.1", "0.01", "0.001", "0.0001", "0.00001")
-YAW_BANDS = ("0-30", "30-60", "60-90", "undetected")
-BLOCK = 2048  # photos a side, in each block of the distance matrix
+BLOCK = 1024  # photos a side, in each block of the distance matrix
+MOST_EXACT = 2**19  # same-person pairs of a folder; a curve of more is binned
 
 # Given two arrays of photo numbers, which of those pairs count.
 PairFilter = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def _every_pair(i: np.ndarray, j: np.ndarray) -> np.ndarray:
+def every_pair(i: np.ndarray, j: np.ndarray) -> np.ndarray:
     return np.ones(np.broadcast_shapes(i.shape, j.shape), bool)
 
 
-def score_pairs(protocol: Protocol, rows: np.ndarray, keep: PairFilter = _every_pair) -> Scored:
+def score_pairs(protocol: Protocol, rows: np.ndarray) -> Scored:
     """A figure that the pairs cannot give is None."""
+    return pair_scorer(protocol, rows)(every_pair, np.arange(len(rows)))
+
+
+def pair_scorer(protocol: Protocol, rows: np.ndarray) -> Callable[[PairFilter, np.ndarray], Scored]:
+    """Scores the pairs that a filter keeps, among the photos whose numbers are given."""
     match protocol:
         case ListedPairs():
-            return _score_listed(protocol, rows, keep)
+            return _listed_scorer({"": protocol}, rows)
         case PairLists():
-            return _score_lists(protocol, rows, keep)
+            return _listed_scorer(protocol.lists, rows)
         case AllPairs():
-            return _score_all(protocol, rows, keep)
+            return partial(_score_all, protocol.labels, _names(protocol), rows)
     raise TypeError(f"{type(protocol).__name__} is not a pair protocol")
-
-
-def score_by_pose(protocol: Protocol, rows: np.ndarray, yaw: np.ndarray) -> dict[str, Any]:
-    """The figures for each band of a pair's larger |yaw|. An undetected face's yaw is NaN."""
-    bands = np.where(np.isnan(yaw), 3, np.digitize(np.abs(yaw), [30, 60]))
-
-    def in_band(band: int) -> PairFilter:
-        return lambda i, j: np.maximum(bands[i], bands[j]) == band
-
-    return {
-        name: score_pairs(protocol, rows, in_band(n)).figures for n, name in enumerate(YAW_BANDS)
-    }
 
 
 def roc_figures(roc: Roc) -> dict[str, Any]:
@@ -58,41 +51,51 @@ def roc_figures(roc: Roc) -> dict[str, Any]:
     }
 
 
-def _score_listed(protocol: ListedPairs, rows: np.ndarray, keep: PairFilter) -> Scored:
-    (first, second), same, folds = protocol.pairs.T, protocol.same, protocol.folds
-    videos, kept = protocol.videos, keep(first, second)
-    distances = listed_distances(pool(videos, rows) if videos else unit_rows(rows), first, second)
-    # The thresholds come from all the pairs, kept or not: a system has one for every pose.
-    right = fold_decisions(distances, same, folds) == same
-    by_fold = [right[kept & (folds == fold)].mean() for fold in np.unique(folds[kept])]
-    figures = {
-        "accuracy": float(right[kept].mean()) if by_fold else None,
+def _listed_scorer(lists: dict[str, ListedPairs], rows: np.ndarray) -> Callable[..., Scored]:
+    videos = (main := next(iter(lists.values()))).videos
+    unit, names = (pool(videos, rows), videos.ids) if videos else (unit_rows(rows), _names(main))
+    faces = videos.faces[videos.starts[:-1]] if videos else np.arange(len(rows))
+    whole = []
+    for name, listed in lists.items():
+        (first, second), folds = listed.pairs.T, listed.folds
+        numbers = None if folds is None else np.unique(folds, return_inverse=True)[1] + 1
+        pairs = Pairs(
+            first, second, listed.same, listed_distances(unit, first, second), numbers, name
+        )
+        # The thresholds come from all the pairs, kept or not: a system has one for every pose.
+        whole.append((pairs, pairs.right()))
+
+    def score(keep: PairFilter, among: np.ndarray) -> Scored:
+        inside, blocks, curves, each = np.isin(faces, among), [], {}, {}
+        for pairs, right in whole:
+            i, j = pairs.first, pairs.second
+            blocks.append(
+                block := pairs.where(kept := inside[i] & inside[j] & keep(faces[i], faces[j]))
+            )
+            curves[pairs.list or "All pairs"] = roc = block.roc()
+            each[pairs.list] = (
+                {} if right is None else _accuracy(right[kept], block.fold)
+            ) | roc_figures(roc)
+        figures = next(iter(each.values())) | ({"protocols": each} if len(each) > 1 else {})
+        return Scored(figures, curves, names, faces, lambda: blocks)
+
+    return score
+
+
+def _accuracy(right: np.ndarray, folds: Any) -> dict[str, float | None]:
+    by_fold = [right[folds == fold].mean() for fold in np.unique(folds)]
+    return {
+        "accuracy": float(right.mean()) if by_fold else None,
         "accuracy_std": float(np.std(by_fold)) if by_fold else None,
     }
-    roc = Roc.from_distances(distances[kept & same], [distances[kept & ~same]])
-    names = videos.ids if videos else _names(protocol)
-    fold_numbers = np.unique(folds, return_inverse=True)[1] + 1
-    scores = {"fold": fold_numbers} | pair_columns(names, first, second, same, distances)
-    return Scored(figures | roc_figures(roc), {"All pairs": roc}, [scores])
 
 
-def _score_lists(protocol: PairLists, rows: np.ndarray, keep: PairFilter) -> Scored:
-    each = {name: _score_listed(pairs, rows, keep) for name, pairs in protocol.lists.items()}
-    figures = {name: scored.figures for name, scored in each.items()}
-    return Scored(
-        next(iter(figures.values())) | {"protocols": figures},
-        {name: roc for name, scored in each.items() for roc in scored.curves.values()},
-        [{"list": name} | block for name, scored in each.items() for block in scored.pair_scores],
-    )
-
-
-def _score_all(protocol: AllPairs, rows: np.ndarray, keep: PairFilter) -> Scored:
+def _score_all(
+    labels: np.ndarray, names: np.ndarray, rows: np.ndarray, keep: PairFilter, among: np.ndarray
+) -> Scored:
     def blocks(same: bool) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
         """All same-person, or all different-person, pairs i < j, a block at a time."""
-        labels, numbers = (
-            protocol.labels,
-            np.split(np.arange(len(rows)), range(BLOCK, len(rows), BLOCK)),
-        )
+        numbers = np.split(among, range(BLOCK, len(among), BLOCK))
         for position, i in enumerate(numbers):
             for j in numbers[position:]:
                 if same and labels[j[0]] > labels[i[-1]]:  # the labels ascend, so no more can match
@@ -101,15 +104,18 @@ def _score_all(protocol: AllPairs, rows: np.ndarray, keep: PairFilter) -> Scored
                 wanted &= keep(i[:, None], j)
                 yield i, j, wanted, distance_matrix(rows[i], rows[j])[wanted]
 
-    def scores(same: bool) -> Iterator[Columns]:
-        names = _names(protocol)
-        for i, j, wanted, distances in blocks(same):
-            row, column = np.nonzero(wanted)
-            yield pair_columns(names, i[row], j[column], np.full(len(row), same), distances)
+    def pairs() -> Iterator[Pairs]:
+        for same in (True, False):
+            for i, j, wanted, distances in blocks(same):
+                row, column = np.nonzero(wanted)
+                yield Pairs(i[row], j[column], np.full(len(row), same), distances)
 
-    genuine = np.concatenate([distances for *_, distances in blocks(same=True)])
-    roc = Roc.from_distances(genuine, (distances for *_, distances in blocks(same=False)))
-    return Scored(roc_figures(roc), {"All pairs": roc}, chain(scores(True), scores(False)))
+    genuine, impostors = ((block[-1] for block in blocks(same)) for same in (True, False))
+    if np.sum(np.bincount(labels[among]) ** 2) / 2 > MOST_EXACT:
+        roc = Roc.binned(genuine, impostors)
+    else:
+        roc = Roc.from_distances(np.concatenate(list(genuine)), impostors)
+    return Scored(roc_figures(roc), {"All pairs": roc}, names, np.arange(len(rows)), pairs)
 
 
 def _names(protocol: Protocol) -> np.ndarray:

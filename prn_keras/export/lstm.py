@@ -30,10 +30,10 @@ class _HoistedLstms(keras.layers.Layer):
             outputs = _run(lstm.cell, inputs, rows)
             inputs = tf.reshape(outputs, (-1, lstm.units))
             rows = tf.reshape(tf.range(tf.size(rows)), tf.shape(rows))
-        return outputs[-1]
+        return tf.transpose(outputs, (1, 0, 2)) if self.lstms[-1].return_sequences else outputs[-1]
 
     def compute_output_spec(self, local_features: Any, cells: Any) -> Any:
-        return keras.KerasTensor((cells.shape[0], self.lstms[-1].units))
+        return keras.KerasTensor(self.lstms[-1].output.shape)
 
 
 def _run(cell: keras.layers.LSTMCell, inputs: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

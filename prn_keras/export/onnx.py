@@ -1,11 +1,7 @@
-"""Writing a model as ONNX."""
+"""Converting a model to ONNX."""
 
-import json
 import os
-from pathlib import Path
-from typing import Any
 
-import onnx
 import tf2onnx
 
 from prn_keras.export.saved_model import for_inference, serving_function
@@ -14,8 +10,7 @@ from prn_keras.models.face_model import FaceModel
 OPSET = 17
 
 
-def export_onnx(model: FaceModel, description: dict[str, Any], file: Path) -> None:
-    """`description` goes into the model's metadata, each value as JSON."""
+def as_onnx(model: FaceModel) -> bytes:
     model = for_inference(model, stock_lstms=True)  # which the converter recognises
     # Otherwise each of its optimisers works on a copy of every weight.
     os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "false")
@@ -23,5 +18,4 @@ def export_onnx(model: FaceModel, description: dict[str, Any], file: Path) -> No
     graph, _ = tf2onnx.convert.from_function(serve, serve.input_signature, OPSET)
     for value in (*graph.graph.input, *graph.graph.output):
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
-    onnx.helper.set_model_props(graph, {key: json.dumps(v) for key, v in description.items()})
-    file.write_bytes(graph.SerializeToString())
+    return graph.SerializeToString()

@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from data_tools.environment import unpatterned
 from prn_keras.export.folding import fold_batch_norm
 from prn_keras.export.lstm import hoist_lstm_inputs
 from prn_keras.models.backbones.contract import Backbone
@@ -49,12 +50,15 @@ def export_saved_model(model: FaceModel, folder: Path) -> None:
         signatures |= _relation_signatures(model, model.prn)
     module = tf.Module()
     module.weights = [v.value for part in model.parts.values() for v in part.variables]
-    tf.saved_model.save(module, str(folder), signatures)
+    folder.mkdir(parents=True, exist_ok=True)
+    with unpatterned(folder) as name:
+        tf.saved_model.save(module, name, signatures)
 
 
 def _relation_signatures(model: FaceModel, prn: keras.Model) -> dict[str, Any]:
     """The PRN's output alone, and the model in two halves, cut at the sum of Eq. 2."""
-    g = prn.get_layer("g")
+    roi, g = prn.get_layer("roi_projection"), prn.get_layer("g")
+    project = keras.Model(prn.inputs[:2], roi.output)
     f = keras.Model(g.output, prn.output)
     until = "state" if model.identity_state else "map"
     before_prn = traced(partial(model, until=until), model.inputs())  # traced once for both
@@ -65,14 +69,21 @@ def _relation_signatures(model: FaceModel, prn: keras.Model) -> dict[str, Any]:
 
     def relations(inputs: Outputs) -> Outputs:
         x = before_prn(*inputs.values())
-        local, cells = prn.get_layer("roi_projection")(x["map"], x["landmarks"])
+        local, cells = project([x["map"], x["landmarks"]])
         face, i, j, weighted = g.relations(local, cells, x.get("state"))
         named = {"face": face, "first": i, "second": j, "relations": weighted}
+        named["has_pairs"] = tf.constant(g.pairs)
+        if roi.stride:
+            named["grid"] = tf.constant([roi.stride, roi.offset], tf.float32)
         return named | {"cells": cells, "feature_map": x["map"], "global_feature": x["global"]}
 
     def from_sum(x: Outputs) -> Outputs:
         given = {"map": x["feature_map"], "global": x["global_feature"]}
-        return {"embedding": model(given | {"relational": f(x["relation_sum"])})["embedding"]}
+        outputs = model(given | {"relational": f(x["relation_sum"])})
+        return {
+            "embedding": outputs["embedding"],
+            "relational": tf.math.l2_normalize(outputs["relational"], axis=1),
+        }
 
     halves = {
         "feature_map": keras.Input(model.backbone.map_shape),

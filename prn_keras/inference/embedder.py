@@ -8,19 +8,28 @@ from typing import Any, Self
 
 import numpy as np
 
-from data_tools.errors import InputError
 from data_tools.faces.decoding import UnreadablePhoto
 from data_tools.faces.face import Face, face_inputs
 from data_tools.faces.finder import NO_FACE, Finder, Skip
 from data_tools.faces.photo import Photo
-from data_tools.faces.workers import find_faces
+from data_tools.prepared.reading import faces_for
 from data_tools.progress import progress
 from prn_keras.inference.distances import unit_rows
-from prn_keras.inference.embeddings_file import check_rows
+from prn_keras.inference.embeddings_file import Maker, check_rows
+from prn_keras.inference.networks import OnnxModel, SavedModel, open_model
 from prn_keras.inference.results import Embedded
-from prn_keras.runs.folder import SIGNATURES, find_saved_model
 
 BATCH_SIZE = 32
+
+
+def embed_faces(network: Callable, faces: Sequence[Face], mirror: bool = False) -> np.ndarray:
+    blocks = []
+    for batch in (faces[n : n + BATCH_SIZE] for n in range(0, len(faces), BATCH_SIZE)):
+        rows = network(face_inputs(batch))
+        blocks.append(
+            unit_rows(rows + network(face_inputs(batch, mirrored=True))) if mirror else rows
+        )
+    return np.concatenate(blocks, dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -33,34 +42,33 @@ class Embedder:
     network: Callable[[dict[str, np.ndarray]], np.ndarray]
     size: int
     finder: Finder
-    origin: Path
+    maker: Maker
     mirror: bool = False
 
     @classmethod
     def load(
         cls, model: Path, feature: str = "embedding", mirror: bool = False, **finding: Any
     ) -> Self:
-        """`finding` is for `Finder.of`."""
-        folder, description = find_saved_model(model)
-        if feature not in SIGNATURES:
-            raise InputError(f"no feature {feature!r}; choose {' or '.join(SIGNATURES)}")
-        if feature == "relational" and description["model"] == "A":
-            raise InputError(f"{model}: is a model A, which has no relations")
-        finder = Finder.of(description["preparation"], **finding)
-        from prn_keras.inference.saved_model import SavedModel
+        return cls.of(open_model(model, feature), feature, mirror, **finding)
 
-        saved = SavedModel(folder, feature)
-        return cls(saved.embed, saved.size, finder, model, mirror)
+    @classmethod
+    def of(
+        cls,
+        model: SavedModel | OnnxModel,
+        feature: str = "embedding",
+        mirror: bool = False,
+        **finding: Any,
+    ) -> Self:
+        """`finding` is for `Finder.for_model`."""
+        about = model.description
+        finder = Finder.for_model(about["preparation"], **finding)
+        maker = Maker(about.get("fingerprint"), feature, about.get("trained_on"))
+        return cls(model.embed, model.size, finder, maker, mirror)
 
     def embed_faces(self, faces: Sequence[Face]) -> np.ndarray:
-        rows = np.empty((len(faces), self.size), np.float32)
-        for start in range(0, len(faces), BATCH_SIZE):
-            batch = faces[start : start + BATCH_SIZE]
-            found = self.network(face_inputs(batch))
-            if self.mirror:
-                found = unit_rows(found + self.network(face_inputs(batch, mirrored=True)))
-            rows[start : start + BATCH_SIZE] = found
-        return rows
+        if not faces:
+            return np.empty((0, self.size), np.float32)
+        return embed_faces(self.network, faces, self.mirror)
 
     def in_batches(
         self, photos: Sequence[Photo], skipped: dict[str, str], **search: Any
@@ -71,7 +79,7 @@ class Embedder:
         """
 
         def with_faces() -> Iterator[tuple[Photo, Face]]:
-            found = find_faces(photos, replace(self.finder, **search))
+            found = faces_for(photos, replace(self.finder, **search))
             for photo, face in _shown(found, len(photos), BATCH_SIZE):
                 if isinstance(face, Skip):
                     skipped[photo.name] = face.reason
@@ -81,7 +89,7 @@ class Embedder:
         waiting = with_faces()
         while batch := list(islice(waiting, BATCH_SIZE)):
             rows = self.embed_faces([face for _, face in batch])
-            check_rows(rows, [photo.name for photo, _ in batch], self.origin)
+            check_rows(rows, [photo.name for photo, _ in batch], "the model")
             yield [(photo, face, row) for (photo, face), row in zip(batch, rows, strict=True)]
 
     def main_faces(self, photos: Sequence[Photo], **search: Any) -> Embedded:
@@ -92,6 +100,9 @@ class Embedder:
             rows[len(result.paths)] = row
             result.paths.append(photo.name)
             result.boxes.append(face.box)
+            result.undetected += [photo.name] * (face.pose is None and not photo.skips_detection)
+            if face.turn:
+                result.turned[photo.name] = face.turn
             if face.faces_in_photo > 1:
                 result.several_faces[photo.name] = face.faces_in_photo
         result.embeddings = rows[: len(result.paths)]

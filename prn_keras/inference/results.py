@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
@@ -11,7 +12,9 @@ class Embedded:
     """For each of `paths`: a row of `embeddings`, and its face's box (x, y, width, height).
 
     `skipped` maps the other photos to their reasons. `several_faces` maps those that show more than
-    one face to how many. Where a central crop stands in for a face, the box is None.
+    one face to how many, and `turned` those that were not upright to the degrees by which they
+    were off. A central crop stands in for an `undetected` face. It has no box, nor has a face that
+    came aligned.
     """
 
     paths: list[str] = field(default_factory=list)
@@ -19,10 +22,12 @@ class Embedded:
     boxes: list[tuple[float, ...] | None] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     several_faces: dict[str, int] = field(default_factory=dict)
+    turned: dict[str, int] = field(default_factory=dict)
+    undetected: list[str] = field(default_factory=list)
 
     @property
     def missing_faces(self) -> list[str]:
-        return [path for path, box in zip(self.paths, self.boxes, strict=True) if box is None]
+        return self.undetected
 
     def choices(self) -> dict[str, str]:
         """For each photo with several faces, a sentence on which was taken."""
@@ -32,10 +37,20 @@ class Embedded:
             if path in self.several_faces and box
         }
 
+    def notes_by_photo(self) -> dict[str, list[str]]:
+        notes = {path: [text] for path, text in self.choices().items()}
+        for path, degrees in self.turned.items():
+            notes.setdefault(path, []).append(turn_note(path, degrees))
+        return notes
+
     def notes(self) -> list[str]:
         """What a user should be told."""
         skips = [f"Skipped {path}: {reason}" for path, reason in self.skipped.items()]
-        return [*skips, *self.choices().values()]
+        return [*skips, *chain.from_iterable(self.notes_by_photo().values())]
+
+
+def turn_note(path: str, degrees: int) -> str:
+    return f"{path}: the photo was turned by about {degrees}° clockwise; its face is set upright"
 
 
 def choice_note(path: str, faces: int, box: Sequence[float]) -> str:

@@ -23,17 +23,20 @@ class PairwiseRelations(keras.layers.Layer):
     Args:
         units: The width of each layer of G.
         depth: The number of layers of G.
+        pairs: Without them the sum is Σ over i of G([fᵢ; fᵢ; s]): the same layers, no relations.
 
     Inputs: `local_features` (N, L, C) and `cells` (N, L) from `RoIProjection`, and for Eq. 4 the
         identity `state` (N, S).
     Output: (N, units), in float32.
     """
 
-    def __init__(self, units: int = 1000, depth: int = 3, **kwargs: Any) -> None:
+    def __init__(
+        self, units: int = 1000, depth: int = 3, pairs: bool = True, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         if units < 1 or depth < 1:
             raise ValueError(f"units and depth must be positive, not {units} and {depth}")
-        self.units, self.depth = units, depth
+        self.units, self.depth, self.pairs = units, depth, pairs
         # A bias before batch normalisation would have no effect.
         self.dense = [
             keras.layers.Dense(units, use_bias=False, dtype=self.dtype_policy) for _ in range(depth)
@@ -58,7 +61,7 @@ class PairwiseRelations(keras.layers.Layer):
     ) -> tuple[Any, Any, Any, Any]:
         """The sum's terms: each distinct pair's face, i, j, and relation × count (R, units)."""
         _, landmarks, channels = local_features.shape
-        face, i, j, counts = distinct_pairs(cells)
+        face, i, j, counts = distinct_pairs(cells, self.pairs)
         features, row_of = distinct_features(local_features, cells)
 
         w1, w2, w3 = ops.split(self.dense[0].kernel, [channels, 2 * channels])
@@ -79,18 +82,23 @@ class PairwiseRelations(keras.layers.Layer):
         return keras.KerasTensor((local_features.shape[0], self.units), "float32")
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"units": self.units, "depth": self.depth}
+        return super().get_config() | {
+            "units": self.units,
+            "depth": self.depth,
+            "pairs": self.pairs,
+        }
 
 
-def distinct_pairs(cells: Any) -> tuple[Any, Any, Any, Any]:
+def distinct_pairs(cells: Any, pairs: bool = True) -> tuple[Any, Any, Any, Any]:
     """The distinct ordered pairs of cells among each face's landmark pairs i < j.
 
     Returns the face and the two representatives of each of the R distinct pairs (R,), and how many
-    landmark pairs each stands for (R, 1).
+    landmark pairs each stands for (R, 1). Without `pairs`, a landmark is paired with itself alone.
     """
     landmarks, represented_by = cells.shape[1], _represented_by(cells)
     i_before_j = np.triu(np.ones((landmarks, landmarks), "float32"), k=1)
-    counts = ops.matmul(ops.swapaxes(represented_by, 1, 2), ops.matmul(i_before_j, represented_by))
+    summed = i_before_j if pairs else np.eye(landmarks, dtype="float32")
+    counts = ops.matmul(ops.swapaxes(represented_by, 1, 2), ops.matmul(summed, represented_by))
 
     counts = ops.reshape(counts, (-1,))
     present = ops.nonzero(counts)[0]

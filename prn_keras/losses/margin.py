@@ -59,6 +59,11 @@ class OrientationTolerantMargin(keras.layers.Layer):
         self.pose_score = RunningStandardScore() if difficulty in ("pose", "blend") else None
 
     def build(self, features_shape: tuple) -> None:
+        if len(features_shape) != 2 or features_shape[-1] == 1:
+            raise ValueError(
+                "the margin takes features (N, D) and then labels. It has weights, so it cannot be "
+                "`model.compile`'s loss: call it inside the model, as docs/python.md shows"
+            )
         self.centres = self.add_weight(
             name="centres", shape=(features_shape[-1], self.classes), initializer="glorot_uniform"
         )
@@ -73,10 +78,17 @@ class OrientationTolerantMargin(keras.layers.Layer):
         return ops.matmul(features, ops.normalize(self.centres, axis=0))
 
     def call(
-        self, features: Any, labels: Any, pose: Any = None, training: bool | None = None
+        self,
+        features: Any,
+        labels: Any,
+        pose: Any = None,
+        training: bool | None = None,
+        scores: Any = None,
     ) -> Any:
+        """A caller that has the `scores` already may pass them."""
+        cosines = self.scores(features) if scores is None else scores
         xi = self.difficulty_indicator(features, pose, training)
-        return ops.mean(self.losses_from_cosines(self.scores(features), labels, xi))
+        return ops.mean(self.losses_from_cosines(cosines, labels, xi))
 
     def losses_from_cosines(self, cosines: Any, labels: Any, xi: Any) -> Any:
         """Eq. 9 and 10 for each face: (N,) from cos θⱼ (N, classes), labels (N,) and ξ (N,)."""

@@ -38,8 +38,8 @@ class SoftmaxLoss(keras.layers.Layer):
         """(N, classes); the highest is the prediction."""
         return self.dense(features)
 
-    def call(self, features: Any, labels: Any, pose: Any = None) -> Any:
-        logits = self.scores(features)
+    def call(self, features: Any, labels: Any, pose: Any = None, scores: Any = None) -> Any:
+        logits = self.scores(features) if scores is None else scores
         return ops.mean(ops.sparse_categorical_crossentropy(labels, logits, from_logits=True))
 
     def get_config(self) -> dict[str, Any]:

@@ -13,6 +13,11 @@ class _OverTriplets(keras.layers.Layer):
             raise ValueError(f"reduction must be 'mean' or 'sum', not {reduction!r}")
         self.reduction = reduction
 
+    def call(self, embeddings: Any, labels: Any) -> Any:
+        if len(labels.shape) == 2 and labels.shape[1] != 1:  # `model.compile` gives labels first
+            embeddings, labels = labels, embeddings
+        return self._loss(embeddings, ops.reshape(labels, (-1,)))
+
     def _reduce(self, terms: Any, valid: Any) -> Any:
         valid = ops.cast(valid, "float32")
         total = ops.sum(terms * valid)
@@ -34,7 +39,7 @@ class TripletRatioLoss(_OverTriplets):
         reduction: "sum" is the equation as printed; "mean" divides by the number of triplets.
 
     Inputs: `embeddings` (N, D), used as they are, and integer `labels` (N,).
-    Output: a scalar, 0 for a batch with no triplet.
+    Output: a scalar, 0 for a batch with no triplet. It also serves as `model.compile`'s `loss`.
     """
 
     def __init__(self, margin: float = 1.0, reduction: str = "mean", **kwargs: Any) -> None:
@@ -43,7 +48,7 @@ class TripletRatioLoss(_OverTriplets):
             raise ValueError(f"margin must be positive, not {margin}")
         self.margin = margin
 
-    def call(self, embeddings: Any, labels: Any) -> Any:
+    def _loss(self, embeddings: Any, labels: Any) -> Any:
         # The floor keeps the root's gradient finite where two embeddings coincide.
         distances = ops.sqrt(ops.maximum(_squared_distances(embeddings), 1e-12))
         is_positive, is_negative = _roles(labels)
@@ -67,10 +72,10 @@ class PairwiseLoss(_OverTriplets):
         reduction: "sum" is the equation as printed; "mean" divides by the number of pairs.
 
     Inputs: `embeddings` (N, D), used as they are, and integer `labels` (N,).
-    Output: a scalar, 0 for a batch with no triplet.
+    Output: a scalar, 0 for a batch with no triplet. It also serves as `model.compile`'s `loss`.
     """
 
-    def call(self, embeddings: Any, labels: Any) -> Any:
+    def _loss(self, embeddings: Any, labels: Any) -> Any:
         is_positive, is_negative = _roles(labels)
         in_a_triplet = ops.logical_and(is_positive, ops.any(is_negative, axis=1, keepdims=True))
         return self._reduce(_squared_distances(embeddings), in_a_triplet)

@@ -38,7 +38,7 @@ class FaceModel:
         """
         x, mode = keras.tree.map_structure(_as_tensor, dict(given)), {training: True}.get
         if "map" not in x:
-            x["map"], x["global"] = self.backbone(x["image"], training=mode("backbone"))
+            x["map"], x["global"] = self.backbone(x.get("image"), mode("backbone"), x.get("early"))
         if self.prn and self.fusion:
             if self.identity_state and not {until, "state", "relational"} & x.keys():
                 local = [x["map"], x["landmarks"]]
@@ -109,7 +109,7 @@ def build_model_c(
 ) -> Model:
     """fᵍ + PRN⁺. A part that isn't given has the paper's size."""
     base = Backbone(backbone or build_backbone())
-    state = identity_state or build_identity_state(base.map_shape, base.size)
+    state = identity_state or build_identity_state(base.map_shape, base.size, grid=base.grid)
     return _with_relations(base, state, prn, fusion)
 
 
@@ -117,6 +117,6 @@ def _with_relations(
     base: Backbone, state: Model | None, prn: Model | None, fusion: Model | None
 ) -> Model:
     state_units = state.output_shape[1] if state else None
-    prn = prn or build_prn(base.map_shape, base.size, state_units=state_units)
+    prn = prn or build_prn(base.map_shape, base.size, state_units=state_units, grid=base.grid)
     fusion = fusion or build_fusion(base.shape_for_fusion, prn.output_shape[1])
     return FaceModel(base, state, prn, fusion).as_keras()

@@ -1,9 +1,12 @@
 """The layer that joins the global feature and the PRN's output: A.6 of the PRN paper."""
 
+from typing import Any
+
 import keras
 import numpy as np
 from keras import Model, layers, ops
 
+from prn_keras.layers.mix import Mix
 from prn_keras.models.blocks import dense_block
 
 
@@ -28,14 +31,11 @@ def build_fusion(
             learns that much more slowly. On faces that the backbone has memorised, a quick kernel
             loses what the PRN adds.
     """
-    feature_map = keras.Input(map_shape, name="feature_map")
-    relational = keras.Input((relational_units,), name="relational")
-    average = layers.GlobalAveragePooling2D(name="global_feature")
-    pooled = average(feature_map) if len(map_shape) == 3 else feature_map
+    inputs, pooled = _inputs(map_shape, relational_units)
     # This ReLU is F's last one, for a PRN that is read before it. Otherwise it changes nothing.
-    both = layers.Concatenate()([pooled, layers.ReLU()(relational)])
+    both = layers.Concatenate()([pooled, layers.ReLU()(inputs[1])])
     fused = dense_block(both, units, "combine", relu=last_relu)
-    fusion = Model([feature_map, relational], fused, name="fusion")
+    fusion = Model(inputs, fused, name="fusion")
     if start_from_global:
         weights = np.repeat([1.0, start_relational], [map_shape[-1], relational_units])
         fusion.get_layer("combine").kernel.assign(_rotation(start_scale * weights, units))
@@ -47,3 +47,19 @@ def _rotation(weights: np.ndarray, units: int) -> np.ndarray:
     kernel, used = np.zeros((len(weights), units), "float32"), weights != 0
     kernel[used] = ops.convert_to_numpy(keras.initializers.Orthogonal()((int(used.sum()), units)))
     return weights[:, None] * kernel
+
+
+def build_mix(map_shape: tuple[int, ...], relational_units: int) -> Model:
+    """`build_fusion`'s inputs, joined by `Mix` in place of the paper's dense layer."""
+    inputs, pooled = _inputs(map_shape, relational_units)
+    return Model(inputs, Mix(name="mix")(pooled, inputs[1]), name="fusion")
+
+
+def _inputs(map_shape: tuple[int, ...], relational_units: int) -> tuple[list[Any], Any]:
+    """And the global feature."""
+    inputs = [
+        keras.Input(map_shape, name="feature_map"),
+        keras.Input((relational_units,), name="relational"),
+    ]
+    average = layers.GlobalAveragePooling2D(name="global_feature")
+    return inputs, average(inputs[0]) if len(map_shape) == 3 else inputs[0]

@@ -2,8 +2,8 @@
 
 import keras
 
-from prn_keras.layers.roi_projection import RoIProjection
-from prn_keras.models.blocks import dense_block, landmarks_input
+from prn_keras.models.backbones.structure import Grid
+from prn_keras.models.blocks import dense_block, local_features
 
 
 def build_identity_state(
@@ -14,14 +14,25 @@ def build_identity_state(
     depth: int = 2,
     units: int = 256,
     region: int = 1,
+    grid: Grid | None = None,
+    normalize_local: bool = False,
+    pooling: str = "last",
 ) -> keras.Model:
     """[feature map, landmarks] → s_id (N, units), by LSTMs over the 68 local features in order.
 
     The paper's second fully connected layer, with a unit for each person, belongs to the loss.
+
+    Args:
+        grid, normalize_local: As for `build_prn`.
+        pooling: "last" reads the last step, and so mostly the mouth, whose 20 landmarks come last.
+            "mean" averages all 68.
     """
-    feature_map, landmarks = keras.Input(map_shape, name="feature_map"), landmarks_input()
-    x, _ = RoIProjection(image_size, region, name="roi_projection")(feature_map, landmarks)
+    if pooling not in ("last", "mean"):
+        raise ValueError(f"pooling must be 'last' or 'mean', not {pooling!r}")
+    inputs, x, _ = local_features(map_shape, image_size, region, grid, normalize_local)
     for layer in range(1, depth + 1):
-        x = keras.layers.LSTM(cells, return_sequences=layer < depth, name=f"lstm{layer}")(x)
-    state = dense_block(x, units, "state")
-    return keras.Model([feature_map, landmarks], state, name="identity_state")
+        every_step = layer < depth or pooling == "mean"
+        x = keras.layers.LSTM(cells, return_sequences=every_step, name=f"lstm{layer}")(x)
+    if pooling == "mean":
+        x = keras.layers.GlobalAveragePooling1D(name="mean_of_steps")(x)
+    return keras.Model(inputs, dense_block(x, units, "state"), name="identity_state")

@@ -6,12 +6,6 @@ from pathlib import Path
 
 import keras
 
-# Importing the layers is what registers them with Keras.
-import prn_keras.layers.relations
-import prn_keras.layers.roi_projection
-import prn_keras.losses.margin
-import prn_keras.losses.softmax
-import prn_keras.losses.triplets  # noqa: F401
 from data_tools.errors import InputError
 from prn_keras.models.face_model import FaceModel
 

@@ -3,8 +3,8 @@
 import keras
 
 from prn_keras.layers.relations import PairwiseRelations
-from prn_keras.layers.roi_projection import RoIProjection
-from prn_keras.models.blocks import dense_block, landmarks_input
+from prn_keras.models.backbones.structure import Grid
+from prn_keras.models.blocks import dense_block, local_features
 
 
 def build_prn(
@@ -16,17 +16,22 @@ def build_prn(
     depth: int = 3,
     region: int = 1,
     last_relu: bool = True,
+    grid: Grid | None = None,
+    normalize_local: bool = False,
+    pairs: bool = True,
 ) -> keras.Model:
     """[feature map, landmarks] → F(A(G(pᵢⱼ))) (N, units), which is Eq. 3.
 
-    With `state_units` it is PRN⁺ (Eq. 4), and takes the identity state as a third input. Without
-    `last_relu`, the output is read before F's last ReLU.
+    Args:
+        state_units: Makes it PRN⁺ (Eq. 4), which takes the identity state as a third input.
+        last_relu: Without it, the output is read before F's last ReLU.
+        grid: Where the map's cells lie, from `feature_grid`.
+        normalize_local: Batch-normalise the map first.
+        pairs: Without them it is a control, in which G sees one local feature at a time.
     """
-    feature_map, landmarks = keras.Input(map_shape, name="feature_map"), landmarks_input()
+    inputs, local, cells = local_features(map_shape, image_size, region, grid, normalize_local)
     state = [keras.Input((state_units,), name="state")] if state_units else []
-
-    local, cells = RoIProjection(image_size, region, name="roi_projection")(feature_map, landmarks)
-    x = PairwiseRelations(units, depth, name="g")(local, cells, *state)
+    x = PairwiseRelations(units, depth, pairs, name="g")(local, cells, *state)
     for layer in range(1, depth + 1):
         x = dense_block(x, units, f"f{layer}", relu=last_relu or layer < depth)
-    return keras.Model([feature_map, landmarks, *state], x, name="prn")
+    return keras.Model([*inputs, *state], x, name="prn")

@@ -45,3 +45,9 @@ def replay(network: keras.Model, image: Any, call: Callable) -> list[Any]:
         network = keras.Model(network.inputs[0], network.outputs[0])
     inputs = keras.tree.pack_sequence_as(network.input, [image])
     return keras.models.clone_model(network, inputs, lambda layer: layer, call).outputs
+
+
+def set_trainable(network: keras.Layer, trainable: bool) -> None:
+    """Layer by layer: `model.trainable = True` leaves frozen those that were frozen singly."""
+    for _, layer in every_layer(network):
+        layer.trainable = trainable

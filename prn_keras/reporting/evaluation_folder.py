@@ -1,22 +1,35 @@
-"""Writing an evaluation down: its figures, every score, and the plots."""
+"""An evaluation's files: its figures, every score, the plots and the page of errors."""
 
 import json
 import re
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import filelock
+import numpy as np
 import pandas as pd
 
-from data_tools.errors import InputError
-from data_tools.writing import written_aside
-from prn_keras.evaluation.scored import Columns, Scored
+from data_tools.errors import InputError, check_version
+from data_tools.sources.folder import FIGURES_FILE, PLOTS
+from data_tools.writing import naming, written_aside
+from prn_keras.evaluation.metrics import Roc
+from prn_keras.evaluation.resampling import resample_lists
+from prn_keras.evaluation.scored import Columns, Pairs, Scored
+from prn_keras.reporting.errors_page import ERRORS_PAGE, write_errors_page
+from prn_keras.reporting.escaping import as_cell, from_cell
 from prn_keras.reporting.plots.curves import plot_cmc, plot_det, plot_roc
-from prn_keras.runs.description import FORMAT_VERSION
-from prn_keras.runs.folder import EVALUATIONS, FIGURES_FILE, read_evaluation
+from prn_keras.reporting.plots.saving import save_figure
+from prn_keras.runs.folder import EVALUATIONS
 
-FILES = ("scores.csv", "searches.csv", "roc.png", "det.png", "cmc.png")
+EVALUATION_VERSION = 1
+SCORES, SEARCHES = "scores.csv", "searches.csv"
+FILES = (FIGURES_FILE, SCORES, SEARCHES, ERRORS_PAGE, *PLOTS)
+MOST_SCORES = 20_000_000  # pairs, which is a gigabyte or two
+MOST_FOR_INTERVALS = 5_000_000
+ROWS_PER_BLOCK, CORNERS_KEPT = 2**20, 300
 
 
 def check_out_folder(folder: Path) -> None:
@@ -24,49 +37,131 @@ def check_out_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; --out needs a folder")
     if read_evaluation(folder / FIGURES_FILE) is None:
-        for file in (folder / name for name in (FIGURES_FILE, *FILES)):
+        for file in (folder / name for name in FILES):
             if file.exists():
                 raise InputError(f"{file}: would be overwritten; choose another --out")
 
 
-def write_outputs(scored: Scored, folder: Path) -> None:
-    _write_figures(scored.figures, folder)
-    scores, searches, roc, det, cmc = files = [folder / name for name in FILES]
-    for of_an_earlier_evaluation in files:
-        of_an_earlier_evaluation.unlink(missing_ok=True)
-    title = scored.figures["benchmark"].upper().replace("IJB", "IJB-")
-    if title in ("FOLDER", "BIN"):
-        title = scored.figures["data"]
-    if scored.curves:
-        _write_csv(scored.pair_scores, scores)
-        plot_roc(scored.curves, title, roc)
-        plot_det(scored.curves, title, det)
-    if scored.searches:
-        _write_csv(scored.probe_scores, searches)
-        plot_cmc(scored.searches, title, cmc)
+def read_evaluation(file: Path) -> dict[str, Any] | None:
+    """The figures that `evaluate` saved there, or None for any other file."""
+    try:
+        figures = json.loads(file.read_bytes())
+        version, _ = figures["format_version"], figures["benchmark"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    check_version(file, version, EVALUATION_VERSION)
+    return figures
 
 
-def keep_in_run(figures: dict[str, Any], run: Path) -> None:
+def data_title(figures: Mapping[str, Any]) -> str:
+    if figures["benchmark"] in ("folder", "pairs", "bin"):
+        return figures["data"]
+    return figures["benchmark"].upper().replace("IJB", "IJB-")
+
+
+def stored_figures(scored: Scored, model_name: str) -> dict[str, Any]:
+    """The figures, with the curve and the intervals that `prn report` shows."""
+    stored = {"format_version": EVALUATION_VERSION, **scored.figures, "model_name": model_name}
+    for roc in list(scored.curves.values())[:1]:
+        thin = roc.thinned(CORNERS_KEPT)
+        stored["curve"] = {name: np.round(x, 9).tolist() for name, x in vars(thin).items()}
+    if 0 < scored.pair_count <= MOST_FOR_INTERVALS:
+        figures = resample_lists(stored["benchmark"], scored.names.tolist(), scored.whole_lists())
+        stored["intervals"] = {name: figure.interval() for name, figure in figures.items()}
+    return stored
+
+
+def stored_curve(stored: Mapping[str, Any]) -> Roc:
+    fields: dict[str, Any] = {
+        n: np.array(x) if isinstance(x, list) else x for n, x in stored["curve"].items()
+    }
+    return Roc(**fields)
+
+
+def keep_in_run(stored: dict[str, Any], run: Path) -> None:
     """For `prn report`. A read-only run can still be scored."""
-    parts = dict.fromkeys([figures["benchmark"], figures["data"], figures["feature"]])
+    parts = dict.fromkeys([stored["benchmark"], stored["data"], stored["feature"]])
     name = re.sub(r"[^\w.]", "_", "-".join(parts).removesuffix("-embedding"))
-    name += "_mirror" * figures["mirror"]
-    with suppress(OSError):
-        _write_figures(figures, run / EVALUATIONS / name)
+    name += "_mirror" * stored["mirror"] + f"_{stored['detector']}_{data_identity(stored)}"
+    with suppress(OSError), written_aside(run / EVALUATIONS / name / FIGURES_FILE) as aside:
+        aside.write_text(json.dumps(stored, indent=1))
 
 
-def _write_figures(figures: dict[str, Any], folder: Path) -> None:
-    with written_aside(folder / FIGURES_FILE) as aside:
-        aside.write_text(json.dumps({"format_version": FORMAT_VERSION} | figures, indent=2))
+def data_identity(figures: Mapping[str, Any]) -> str:
+    """Equal for the same pairs of the same photos. The first release recorded neither."""
+    return "".join((figures.get(key) or "")[:4] for key in ("pairs_digest", "photos_digest"))
+
+
+def write_evaluation(
+    scored: Scored, stored: dict[str, Any], folder: Path, picture_of: Callable[[int], str]
+) -> None:
+    """The files replace an earlier evaluation's together. `picture_of` takes a photo's number."""
+    folder.mkdir(parents=True, exist_ok=True)
+    title = f"{stored['model_name']} on {data_title(stored)}"
+    with naming(folder), tempfile.TemporaryDirectory(prefix=".", dir=folder) as name:
+        scratch = Path(name)
+        (scratch / FIGURES_FILE).write_text(json.dumps(stored, indent=1))
+        if scored.curves:
+            if scored.pair_count <= MOST_SCORES:
+                _write_csv(_score_rows(scored), scratch / SCORES)
+            save_figure(plot_roc(scored.curves, title), scratch / "roc.png")
+            save_figure(plot_det(scored.curves, title), scratch / "det.png")
+            write_errors_page(scored, title, scratch, picture_of)
+        if scored.searches:
+            _write_csv(scored.probe_scores, scratch / SEARCHES)
+            save_figure(plot_cmc(scored.searches, title), scratch / "cmc.png")
+        with filelock.FileLock(folder / ".lock"):
+            for file in FILES[1:]:
+                (folder / file).unlink(missing_ok=True)
+            for file in filter(lambda file: (scratch / file).exists(), FILES):
+                (scratch / file).replace(folder / file)
+
+
+def read_scores(folder: Path) -> tuple[list[str], list[Pairs]]:
+    """The names, and each list's pairs."""
+    if not (file := folder / SCORES).is_file():
+        raise InputError(f"{folder}: has no {SCORES}; there is one for up to {MOST_SCORES:,} pairs")
+    kinds: dict[str, Any] = dict.fromkeys(["list", "first", "second"], "category")
+    kinds |= {"same": np.int8, "fold": np.int32, "distance": float}
+    try:
+        table = pd.read_csv(file, dtype=kinds, keep_default_na=False, encoding="utf-8-sig")
+        names = table["first"].cat.categories.union(table["second"].cat.categories)
+        ends = [
+            table[side].cat.set_categories(names).cat.codes.to_numpy()
+            for side in ("first", "second")
+        ]
+        fold = table["fold"].to_numpy() if "fold" in table else None
+        pairs = Pairs(
+            ends[0], ends[1], table["same"].to_numpy() == 1, table["distance"].to_numpy(), fold
+        )
+    except (ValueError, KeyError) as error:
+        raise InputError(f"{file}: damaged, or not written by `prn evaluate`") from error
+    lists = [pairs]
+    if "list" in table:
+        lists = [
+            pairs.where((table["list"] == n).to_numpy())._replace(list=n)
+            for n in table["list"].unique()
+        ]
+    return list(map(from_cell, names)), lists
+
+
+def _score_rows(scored: Scored) -> Iterator[Columns]:
+    names = np.array(
+        [as_cell(n) if isinstance(n, str) else n for n in scored.names.tolist()], object
+    )
+    for whole in scored.pairs():
+        for start in range(0, len(whole.same), ROWS_PER_BLOCK):
+            pairs = whole.where(slice(start, start + ROWS_PER_BLOCK))
+            leading = {"list": pairs.list or None, "fold": pairs.fold}
+            yield {name: values for name, values in leading.items() if values is not None} | {
+                "first": names[pairs.first],
+                "second": names[pairs.second],
+                "same": pairs.same.astype(np.uint8),
+                "distance": pairs.distance,
+            }
 
 
 def _write_csv(blocks: Iterable[Columns], file: Path) -> None:
-    with written_aside(file) as aside, aside.open("w", encoding="utf-8", newline="") as stream:
+    with file.open("w", encoding="utf-8", newline="") as stream:
         for n, block in enumerate(blocks):
-            table = pd.DataFrame(block)
-            for side in table.columns.intersection(["first", "second"]):
-                if table[side].dtype.kind not in "iu":  # a spreadsheet would run =name as a formula
-                    table[side] = table[side].mask(
-                        table[side].str.startswith(tuple("=+-@\t\r")), "'" + table[side]
-                    )
-            table.to_csv(stream, header=n == 0, index=False, lineterminator="\n")
+            pd.DataFrame(block).to_csv(stream, header=n == 0, index=False, lineterminator="\n")

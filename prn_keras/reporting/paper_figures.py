@@ -1,5 +1,6 @@
 """What Kang, Kim and Kim (2018) report for models A, B and C in Tables 2 to 5. None is ours."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,6 +31,22 @@ _FIGURES: dict[str, dict[str, tuple[float, float, float]]] = {
 }
 
 
+# The fewest and the most pairs of each whole benchmark. IJB-A's ten splits have about 11,748 each.
+WHOLE = dict.fromkeys(["lfw", "cplfw", "calfw"], (6000, 6000)) | {
+    "ytf": (5000, 5000),
+    "cfp": (7000, 7000),
+    "ijba": (112_000, 123_000),
+    "ijbb": (8_010_270, 8_010_270),
+}
+
+
+def is_whole(figures: Mapping[str, Any]) -> bool:
+    """Whether the lists were the benchmark's own, as far as their counts tell."""
+    fewest, most = WHOLE.get(figures.get("benchmark", ""), (0, math.inf))
+    pairs = figures.get("pairs", fewest)
+    return fewest <= pairs <= most and figures.get("repeated_pairs", 0) < 0.05 * max(pairs, 1)
+
+
 def paper_figures(figures: Mapping[str, Any]) -> dict[str, tuple[float, float, float]]:
     """The paper's figures for the benchmark that `figures` came from, keyed as in "rank 5"."""
-    return _FIGURES.get(figures.get("benchmark", ""), {})
+    return _FIGURES.get(figures.get("benchmark", ""), {}) if is_whole(figures) else {}

@@ -1,28 +1,29 @@
 """`write_report`: runs side by side, on one self-contained HTML page."""
 
-import base64
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 
 from data_tools.errors import InputError
-from data_tools.writing import check_output_file, written_aside
+from data_tools.sources.folder import FIGURES_FILE
 from prn_keras.models import STAGES
-from prn_keras.reporting.plots.saving import COLOURS
-from prn_keras.reporting.plots.training import TITLES, curves_svg
-from prn_keras.reporting.tables import figure_texts
+from prn_keras.reporting.evaluation_folder import data_identity, read_evaluation, stored_curve
+from prn_keras.reporting.pages import check_page_name, write_page
+from prn_keras.reporting.plots.curves import plot_roc_and_det
+from prn_keras.reporting.plots.saving import COLOURS, as_source
+from prn_keras.reporting.plots.training import TITLES, plot_training
+from prn_keras.reporting.tables import cautions, figure_texts, figure_title, rate_text, short_names
 from prn_keras.runs.folder import (
-    FIGURES_FILE,
+    EVALUATIONS,
     METRICS_COLUMNS,
     METRICS_FILE,
     any_run,
-    read_evaluation,
+    find_saved_model,
 )
 from prn_keras.runs.presets import stored_config
 
@@ -37,25 +38,23 @@ class _Run:
     description: dict[str, Any]
     settings: dict[str, Any]
     metrics: pd.DataFrame
-    evaluations: dict[str, dict[str, str]]
+    evaluations: dict[tuple[str, str], dict[str, Any]]
 
 
 def write_report(folders: Iterable[str | PathLike[str]], out: str | PathLike[str]) -> None:
     """Curves, validation accuracy, saved evaluations and differing settings, into an .html file."""
     out, paths = Path(out), list(dict.fromkeys(map(Path, folders)))
-    check_output_file(out, "the report", ".html", ".htm")
-    names = [path.resolve().name for path in paths]
-    if len(set(names)) < len(names):
-        names = list(map(str, paths))
+    check_page_name(out)
+    names = short_names(paths)
     found = [
         _read(path, names[n], RUN_COLOURS[n % len(RUN_COLOURS)]) for n, path in enumerate(paths)
     ]
 
-    titles = dict.fromkeys(title for run in found for title in run.evaluations)
+    scored_on = list(dict.fromkeys(key for run in found for key in run.evaluations))
     relational = [(run, run.metrics[run.metrics["stage"] == "prn"]) for run in found]
-    source = (files(__package__) / "report.html").read_text(encoding="utf-8")
-    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-    page = template.render(
+    write_page(
+        "report.html",
+        out,
         runs=found,
         stages={
             title: _picture([(run, run.metrics[run.metrics["stage"] == stage]) for run in found])
@@ -67,17 +66,13 @@ def write_report(folders: Iterable[str | PathLike[str]], out: str | PathLike[str
             if len(accuracies := rows["validation_accuracy"].dropna())
         ],
         relational_picture=_picture(relational, ["validation_accuracy"]),
-        evaluations={
-            title: _rows([run.evaluations.get(title, {}) for run in found]) for title in titles
-        },
+        evaluations=[_evaluation(key, scored_on, found) for key in scored_on],
         settings={
             name: values
             for name, values in _rows([run.settings for run in found]).items()
             if len(set(values) - {"–"}) > 1
         },
     )
-    with written_aside(out) as aside:
-        aside.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _read(folder: Path, name: str, colour: str) -> _Run:
@@ -92,13 +87,25 @@ def _read(folder: Path, name: str, colour: str) -> _Run:
             f"{folder / METRICS_FILE}: damaged, or not written by prn-keras"
         ) from error
     evaluations = {}
+    fingerprint = description.get("fingerprint")
+    if description["finished"] and not fingerprint:
+        with suppress(InputError):
+            fingerprint = find_saved_model(folder)[1]["fingerprint"]
     for file in sorted(folder.rglob(FIGURES_FILE)):
-        if figures := read_evaluation(file):
-            alone = ", the PRN's output alone" * (figures["feature"] == "relational")
-            alone += ", with mirror images" * figures["mirror"]
-            evaluations[f"{figures['benchmark']} ({figures['data']}){alone}"] = figure_texts(
-                figures
-            )
+        if not (figures := read_evaluation(file)):
+            continue
+        # Another model's may have been written into this folder. The first release named no model.
+        is_kept_by_run = file.parents[1] == folder / EVALUATIONS and "model" not in figures
+        if is_kept_by_run or (fingerprint and figures.get("model") == fingerprint):
+            how = ", the PRN's output alone" * (figures["feature"] == "relational")
+            how += ", with mirror images" * figures["mirror"]
+            if (detector := figures.get("detector")) not in (
+                None,
+                description["preparation"].detector,
+            ):
+                how += f", by {detector}"
+            title = f"{figures['benchmark']} ({figures['data']}){how}"
+            evaluations[title, data_identity(figures)] = figures
     config = stored_config(folder)
     settings = config.flat()
     if imported := description.get("imported"):
@@ -107,6 +114,35 @@ def _read(folder: Path, name: str, colour: str) -> _Run:
     if imported and not description["people"]:  # nothing was trained at all
         settings = {}
     return _Run(name, colour, description, settings, metrics, evaluations)
+
+
+def _evaluation(
+    key: tuple[str, str], keys: Sequence[tuple[str, str]], runs: Sequence[_Run]
+) -> dict[str, Any]:
+    """The runs side by side on one set of pairs."""
+    (title, identity), each = key, [run.evaluations.get(key, {}) for run in runs]
+    if sum(other == title for other, _ in keys) > 1:
+        title += f", data {identity or 'not recorded'}"
+    scored = {run.name: figures for run, figures in zip(runs, each, strict=True) if figures}
+    curves = {name: stored_curve(figures) for name, figures in scored.items() if "curve" in figures}
+    return {
+        "title": title,
+        "cautions": [f"{name}: {line}" for name, f in scored.items() for line in cautions(f)],
+        "figures": _rows(list(map(figure_texts, each))),
+        "intervals": _rows(
+            [
+                {
+                    figure_title(n): f"{i['low']:.2%} to {i['high']:.2%}"
+                    for n, i in f.get("intervals", {}).items()
+                }
+                for f in each
+            ]
+        ),
+        "poses": _rows(
+            [{band: rate_text(b["eer"]) for band, b in f.get("by_pose", {}).items()} for f in each]
+        ),
+        "curves": curves and as_source(plot_roc_and_det(curves, title)),
+    }
 
 
 def _rows(each: Sequence[dict[str, Any]]) -> dict[str, list[str]]:
@@ -121,5 +157,4 @@ def _picture(
     shown = [c for c in columns if any(c in rows and rows[c].notna().any() for _, rows in curves)]
     if not shown:
         return None
-    svg = curves_svg([(rows, run.colour) for run, rows in curves], shown)
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+    return as_source(plot_training([(rows, run.colour) for run, rows in curves], shown))

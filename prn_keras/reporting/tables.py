@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from prn_keras.reporting.paper_figures import paper_figures
+from prn_keras.reporting.paper_figures import WHOLE, is_whole, paper_figures
 
 RATES = {"tar_at_far": "TAR at FAR", "tpir_at_fpir": "TPIR at FPIR", "rank": "Rank"}
 COUNTS = {
@@ -24,7 +24,7 @@ def figures_table(figures: Mapping[str, Any]) -> str:
     notes = [
         f"{key.capitalize()}: {figures[key]}" for key in ("layout", "labels") if key in figures
     ]
-    if papers := {_title(key): rates for key, rates in paper_figures(figures).items()}:
+    if papers := {figure_title(key): rates for key, rates in paper_figures(figures).items()}:
         rows[0] += ["The paper's A", "The paper's B", "The paper's C"]
         for row in rows[1:]:
             row += [f"{100 * rate:.4g}%" for rate in papers.get(row[0], ())] or [""] * 3
@@ -33,10 +33,37 @@ def figures_table(figures: Mapping[str, Any]) -> str:
         notes.append("Each face was averaged with its mirror image.")
     if figures.get("aligned_again"):
         notes.append("The crops were aligned again, as this model needs (--align paper).")
-    by_pose = [_by_pose(figures["by_pose"])] if "by_pose" in figures else []
-    if by_pose and len(each) > 1:
-        by_pose[0] = f"{next(iter(each))} by pose:\n{by_pose[0]}"
-    return "\n\n".join(filter(None, [_columns(rows), "\n".join(notes), *by_pose]))
+    more = [text_table(pose_rows(figures["by_pose"]))] if "by_pose" in figures else []
+    if more and len(each) > 1:
+        more[0] = f"{next(iter(each))} by pose:\n{more[0]}"
+    for column, groups in figures.get("by_group", {}).items():
+        more.insert(len(more) - ("by_pose" in figures), text_table(group_rows(column, groups)))
+    if "by_group" in figures:
+        threshold, far = figures["group_threshold"], figures["group_threshold_far"]
+        notes.append(
+            f"The groups' errors are at a distance of {threshold:.3f}: an overall FAR of {far:.2%}."
+        )
+    return "\n\n".join(filter(None, [text_table(rows), "\n".join(notes), *more]))
+
+
+def cautions(figures: Mapping[str, Any]) -> list[str]:
+    """Why these figures may not mean what they seem to."""
+    notes = []
+    if seen := figures.get("seen_people"):
+        notes.append(f"The model trained on {seen:,} of these people, by name, which flatters it.")
+    if repeats := figures.get("repeated_pairs"):
+        notes.append(
+            f"{repeats:,} of the {figures['pairs']:,} pairs repeat others, and count twice."
+        )
+    if not is_whole(figures) and figures["benchmark"] in WHOLE:
+        parts = "".join(
+            f" in {figures[key]} {key}" for key in ("folds", "splits") if key in figures
+        )
+        notes.append(
+            f"This list has {figures['pairs']:,} pairs{parts}. It is not the whole benchmark, "
+            "so published figures do not compare."
+        )
+    return notes
 
 
 def figure_texts(figures: Mapping[str, Any]) -> dict[str, str]:
@@ -45,35 +72,54 @@ def figure_texts(figures: Mapping[str, Any]) -> dict[str, str]:
     if "accuracy" in figures:
         texts["Accuracy"] = f"{figures['accuracy']:.2%} ± {figures['accuracy_std']:.2%}"
     if "auc" in figures:
-        texts |= {"AUC": f"{figures['auc']:.5f}", "EER": _rate(figures["eer"])}
+        texts |= {"AUC": f"{figures['auc']:.5f}", "EER": rate_text(figures["eer"])}
     for kind in RATES:
         means_of = figures.get("splits" if kind == "tar_at_far" else "galleries", 1)
         for key, rate in figures.get(kind, {}).items():
             spread = (
                 f" ± {figures[f'{kind}_std'][key]:.2%}" if means_of > 1 and rate is not None else ""
             )
-            texts[_title(f"{kind} {key}")] = _rate(rate) + spread
+            texts[figure_title(f"{kind} {key}")] = rate_text(rate) + spread
     return texts
 
 
-def _title(key: str) -> str:
-    kind, _, level = key.partition(" ")
-    return f"{RATES[kind]} {level}" if level else kind.capitalize()
+def figure_title(key: str) -> str:
+    kind, _, level = key.replace("far_", "far ").partition(" ")
+    return (
+        f"{RATES[kind]} {level}"
+        if level
+        else {"auc": "AUC", "eer": "EER"}.get(kind, kind.capitalize())
+    )
 
 
-def _by_pose(bands: Mapping[str, Mapping[str, Any]]) -> str:
+def pose_rows(bands: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
+    return _breakdown("Larger |yaw|", bands)
+
+
+def group_rows(column: str, groups: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
+    head, *rows = _breakdown(column, groups)
+    for row, group in zip(rows, groups.values(), strict=True):
+        for kind in ("false_accept", "false_reject"):
+            row.append(f"{group[f'{kind}s']:,} ({rate_text(group[f'{kind}_rate'])})")
+        row.append("too small to judge" * group["too_small"])
+    return [[*head, "False accepts", "False rejects", ""], *rows]
+
+
+def _breakdown(title: str, parts: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
     rates = {"accuracy": "Accuracy", "eer": "EER"}
-    rates = {key: title for key, title in rates.items() if key in bands["0-30"]}
-    rows = [["Larger |yaw|", "Pairs", "Same", *rates.values(), "TAR at FAR 0.01"]]
-    for name, band in bands.items():
-        values = [*(band[key] for key in rates), band["tar_at_far"]["0.01"]]
-        rows.append([name, f"{band['pairs']:,}", f"{band['same_pairs']:,}", *map(_rate, values)])
-    return _columns(rows)
+    rates = {key: name for key, name in rates.items() if all(key in p for p in parts.values())}
+    rows = [[title, "Pairs", "Same", *rates.values(), "TAR at FAR 0.01"]]
+    for name, part in parts.items():
+        values = [*(part[key] for key in rates), part["tar_at_far"]["0.01"]]
+        rows.append(
+            [name, f"{part['pairs']:,}", f"{part['same_pairs']:,}", *map(rate_text, values)]
+        )
+    return rows
 
 
 def pose_table(poses: Mapping[str, Sequence[float]]) -> str:
     rows = [[*(f"{angle:6.1f}" for angle in pose), path] for path, pose in poses.items()]
-    return _columns([["  Roll", "   Yaw", " Pitch", "Photo"], *rows])
+    return text_table([["  Roll", "   Yaw", " Pitch", "Photo"], *rows])
 
 
 def verdict(result: Any) -> str:
@@ -93,17 +139,51 @@ def threshold_note(origin: str, far: float | None) -> str:
     return text
 
 
-def matches_table(matches: Sequence[Any]) -> str:
-    rows = [[m.path, m.person or "nobody", f"{m.distance:.3f}"] for m in matches]
-    return _columns([["Photo", "Person", "Distance"], *rows])
+def matches_table(matches: Sequence[Any], with_candidates: bool = False) -> str:
+    rows = [["Photo", "Person", "Distance", "Nearest people" * with_candidates]]
+    for m in matches:
+        nearest = ", ".join(f"{person} ({distance:.3f})" for person, distance in m.candidates)
+        rows.append([m.path, m.person or "nobody", f"{m.distance:.3f}", nearest * with_candidates])
+    return text_table(rows)
 
 
 def run_report(run: Mapping[str, Any], folder: str) -> str:
     head = (
         f"{folder}: model {run['model']}, {run['training_faces']} faces of {run['people']} people"
     )
-    rows = [[stage, _rate(value)] for stage, value in run["validation_accuracy"].items()]
-    return f"{head}\n{_columns([['Stage', 'Validation accuracy'], *rows])}" if rows else head
+    scores = run.get("benchmark", {})
+    keys = list(next(iter(scores.values()), ()))
+    rows = [["Stage", "Validation accuracy", *(f"Benchmark {figure_title(key)}" for key in keys)]]
+    for stage, accuracy in run["validation_accuracy"].items():
+        rows.append([stage, *map(rate_text, [accuracy, *map(scores.get(stage, {}).get, keys)])])
+    mixed = (
+        [f"The PRN's weight in the embedding: {run['mix_weight']:g}"] if "mix_weight" in run else []
+    )
+    return "\n".join([head, *[text_table(rows)] * (len(rows) > 1), *mixed])
+
+
+def inspection_summary(found: Mapping[str, Any], shown: int = 10) -> str:
+    fewest, median, most = found["faces_per_person"].values()
+    lines = [
+        f"{found['people']:,} people and {found['faces']:,} faces",
+        f"Prepared with {found['preparation']}",
+        f"Faces a person: {fewest} to {most}, with a median of {median:g}",
+        "Faces by |yaw|: "
+        + ", ".join(f"{band}: {count:,}" for band, count in found["by_yaw"].items()),
+        *(f"Skipped, {reason}: {count:,}" for reason, count in found["skipped"].items()),
+    ]
+    if "suspects" in found:
+        for title, items in (
+            (
+                "Probably under the wrong person",
+                [f"{s['path']} looks like {s['suggested']}" for s in found["suspects"]],
+            ),
+            ("Duplicates", [" = ".join(paths) for paths in found["duplicates"]]),
+            ("Folders of one person", [" = ".join(people) for people in found["same_person"]]),
+        ):
+            lines += ["", f"{title}: {len(items):,}", *(f"  {item}" for item in items[:shown])]
+            lines += [f"  and {len(items) - shown:,} more; see --json"] * (len(items) > shown)
+    return "\n".join(lines)
 
 
 def import_report(run: Mapping[str, Any], folder: str) -> str:
@@ -118,13 +198,18 @@ def import_report(run: Mapping[str, Any], folder: str) -> str:
 def demo_report(results: Mapping[str, Mapping[str, Any]], folder: str) -> str:
     out, pairs = Path(folder), next(iter(results.values()))["pairs"]
     rows = [
-        [name, f"{figures['auc']:.3f}", _rate(figures["eer"]), _rate(figures["tar_at_far"]["0.01"])]
+        [
+            name,
+            f"{figures['auc']:.3f}",
+            rate_text(figures["eer"]),
+            rate_text(figures["tar_at_far"]["0.01"]),
+        ]
         for name, figures in results.items()
     ]
     return f"""
 Verification of people the models never saw ({pairs:,} pairs of ORL photos):
 
-{_columns([["Embedding", "AUC", "EER", "TAR at FAR 0.01"], *rows])}
+{text_table([["Embedding", "AUC", "EER", "TAR at FAR 0.01"], *rows])}
 
 ROC curves: {out / "roc.png"}
 So few faces show that every step works. They are too few to rank the models.
@@ -137,11 +222,17 @@ Try next:
   prn train --model C --data prepared/mine --out runs/C --preset cpu"""
 
 
-def _rate(value: float | None) -> str:
+def rate_text(value: float | None) -> str:
     return "too few" if value is None else f"{value:.2%}"
 
 
-def _columns(rows: Sequence[Sequence[str]]) -> str:
+def text_table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)) for row in rows)
     return "\n".join(line.rstrip() for line in lines)
+
+
+def short_names(folders: Sequence[Path]) -> list[str]:
+    """Their own names if those differ, and else their paths."""
+    names = [folder.resolve().name for folder in folders]
+    return names if len(set(names)) == len(names) else list(map(str, folders))

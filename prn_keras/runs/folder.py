@@ -1,36 +1,27 @@
 """The run folder: its files' names, and its state. docs/formats.md lists their contents."""
 
-import json
+import hashlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pooch
 
 from data_tools.errors import InputError
 from data_tools.writing import check_output_folder
 from prn_keras.models import STAGES
-from prn_keras.runs.description import FORMAT_VERSION, read_description
+from prn_keras.runs.description import read_description
 
 RUN_FILE, CONFIG_FILE, METRICS_FILE = "run.json", "config.toml", "metrics.csv"
 KERAS_FILE, SAVED_MODEL = "model.keras", "saved_model"
 MODEL_DESCRIPTION = "assets.extra/prn.json"  # TensorFlow leaves this folder to its users
 SIGNATURES = {"embedding": "serving_default", "relational": "relational"}  # by feature
 MARGINS, CHECKPOINTS, TENSORBOARD = "margins", "checkpoints", "tensorboard"
-EVALUATIONS, FIGURES_FILE = "evaluations", "figures.json"
+EVALUATIONS = "evaluations"
 METRICS_COLUMNS = (
     "stage", "step", "loss", "classification", "triplet", "pairwise", "accuracy",
     "validation_accuracy", "learning_rate", "benchmark_accuracy", "benchmark_eer",
 )  # fmt: skip
-
-
-def read_evaluation(file: Path) -> dict[str, Any] | None:
-    """The figures that `evaluate` saved there, or None for any other file."""
-    try:
-        figures = json.loads(file.read_bytes())
-        is_ours = figures["format_version"] == FORMAT_VERSION and figures["benchmark"]
-        return figures if is_ours else None
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
 
 
 def is_finished(folder: Path) -> bool:
@@ -63,8 +54,15 @@ def find_saved_model(model: Path) -> tuple[Path, dict[str, Any]]:
         model = model / SAVED_MODEL
     for part in ("saved_model.pb", "variables/variables.index", MODEL_DESCRIPTION):
         if not (model / part).is_file():
-            raise InputError(f"{model}: not a run folder or a whole prn SavedModel (no {part})")
-    return model, read_description(model / MODEL_DESCRIPTION)
+            raise InputError(
+                f"{model}: not a run, an .onnx file or a whole prn SavedModel (no {part})"
+            )
+    description = read_description(model / MODEL_DESCRIPTION)
+    if "fingerprint" not in description:  # the first release's: its files serve
+        files = [model / "saved_model.pb", *sorted(model.glob("variables/variables.*"))]
+        hashes = "".join(pooch.file_hash(str(file)) for file in files)
+        description["fingerprint"] = hashlib.sha256(hashes.encode()).hexdigest()[:16]
+    return model, description
 
 
 def run_of(model: Path) -> Path | None:

@@ -13,6 +13,8 @@ from data_tools.errors import InputError
 from prn_keras.losses import LOSSES
 from prn_keras.models.backbones import BACKBONES
 
+Count = Annotated[int, Field(gt=0, le=2**16)]
+Epochs = Annotated[float, Field(gt=0, le=1e6)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Chance = Annotated[float, Field(ge=0, le=1)]
 
@@ -39,7 +41,7 @@ class StageSettings(Settings):
     """How one stage is trained. `shape` names the settings that its part is built from."""
 
     shape: ClassVar[tuple[str, ...]] = ()
-    epochs: PositiveFloat = 5
+    epochs: Epochs = 5
     loss: Annotated[str, one_of(LOSSES)] = "softmax"
     optimizer: Annotated[str, one_of(["sgd", "adamw", "lamb"])] = "sgd"
     learning_rate: PositiveFloat = 0.1
@@ -48,18 +50,24 @@ class StageSettings(Settings):
     schedule: Annotated[str, one_of(["steps", "cosine"])] = "steps"
     warmup: Share = 0.0
 
+    def shaping(self) -> dict[str, Any]:
+        return self.model_dump(include=set(self.shape))
+
 
 class BackboneSettings(StageSettings):
     shape = ("imagenet", "imagenet_stages", "blocks", "width", "stem_stride", "centre_map")
-    epochs: PositiveFloat = 20
+    epochs: Epochs = 20
     imagenet: Annotated[str, one_of(BACKBONES)] = "none"
     imagenet_stages: Annotated[int, Field(ge=1, le=4)] = 3
-    blocks: Annotated[list[PositiveInt], Field(min_length=1)] = [3, 4, 23, 3]
-    width: PositiveInt = 64
-    stem_stride: PositiveInt = 1
+    blocks: Annotated[
+        list[Annotated[int, Field(gt=0, le=1000)]], Field(min_length=1, max_length=8)
+    ] = [3, 4, 23, 3]
+    width: Annotated[int, Field(gt=0, le=1024)] = 64
+    stem_stride: Count = 1
     centre_map: bool = False
     frozen_stages: int = 0
     fixed_statistics: bool = False
+    xla: bool = False
 
     @pydantic.model_validator(mode="after")
     def _something_trains(self) -> Self:
@@ -70,16 +78,18 @@ class BackboneSettings(StageSettings):
 
 
 class IdentityStateSettings(StageSettings):
-    shape = ("cells", "depth", "units")
-    cells: PositiveInt = 2048
-    depth: PositiveInt = 2
-    units: PositiveInt = 256
+    shape = ("cells", "depth", "units", "pooling")
+    pooling: Annotated[str, one_of(["last", "mean"])] = "last"
+    cells: Count = 2048
+    depth: Annotated[int, Field(gt=0, le=100)] = 2
+    units: Count = 256
 
 
 class PrnSettings(StageSettings):
-    shape = ("units", "depth")
-    units: PositiveInt = 1000
-    depth: PositiveInt = 3
+    shape = ("units", "depth", "pairs")
+    pairs: bool = True
+    units: Count = 1000
+    depth: Annotated[int, Field(gt=0, le=100)] = 3
     triplet_margin: PositiveFloat = 1.0
     triplet_weight: NonNegativeFloat = 1.0
     pairwise_weight: NonNegativeFloat = 1.0
@@ -87,8 +97,11 @@ class PrnSettings(StageSettings):
 
 
 class FusionSettings(StageSettings):
-    shape = ("units", "start_from_global", "start_relational", "start_scale")
-    units: PositiveInt = 1024
+    shape = ("kind", "units", "start_from_global", "start_relational", "start_scale")
+    kind: Annotated[str, one_of(["dense", "mix"])] = "dense"
+    held_out_people: Annotated[float, Field(ge=0, le=0.5)] = 0.125
+    most_weight: Chance = 0.5
+    units: Count = 1024
     start_from_global: bool = False
     start_relational: NonNegativeFloat = 0.0
     start_scale: PositiveFloat = 1.0
@@ -113,8 +126,8 @@ class Config(Settings):
     """docs/training.md describes each setting."""
 
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    batch_size: Annotated[int, Field(ge=2)] = 128
-    faces_per_person: PositiveInt = 4
+    batch_size: Annotated[int, Field(ge=2, le=2**16)] = 128
+    faces_per_person: Count = 4
     max_steps: PositiveInt | None = None
     validation_share: Share = 0.1
     mirror: bool = True
@@ -122,7 +135,9 @@ class Config(Settings):
     random_background: Chance = 0.0
     recolour: Chance = 0.0
     low_resolution: Chance = 0.0
-    region: PositiveInt = 1
+    region: Count = 1
+    cell_mapping: Annotated[str, one_of(["centred", "even"])] = "centred"
+    normalize_local: bool = False
     embed_before_relu: bool = False
     cache_gb: NonNegativeFloat = 4.0
     precision: Annotated[str, one_of(["float32", "bfloat16", "float16"])] = "float32"
@@ -162,6 +177,11 @@ class Config(Settings):
         config._from_preset = {n: value for n, value in config.flat().items() if n not in chosen}
         config._from_file = frozenset(from_file)
         return config
+
+    @property
+    def augments(self) -> bool:
+        """Beyond mirroring."""
+        return any((self.jitter, self.random_background, self.recolour, self.low_resolution))
 
     def flat(self) -> dict[str, Any]:
         return dotted(self.model_dump())

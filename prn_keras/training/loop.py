@@ -4,7 +4,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -16,8 +16,10 @@ import tensorflow as tf
 
 from data_tools.errors import InputError, Interrupted
 from data_tools.progress import progress
+from prn_keras.models.face_model import FaceModel
 from prn_keras.training.data.batches import prefetched
-from prn_keras.training.devices.strategy import synchronized_statistics
+from prn_keras.training.devices.statistics import BatchStatistics
+from prn_keras.training.mixing import choose_mix
 from prn_keras.training.objectives import Stage
 from prn_keras.training.optimizers import (
     build_optimizer,
@@ -55,14 +57,24 @@ class Loop:
             place.stage, place.step = stage.name, 0
             place.validation_accuracy[stage.name] = None
 
-        train_step = build_train_step(stage, optimizer, self.strategy)
+        statistics = BatchStatistics(
+            stage.networks, self.strategy.num_replicas_in_sync, config.synchronize_batch_norm
+        )
+        train_step = build_train_step(stage, optimizer, self.strategy, statistics)
         load = partial(batches.training, stage.name, part=cluster.share_of(config.batch_size))
-        replicas, last_save = self.strategy.num_replicas_in_sync, time.monotonic()
+        last_save = time.monotonic()
         with (
-            synchronized_statistics(stage.networks, replicas, config.synchronize_batch_norm),
+            statistics.in_use(),
             deferred_signals() as signals,
             closing(prefetched(load, range(place.step, steps))) as loaded,
-            progress(loaded, steps, stage.name, "step", done=place.step) as bar,
+            progress(
+                loaded,
+                steps,
+                stage.name,
+                "step",
+                done=place.step,
+                status="compiling the first step",
+            ) as bar,
         ):
             for batch in bar:
                 started, rate = time.monotonic(), learning_rate(stage.settings, place.step, steps)
@@ -92,9 +104,30 @@ class Loop:
             saved = f"saved at step {place.step} of the {stage.name} stage"
             raise Interrupted(f"{saved}; the same command resumes", *signals[:1])
 
-    def _validate(self, stage: Stage) -> dict[str, float | None]:
-        monitor, batches = self.plan.monitor, self.plan.batches
-        figures = monitor.score(stage.embed) if monitor else {}
+    def run_mix(self, model: FaceModel) -> None:
+        """The fusion stage of a mix has no steps. Its one row has what came of its search."""
+        if self.logs:
+            weight, accuracy = choose_mix(
+                model, self.plan.batches, self.plan.config.fusion.most_weight
+            )
+            self.plan.description["mix_weight"], self.place.validation_accuracy["fusion"] = (
+                weight,
+                accuracy,
+            )
+            fused = tf.function(
+                lambda batch: model(batch)["embedding"], autograph=False, reduce_retracing=True
+            )
+            row = {"stage": "fusion", "step": 1, "validation_accuracy": accuracy}
+            self.logs.write(row | self._score("fusion", fused))
+
+    def _score(self, stage: str, embed: Callable) -> dict[str, float]:
+        if not (self.plan.monitor and (scores := self.plan.monitor.score(embed))):
+            return {}
+        self.place.benchmark[stage] = scores
+        return {f"benchmark_{name}": value for name, value in scores.items()}
+
+    def _validate(self, stage: Stage) -> dict[str, float]:
+        figures, batches = self._score(stage.name, stage.embed), self.plan.batches
         if len(batches.validation_faces):
             right = np.concatenate([stage.validate(batch) for batch in batches.validation()])
             figures["validation_accuracy"] = float(right.mean())
@@ -118,7 +151,9 @@ class Loop:
         status = f"{faces_per_second:.0f} faces/s, "
         status += f"loss {row['loss']:.3f}, accuracy {row['accuracy']:.0%}"
         validation = self.place.validation_accuracy[self.place.stage]
-        return status if validation is None else f"{status}, validation {validation:.1%}"
+        status += "" if validation is None else f", validation {validation:.1%}"
+        scores = self.place.benchmark.get(self.place.stage, {})
+        return status + "".join(f", benchmark {name} {value:.2%}" for name, value in scores.items())
 
 
 @contextmanager

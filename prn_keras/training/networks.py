@@ -13,7 +13,7 @@ from prn_keras.models.backbones import BACKBONES
 from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.blocks import image_input
 from prn_keras.models.face_model import FaceModel, is_face_model
-from prn_keras.models.fusion import build_fusion
+from prn_keras.models.fusion import build_fusion, build_mix
 from prn_keras.models.identity_state import build_identity_state
 from prn_keras.models.loading import load_model
 from prn_keras.models.prn import build_prn
@@ -77,25 +77,17 @@ def _copy_weights(theirs: Mapping[str, keras.Variable], ours: Mapping[str, keras
 def build_face_model(kind: str, backbone: Backbone, config: Config) -> FaceModel:
     if kind == "A":
         return FaceModel(backbone)
-    where, last_relu = (backbone.map_shape, backbone.size), not config.embed_before_relu
+    last_relu = not config.embed_before_relu
+    reading: dict[str, Any] = config.model_dump(include={"region", "normalize_local"})
+    reading |= {"map_shape": backbone.map_shape, "image_size": backbone.size}
+    reading["grid"] = backbone.grid if config.cell_mapping == "centred" else None
 
-    def shape_of(stage: str) -> dict[str, Any]:
-        return {
-            name: getattr(getattr(config, stage), name) for name in getattr(config, stage).shape
-        }
-
-    state, state_units = None, None
+    state = None
     if kind == "C":
-        state = build_identity_state(*where, region=config.region, **shape_of("identity_state"))
-        state_units = config.identity_state.units
-    prn = build_prn(
-        *where,
-        state_units=state_units,
-        region=config.region,
-        last_relu=last_relu,
-        **shape_of("prn"),
-    )
-    fusion = build_fusion(
-        backbone.shape_for_fusion, config.prn.units, last_relu=last_relu, **shape_of("fusion")
-    )
+        state = build_identity_state(**reading, **config.identity_state.shaping())
+        reading["state_units"] = config.identity_state.units
+    prn = build_prn(last_relu=last_relu, **reading, **config.prn.shaping())
+    joined, dense = (backbone.shape_for_fusion, config.prn.units), config.fusion.shaping()
+    is_mix = dense.pop("kind") == "mix"
+    fusion = build_mix(*joined) if is_mix else build_fusion(*joined, last_relu=last_relu, **dense)
     return FaceModel(backbone, state, prn, fusion)

@@ -11,7 +11,7 @@ from keras import ops
 from prn_keras.losses import LOSSES
 from prn_keras.losses.triplets import PairwiseLoss, TripletRatioLoss
 from prn_keras.models.face_model import FaceModel
-from prn_keras.models.walking import named_variables
+from prn_keras.models.walking import named_variables, set_trainable
 from prn_keras.runs.settings import Config, StageSettings
 from prn_keras.training.data.batches import Batch
 from prn_keras.training.devices.strategy import from_all_replicas
@@ -34,7 +34,7 @@ class Stage:
         self.name, self._model, self._config, parts = name, model, config, model.parts
         self.settings: StageSettings = getattr(config, name)
         for part_name, part in parts.items():
-            part.trainable = part_name == name
+            set_trainable(part, part_name == name)
         if name == "backbone":
             model.backbone.freeze_early_stages(config.backbone.frozen_stages)
 
@@ -66,11 +66,11 @@ class Stage:
         if counts.all():  # not so under `max_steps`
             self.classifier.start_from(sums / counts[:, None])
 
-    def measure(self, batch: Tensors) -> Tensors:
+    def measure(self, features: tf.Tensor, batch: Tensors) -> Tensors:
         """One replica's `loss`, the terms of that loss, and its `accuracy`."""
-        features, labels = self.features(batch, training=True), batch["labels"]
-        inputs = self._for_classifier(features)
-        loss = self.classifier(inputs, labels, pose=batch["pose"], training=True)
+        inputs, labels = self._for_classifier(features), batch["labels"]
+        scores = self.classifier.scores(inputs)
+        loss = self.classifier(inputs, labels, pose=batch["pose"], scores=scores, training=True)
         terms = {"classification": loss}
         if self.name == "prn":  # section 2: Lₜ, Lₚ and Lₛ jointly
             triplets = from_all_replicas(ops.normalize(features, axis=1)), from_all_replicas(labels)
@@ -78,12 +78,12 @@ class Stage:
             terms["pairwise"] = self._pairwise_loss(*triplets)
             loss += self._config.prn.triplet_weight * terms["triplet"]
             loss += self._config.prn.pairwise_weight * terms["pairwise"]
-        return {"loss": loss, **terms, "accuracy": ops.mean(self._is_right(inputs, labels))}
+        return {"loss": loss, **terms, "accuracy": ops.mean(_is_right(scores, labels))}
 
     def _validate(self, batch: Tensors) -> tf.Tensor:
         """1 for each face that is classified correctly, else 0."""
         inputs = self._for_classifier(self.features(batch, training=False))
-        return self._is_right(inputs, batch["labels"])
+        return _is_right(self.classifier.scores(inputs), batch["labels"])
 
     def features(self, batch: Tensors, training: bool) -> tf.Tensor:
         """The model's forward pass, as far as this stage's part."""
@@ -97,6 +97,6 @@ class Stage:
         after_relu = self.classifier.follows_relu and self.name in ("prn", "fusion")
         return ops.relu(features) if after_relu else features
 
-    def _is_right(self, inputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-        predicted = ops.argmax(self.classifier.scores(inputs), axis=1)
-        return ops.cast(ops.equal(predicted, labels), "float32")
+
+def _is_right(scores: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    return ops.cast(ops.equal(ops.argmax(scores, axis=1), labels), "float32")

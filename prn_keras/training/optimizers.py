@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import keras
 import tensorflow as tf
 
 from prn_keras.runs.settings import StageSettings
 from prn_keras.training.data.batches import Batch
+from prn_keras.training.devices.statistics import BatchStatistics
 from prn_keras.training.devices.strategy import to_replicas
 from prn_keras.training.objectives import Stage, Tensors
 
@@ -21,6 +23,14 @@ def learning_rate(settings: StageSettings, step: int, steps: int) -> float:
         factor = 0.1 ** ((done >= 0.5) + (done >= 0.75))
     warmed = min(1, (step + 1) / (settings.warmup * steps)) if settings.warmup else 1
     return settings.learning_rate * factor * warmed
+
+
+class AgreedLossScale(keras.optimizers.LossScaleOptimizer):
+    """Keras skips a step by one replica's gradients, before they are summed. All must agree."""
+
+    def check_finite(self, grads: Sequence[Any]) -> tf.Tensor:
+        overflows = tf.cast(tf.logical_not(super().check_finite(grads)), tf.float32)
+        return tf.equal(tf.distribute.get_replica_context().all_reduce("sum", overflows), 0)
 
 
 def build_optimizer(
@@ -37,7 +47,7 @@ def build_optimizer(
         )
         optimizer.exclude_from_weight_decay([v for v in variables if not _decays(v)])
     if precision == "float16":  # its small gradients would round to zero
-        optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
+        optimizer = AgreedLossScale(optimizer)
     optimizer.build(variables)
     return optimizer
 
@@ -67,24 +77,35 @@ def optimizer_state(
 
 
 def build_train_step(
-    stage: Stage, optimizer: keras.Optimizer, strategy: tf.distribute.Strategy
+    stage: Stage,
+    optimizer: keras.Optimizer,
+    strategy: tf.distribute.Strategy,
+    statistics: BatchStatistics,
 ) -> Callable[[Batch, bool], dict[str, float]]:
     """It returns the replicas' mean measures, and a `stop` over 0 if any worker wants to stop."""
     replicas = strategy.num_replicas_in_sync
 
-    def replica_step(batch: Tensors, stop: tf.Tensor) -> Tensors:
+    def forward(batch: Tensors) -> tuple[tf.Tensor, dict]:
+        return stage.features(batch, training=True), statistics.pending()
+
+    if getattr(stage.settings, "xla", False):
+        forward = tf.function(forward, autograph=False, jit_compile=True)
+
+    def replica_step(batch: Tensors, stop: tf.Tensor) -> tuple[Tensors, dict]:
         with tf.GradientTape() as tape:
-            measured = stage.measure(batch)
+            features, moments = forward(batch)
+            measured = stage.measure(features, batch)
             # The optimiser sums the replicas' gradients.
             objective = (measured["loss"] + l2_penalty(stage.settings, stage.variables)) / replicas
             objective = optimizer.scale_loss(objective)
         gradients = tape.gradient(objective, stage.variables)
         optimizer.apply([tf.convert_to_tensor(g) for g in gradients], stage.variables)
-        return measured | {"stop": tf.identity(stop)}
+        return measured | {"stop": tf.identity(stop)}, moments
 
     @tf.function(autograph=False)
     def train_step(batch: Tensors, stop: tf.Tensor) -> Tensors:
-        measured = strategy.run(replica_step, args=(batch, stop))
+        measured, moments = strategy.run(replica_step, args=(batch, stop))
+        statistics.update(strategy, moments)
         return {name: strategy.reduce("mean", value, axis=None) for name, value in measured.items()}
 
     def step(batch: Batch, stop: bool) -> dict[str, float]:

@@ -9,6 +9,7 @@ from data_tools.errors import InputError
 from data_tools.prepared.store import PreparedSet
 from data_tools.progress import note
 from prn_keras.models import STAGES
+from prn_keras.runs.description import person_tag
 from prn_keras.runs.folder import check_free_for_training
 from prn_keras.runs.settings import Config
 from prn_keras.training.data.batches import Batches
@@ -46,7 +47,10 @@ class Plan:
         monitor = Monitor(score[0].lower(), Path(score[1])) if score else None
         config = as_begun(out, start.settings(model, config))
         start.check(model, config, prepared)
-        batches = Batches(prepared, config)
+        # People new to the backbone can judge the mix, if the heads don't meet them either.
+        is_mixed = model != "A" and config.fusion.kind == "mix"
+        judges = is_mixed and not start.has_met(prepared.index().people)
+        batches = Batches(prepared, config, config.fusion.held_out_people * judges)
         check_can_train(out, description := _describe(model, batches, start))
         if config.class_filter.share:
             note(
@@ -54,6 +58,11 @@ class Plan:
                 f"and {batches.faces} of {batches.faces_in_set} faces"
             )
         return cls(description, out, batches, config, start, read_cluster(), monitor)
+
+    @property
+    def trained_on(self) -> list[str]:
+        """The people of this run, and of the finished runs that it comes from."""
+        return sorted({*map(person_tag, self.batches.names), *self.start.trained_on})
 
     @property
     def stages(self) -> tuple[str, ...]:

@@ -1,28 +1,31 @@
 """One run from start to end: build the parts, train each stage in turn, save and export."""
 
-import math
-import shutil
-from collections import deque
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from typing import Any, Self
 
 import keras
-import tensorflow as tf
 
+from data_tools.environment import use_tensorflow
 from data_tools.errors import InputError
-from data_tools.progress import note, progress
-from data_tools.writing import sole_writer
-from prn_keras.export.saved_model import traced
+from data_tools.progress import note
+from data_tools.writing import naming, remove_left_aside, sole_writer
 from prn_keras.models import STAGES
-from prn_keras.models.face_model import FaceModel, Outputs
+from prn_keras.models.face_model import FaceModel
 from prn_keras.models.loading import load_face_model
 from prn_keras.models.walking import named_variables, set_precision
-from prn_keras.runs.description import write_description
-from prn_keras.runs.folder import RUN_FILE, SAVED_MODEL
+from prn_keras.runs.description import stored_fields, write_description
+from prn_keras.runs.folder import CHECKPOINTS, CONFIG_FILE, RUN_FILE, finished_run
 from prn_keras.runs.presets import store_config
-from prn_keras.training.devices.strategy import chiefs_number, strategy_for, tensorflow_errors
+from prn_keras.training.data.caching import cache_for
+from prn_keras.training.devices.strategy import (
+    about_devices,
+    chiefs_number,
+    strategy_for,
+    tensorflow_errors,
+)
 from prn_keras.training.loop import Loop
 from prn_keras.training.networks import starting_model
 from prn_keras.training.objectives import Stage
@@ -37,6 +40,7 @@ from prn_keras.training.saving.resuming import as_begun, check_can_train
 class Run:
     def __init__(self, plan: Plan, devices: int | None) -> None:
         self.plan, self.out, self.config, self.cluster = plan, plan.out, plan.config, plan.cluster
+        use_tensorflow()
         self.strategy = strategy_for(devices, plan.cluster)
 
     @contextmanager
@@ -46,7 +50,11 @@ class Run:
             raise InputError(
                 f"setting batch_size is {self.config.batch_size}: {replicas} devices can't share it"
             )
-        with tensorflow_errors(self.cluster), ExitStack() as stack:
+        if self.config.backbone.xla and replicas > 1 and self.config.synchronize_batch_norm:
+            raise InputError(
+                "setting backbone.xla needs synchronize_batch_norm=false on several devices"
+            )
+        with naming(self.out), tensorflow_errors(self.out, self.cluster), ExitStack() as stack:
             with self.strategy.scope():
                 self._model = starting_model(self.plan.description, self.config, self.plan.start)
                 set_precision(self._model.parts.values(), self.config.precision)
@@ -61,6 +69,7 @@ class Run:
     def fit(self) -> FaceModel:
         """Trains the stages that are left, and writes model.keras."""
         checkpoints, is_chief = Checkpoints(self.out), self.cluster.is_chief
+        note(*about_devices(self.strategy, self.cluster, self.config.precision))
         number = chiefs_number(self.strategy, self.cluster, is_chief and checkpoints.newest_whole())
         place = checkpoints.place(number) if number else Place()
         if number:
@@ -70,6 +79,8 @@ class Run:
         with closing(Logs(self.out, place.metrics_bytes)) if is_chief else nullcontext() as logs:
             self._train_stages(Loop(self.plan, self.strategy, checkpoints, place, logs), number)
         self.plan.description["validation_accuracy"] = place.validation_accuracy if is_chief else {}
+        if place.benchmark:
+            self.plan.description["benchmark"] = place.benchmark
         if is_chief:
             save_keras(self._model, self.out)
         return self._model
@@ -80,17 +91,21 @@ class Run:
             # Loaded again, the model has plain variables, and its export involves no other worker.
             plain = load_face_model(self.out) if self.strategy.num_replicas_in_sync > 1 else model
             export_run(
-                plain, self.out, self.plan.description, partial(choose_threshold, self.plan.batches)
+                plain,
+                self.out,
+                self.plan.description,
+                partial(choose_threshold, self.plan.batches),
+                self.plan.trained_on,
             )
+            return stored_fields(finished_run(self.out))
         return self.plan.description | {"finished": True}
 
     def _write_start(self) -> None:
         check_can_train(self.out, self.plan.description)  # again, now that we hold the lock
         write_description(self.out / RUN_FILE, self.plan.description)
         store_config(as_begun(self.out, self.config), self.out)
-        shutil.rmtree(self.out / SAVED_MODEL, ignore_errors=True)
-        for left_by_a_kill in self.out.glob("**/.[0-9]*.*"):
-            left_by_a_kill.unlink()
+        remove_left_aside(self.out, "|".join(map(re.escape, (RUN_FILE, CONFIG_FILE))))
+        remove_left_aside(self.out / CHECKPOINTS, r"\d+\.npz")
 
     def _train_stages(self, loop: Loop, checkpoint: int) -> None:
         batches = self.plan.batches
@@ -101,27 +116,28 @@ class Run:
             # Now, as the cache needs the trained backbone.
             loop.checkpoints.restore(checkpoint, named_variables(self._model.parts))
         for name in names:
-            if name != "backbone" and not batches.is_cached and self.cluster.workers == 1:
-                self._cache_maps_if_useful(on_frozen_backbone)
+            if self.cluster.workers == 1 and name in (
+                "backbone",
+                *on_frozen_backbone[:1],
+                names[0],
+            ):
+                cache_for(
+                    [name] if name == "backbone" else on_frozen_backbone,
+                    self._model.backbone,
+                    batches,
+                    self.config,
+                )
+            if name == "fusion" and self.config.fusion.kind == "mix":
+                loop.run_mix(self._model)
+                continue
             with self.strategy.scope():
                 keras.utils.set_random_seed(self.config.seed + 1 + STAGES["C"].index(name))
                 stage = Stage(name, self._model, self.config, batches.people)
             resumed = checkpoint if name == names[0] else 0
             if name in self.plan.start.tuned_parts and not resumed:
-                stage.start_from_mean_embeddings(batches.of_each_person())
+                stage.start_from_mean_embeddings(
+                    batches.as_stored(batches.some_of_each(batches.training_faces))
+                )
             loop.run_stage(stage, resumed)
             if self.cluster.is_chief:
                 record_margin(stage, batches, self.config, self.out)
-
-    def _cache_maps_if_useful(self, stages: list[str]) -> None:
-        """Cache the maps if they fit, and if that is less work than making them at every step."""
-        maps, steps = self.plan.batches.maps_to_cache, sum(map(self.plan.batches.steps, stages))
-        gigabytes = 4 * maps * math.prod(self._model.backbone.map_shape) / 1e9
-
-        def backbone(inputs: Outputs) -> Outputs:
-            outputs = self._model(inputs, until="map")
-            return {name: tf.cast(outputs[name], tf.float32) for name in ("map", "global")}
-
-        if gigabytes <= self.config.cache_gb and maps < steps * self.config.batch_size:
-            forward = traced(backbone, {"image": self._model.inputs()["image"]})
-            deque(progress(self.plan.batches.cache_maps(forward), maps, "Caching", "map"), maxlen=0)

@@ -1,5 +1,6 @@
 """What a run starts from: nothing, a `--backbone` to keep frozen, or an `--init` to train on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -11,7 +12,8 @@ from data_tools.errors import InputError
 from data_tools.prepared.store import PreparedSet
 from data_tools.progress import note
 from prn_keras.models import STAGES
-from prn_keras.runs.folder import KERAS_FILE, any_run, finished_run
+from prn_keras.runs.description import read_description, seen_people
+from prn_keras.runs.folder import KERAS_FILE, MODEL_DESCRIPTION, SAVED_MODEL, any_run, finished_run
 from prn_keras.runs.presets import stored_config
 from prn_keras.runs.settings import Config
 from prn_keras.training.saving.checkpoints import Checkpoints
@@ -51,6 +53,13 @@ class Start:
         return STAGES[self.run.get("model", "A")] if self.flag == "--init" else ()
 
     @property
+    def trained_on(self) -> list[str]:
+        file = Path(self.path or "", SAVED_MODEL, MODEL_DESCRIPTION)
+        return (
+            read_description(file).get("trained_on") if self.run and file.is_file() else []
+        ) or []
+
+    @property
     def preset(self) -> str:
         """The default. `cpu`'s learning rate would ruin a pretrained face model."""
         return "finetune" if self.run.get("imported") else "cpu"
@@ -60,6 +69,12 @@ class Start:
         if not (self.path and self.run):
             return self.path
         return self.path / KERAS_FILE if self.run["finished"] else Checkpoints(self.path).last()
+
+    def has_met(self, people: Iterable[str]) -> bool:
+        """Whether the backbone is fitted to any of them, by this run or before."""
+        if not (self.is_frozen and self.run.get("people")):
+            return not self.is_frozen
+        return not self.trained_on or bool(seen_people(people, self.trained_on))
 
     def described(self) -> dict[str, Any]:
         """For run.json. A resume checks the digests."""
@@ -87,6 +102,10 @@ class Start:
             raise InputError(
                 f"{self.path}: its backbone is for --align {theirs}, "
                 f"and {prepared.folder} has --align {ours}"
+            )
+        if self.run and self.run["preparation"].detector != prepared.preparation.detector:
+            note(
+                f"{self.path}: its own faces were found by another detector than {prepared.folder}'s"
             )
 
     def settings(self, model: str, config: Config) -> Config:

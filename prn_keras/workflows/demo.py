@@ -19,6 +19,7 @@ from data_tools.writing import check_output_folder
 from prn_keras.evaluation.verification import score_pairs
 from prn_keras.inference.embedder import Embedder
 from prn_keras.reporting.plots.curves import plot_roc
+from prn_keras.reporting.plots.saving import save_figure
 from prn_keras.runs.folder import is_finished
 from prn_keras.runs.presets import load_config
 from prn_keras.training.trainer import train
@@ -62,7 +63,9 @@ def _score_unseen(out: Path) -> dict[str, dict[str, Any]]:
     }
     scored = {name: score_pairs(protocol, embed(faces)) for name, embed in embedders.items()}
     curves = {name: each.curves["All pairs"] for name, each in scored.items()}
-    plot_roc(curves, f"ORL: {len(UNSEEN_PEOPLE)} people the models never saw", out / "roc.png")
+    save_figure(
+        plot_roc(curves, f"ORL: {len(UNSEEN_PEOPLE)} people the models never saw"), out / "roc.png"
+    )
     return {name: each.figures for name, each in scored.items()}
 
 

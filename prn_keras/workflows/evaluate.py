@@ -1,17 +1,41 @@
 """`evaluate`: score a model or an embeddings file on a benchmark, and write the results down."""
 
+import math
+from dataclasses import replace
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pooch
+
 from data_tools.errors import InputError
-from data_tools.protocols.benchmarks import check_benchmark, on_disk, read_protocol
+from data_tools.faces.face import Face
+from data_tools.faces.finder import Finder
+from data_tools.prepared.reading import StoredFace
+from data_tools.progress import note
+from data_tools.protocols.benchmarks import check_benchmark, on_disk, people_named, read_protocol
+from data_tools.protocols.groups import read_groups
+from data_tools.protocols.identity import identity_of
+from data_tools.protocols.kinds import AllPairs, Protocol, TemplateProtocol
+from prn_keras.evaluation.breakdowns import score_by_group
 from prn_keras.evaluation.resume_cache import ResumeCache
 from prn_keras.evaluation.scoring import score, score_model
 from prn_keras.inference.embedder import Embedder
 from prn_keras.inference.embeddings_file import EmbeddingsFile
-from prn_keras.reporting.evaluation_folder import check_out_folder, keep_in_run, write_outputs
-from prn_keras.runs.folder import find_saved_model, run_of
+from prn_keras.inference.networks import open_model
+from prn_keras.reporting.evaluation_folder import (
+    MOST_SCORES,
+    SCORES,
+    check_out_folder,
+    keep_in_run,
+    stored_figures,
+    write_evaluation,
+)
+from prn_keras.reporting.pages import picture
+from prn_keras.reporting.tables import cautions
+from prn_keras.runs.description import seen_people
+from prn_keras.runs.folder import run_of
 
 
 def evaluate(
@@ -22,46 +46,100 @@ def evaluate(
     embeddings: str | PathLike[str] | None = None,
     feature: str = "embedding",
     mirror: bool = False,
+    photos: str | PathLike[str] | None = None,
+    groups: str | PathLike[str] | None = None,
     mesh_model: str | PathLike[str] | None = None,
+    detector: str | None = None,
+    detector_model: str | PathLike[str] | None = None,
     out: str | PathLike[str] | None = None,
 ) -> dict[str, Any]:
-    """Score a `model` (a run or a SavedModel) or an `embeddings` file on a benchmark.
+    """Score a `model` (a run or an export) or an `embeddings` file on a benchmark.
 
     Args:
-        benchmark: "folder", "lfw", "cfp", "cplfw", "calfw", "bin", "ytf", "ijba", "ijbb" or "ijbc".
+        benchmark: "folder" (also for a prepared set), "pairs" (for a CSV of one's own), "lfw",
+            "cfp", "cplfw", "calfw", "bin", "ytf", "ijba", "ijbb" or "ijbc".
         feature: "relational" scores the PRN's output alone.
         mirror: Average each face's embedding with its mirror image's.
-        out: A folder for the figures, every score, and the plots.
+        photos: The folder that the paths of "pairs" are relative to; by default the file's.
+        groups: A CSV with a `path` or `person` column. Each other column's groups are scored too.
+        mesh_model, detector, detector_model: As for `Recognizer.load`.
+        out: A folder for the figures, every score, the plots and a page of the worst errors.
 
     Returns what `prn evaluate --json` prints.
     """
     check_benchmark(benchmark)
-    data = Path(data)
+    if (model is None) == (embeddings is None) or (
+        embeddings and (feature != "embedding" or mirror or detector)
+    ):
+        raise InputError(
+            "give a model or an embeddings file; feature, mirror and detector go with a model"
+        )
     if out is not None:
         check_out_folder(Path(out))
-    if model is not None and embeddings is None:
-        protocol = read_protocol(benchmark, data)
-        folder, _ = find_saved_model(Path(model))
-        protocol.photos[:] = on_disk(protocol.photos)
-        embedder = Embedder.load(Path(model), feature, mirror, mesh_model=mesh_model)
-        job = feature, mirror, protocol.central_crop, data.resolve()
-        scored = score_model(protocol, embedder, ResumeCache(folder, *job))
-    elif embeddings is not None and model is None and feature == "embedding" and not mirror:
-        file = EmbeddingsFile(Path(embeddings))
-        protocol = read_protocol(benchmark, data, file.paths)
-        scored = score(protocol, file.take([photo.name for photo in protocol.photos]))
-        scored.figures["missing_faces"] = 0
-    else:
-        raise InputError(
-            "give either a model or an embeddings file; feature and mirror go with a model"
-        )
-
+    data, file = Path(data), EmbeddingsFile(Path(embeddings)) if embeddings else None
+    protocol = read_protocol(
+        benchmark, data, file.paths if file else None, Path(photos) if photos else None
+    )
     if protocol.about.get("layout", "").startswith("IJB-"):  # one reader serves both
         benchmark = f"ijb{protocol.about['layout'][4].lower()}"
-    described = {"benchmark": benchmark, "data": data.resolve().name, "feature": feature}
-    scored.figures = described | {"mirror": mirror} | protocol.about | scored.figures
-    if model is not None and (run := run_of(Path(model))):
-        keep_in_run(scored.figures, run)
-    if out is not None:
-        write_outputs(scored, Path(out))
+    names = [photo.name for photo in protocol.photos]
+    people = people_named(benchmark, names)
+    if groups and isinstance(protocol, TemplateProtocol):
+        raise InputError("--groups is for pairs of photos or videos, not for IJB's templates")
+    grouped = read_groups(Path(groups), names, people) if groups else None
+    if out and isinstance(protocol, AllPairs) and (count := math.comb(len(names), 2)) > MOST_SCORES:
+        note(
+            f"{count:,} pairs are over the limit of {MOST_SCORES:,}, so {out} will have no {SCORES}"
+        )
+
+    if file:
+        (rows, order), maker, finder = file.take(names), file.maker, None
+        scored, digests = score(protocol, rows), file.column("digests")
+        scored.figures["missing_faces"] = 0
+        digests = digests and [digests[row] for row in order]
+    else:
+        opened = open_model(Path(str(model)), feature)
+        protocol.photos[:] = on_disk(protocol.photos)
+        finding: dict[str, Any] = {"detector": detector, "detector_model": detector_model}
+        embedder = Embedder.of(opened, feature, mirror, mesh_model=mesh_model, **finding)
+        maker, finder = embedder.maker, replace(embedder.finder, central_crop=protocol.central_crop)
+        weights = maker.fingerprint or pooch.file_hash(str(opened.path))
+        scored, rows = score_model(
+            protocol, embedder, ResumeCache(weights, feature, mirror, finder, data.resolve())
+        )
+        digests = [photo.digest() for photo in protocol.photos]
+
+    about = {"benchmark": benchmark, "data": data.resolve().name, **identity_of(protocol, digests)}
+    about |= {"model": maker.fingerprint, "feature": maker.feature, "mirror": mirror}
+    about["seen_people"] = seen_people(people, maker.trained_on)
+    scored.figures = about | protocol.about | scored.figures
+    if grouped:
+        scored.figures |= score_by_group(
+            protocol, rows, next(iter(scored.curves.values())), grouped, people
+        )
+    note(*cautions(scored.figures))
+
+    run = run_of(Path(model)) if model else None
+    if run or out:
+        stored = stored_figures(scored, (run or Path(str(model or embeddings)).resolve()).name)
+        stored["detector"] = finder and finder.preparation.detector
+        if run:
+            keep_in_run(stored, run)
+        if out:
+            write_evaluation(scored, stored, Path(out), cache(partial(_picture, protocol, finder)))
     return scored.figures
+
+
+def _picture(protocol: Protocol, finder: Finder | None, number: int) -> str:
+    """The face as the model saw it; or else the photo, if it is there."""
+    try:
+        (photo,) = on_disk([protocol.photos[number]])
+        if (
+            finder
+            and not isinstance(photo.content, StoredFace)
+            and isinstance(face := finder.main_faces([photo])[0], Face)
+        ):
+            return picture(face.image)
+        return picture(photo.pixels())
+    except InputError:
+        return ""

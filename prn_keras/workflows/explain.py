@@ -6,13 +6,13 @@ from pathlib import Path
 
 from data_tools.errors import InputError
 from data_tools.faces.finder import NO_FACE, Finder
-from data_tools.sources.folder import PhotoLike, one_photo
+from data_tools.sources.given import PhotoLike, one_photo
 from prn_keras.inference.distances import distance_matrix
 from prn_keras.inference.explanation import Explanation, Relations
-from prn_keras.inference.results import choice_note
+from prn_keras.inference.networks import SavedModel, open_model
+from prn_keras.inference.results import choice_note, turn_note
 from prn_keras.reporting.plots.explanation import plot_explanation
 from prn_keras.reporting.plots.saving import check_plot_name
-from prn_keras.runs.folder import find_saved_model
 
 
 def explain(
@@ -22,6 +22,8 @@ def explain(
     *,
     out: str | PathLike[str] | None = None,
     mesh_model: str | PathLike[str] | None = None,
+    detector: str | None = None,
+    detector_model: str | PathLike[str] | None = None,
 ) -> Explanation:
     """The pairs that matter most to a photo's embedding or, with `other`, to the photos' distance.
 
@@ -32,27 +34,33 @@ def explain(
         check_plot_name(Path(out))
         if any(Path(out).resolve() == each.file.resolve() for each in photos):
             raise InputError(f"{out}: is the photo itself; choose another --out")
-    folder, description = find_saved_model(Path(model))
-    if description["model"] == "A":
+    if not isinstance(saved := open_model(Path(model)), SavedModel):
+        raise InputError(f"{model}: an ONNX export cannot be taken apart; explain its run")
+    if saved.description["model"] == "A":
         raise InputError(f"{model}: is a model A, which has no relations to explain; use B or C")
 
-    finder = replace(Finder.of(description["preparation"], mesh_model), thorough=True)
+    finder = replace(
+        Finder.for_model(saved.description["preparation"], mesh_model, detector, detector_model),
+        thorough=True,
+    )
     faces, notes = [], []
     for each in photos:
         if not (found := finder.all_faces(each)):
             raise InputError(f"{each.name}: {NO_FACE}")
         faces.append(found[0])
+        notes += [turn_note(each.name, found[0].turn)] * bool(found[0].turn)
         if len(found) > 1 and found[0].box:
             notes.append(choice_note(each.name, len(found), found[0].box))
-    from prn_keras.inference.saved_model import SavedModel
-
-    saved = SavedModel(folder)
     first, *second = [Relations(saved, face) for face in faces]
     pairs, distance = [first.ranked(first.effects(*second))], None
     for relations in second:
         pairs.append(relations.ranked(relations.effects(first)))
         distance = float(distance_matrix(first.embedding, relations.embedding)[0, 0])
-    explanation = Explanation(faces, pairs, first.grid, distance, notes)
+    if first.output == "relational":
+        notes.append(
+            "This model gives its PRN no weight, so these figures are of the PRN's own output"
+        )
+    explanation = Explanation(faces, pairs, first.grid, distance, notes, first.edges)
     if out is not None:
         plot_explanation(explanation, [each.file.name for each in photos], Path(out))
     return explanation

@@ -77,8 +77,8 @@ def import_model(
     preparation = Preparation.chosen("arcface", landmarks, detector)
     check_new_folder(out)
     file = known.file.fetch() if known else _file_of(str(source))
-    from prn_keras.models.backbones.imported import imported_backbone
     from prn_keras.models.face_model import FaceModel
+    from prn_keras.models.importing.backbone import imported_backbone
     from prn_keras.training.saving.finishing import export_run, save_keras
 
     try:

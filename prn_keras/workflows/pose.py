@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from os import PathLike
+from typing import Any
 
 from data_tools.errors import InputError, first_of
 from data_tools.faces.face import Face
@@ -9,20 +10,23 @@ from data_tools.faces.finder import Finder
 from data_tools.faces.pose import Pose
 from data_tools.faces.preparation import Preparation
 from data_tools.faces.workers import find_faces
-from data_tools.progress import progress
-from data_tools.sources.folder import list_given
+from data_tools.progress import note, progress
+from data_tools.sources.given import list_given
+from prn_keras.inference.results import turn_note
 
 
-def photo_poses(given: Iterable[str | PathLike[str]]) -> tuple[dict[str, Pose], dict[str, str]]:
+def photo_poses(
+    given: Iterable[str | PathLike[str]], detector: str = "mtcnn", **files: Any
+) -> tuple[dict[str, Pose], dict[str, str]]:
     """The poses by path, and the reasons for the photos that gave none."""
     photos, poses, skipped = list_given(given), {}, {}
-    for photo, face in progress(
-        find_faces(photos, Finder.of(Preparation())), len(photos), "Detecting", "photo"
-    ):
+    found = find_faces(photos, Finder.of(Preparation(detector=detector), **files))
+    for photo, face in progress(found, len(photos), "Detecting", "photo"):
         if not isinstance(face, Face):
             skipped[photo.name] = face.reason
         elif face.pose is not None:
             poses[photo.name] = face.pose
+            note(*[turn_note(photo.name, face.turn)] * bool(face.turn))
     if not poses:
         raise InputError(first_of([f"{path}: {reason}" for path, reason in skipped.items()]))
     return poses, skipped

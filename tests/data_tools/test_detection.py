@@ -4,12 +4,12 @@ import pytest
 from mtcnn import MTCNN
 
 from data_tools.faces.decoding import read_photo
-from data_tools.faces.detectors.mtcnn import Mtcnn
+from data_tools.faces.detectors.search import Search
 
 
 @pytest.fixture(scope="module")
 def detect():
-    detector = Mtcnn()
+    detector = Search("mtcnn")
     return lambda photos: [next(iter(faces), None) for faces in detector.detect(photos)]
 
 

@@ -24,7 +24,7 @@ def reread(tmp_path, image, kind, **options):
     return read_photo(tmp_path / "Zoë 写真.GIF").astype(int)
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
 @pytest.mark.parametrize("orientation", STORED)
 def test_exif_rotation_and_mirroring(tmp_path, tinted, kind, orientation):
     exif = Image.Exif()
@@ -37,7 +37,7 @@ def test_exif_rotation_and_mirroring(tmp_path, tinted, kind, orientation):
     ("mode", "kind", "options"),
     [
         *((mode, "PNG", {}) for mode in ("L", "LA", "RGBA", "P")),
-        *(("RGB", kind, {}) for kind in ("WEBP", "BMP", "TIFF")),
+        *(("RGB", kind, {}) for kind in ("WEBP", "BMP", "TIFF", "HEIF", "MPO")),
         *((mode, "TIFF", {}) for mode in ("L", "LA", "RGBA", "CMYK")),
         ("CMYK", "JPEG", {}),
         ("RGB", "JPEG", {"progressive": True}),
@@ -55,7 +55,9 @@ def test_sixteen_bits(tmp_path, tinted, kind):
     np.testing.assert_allclose(found[..., 1], grey, atol=1)
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM", "GIF"])
+@pytest.mark.parametrize(
+    "kind", ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM", "GIF", "HEIF", "AVIF"]
+)
 @pytest.mark.parametrize("share", [0, 0.3, 0.9])
 def test_a_cut_file_is_never_read_as_whole(tmp_path, tinted, kind, share, capfd):
     tinted.save(whole := io.BytesIO(), kind)
@@ -65,13 +67,32 @@ def test_a_cut_file_is_never_read_as_whole(tmp_path, tinted, kind, share, capfd)
     assert capfd.readouterr().err == ""
 
 
-def test_heic_and_a_huge_header(tmp_path):
-    (tmp_path / "a.HEIC").write_bytes(b"\0\0\0\x18ftypheic" + bytes(99))
-    with pytest.raises(UnreadablePhoto, match="convert HEIC"):
-        read_photo(tmp_path / "a.HEIC")
+def test_a_huge_header(tmp_path):
     Image.new("L", (1, 1)).save(png := io.BytesIO(), "PNG")
     header = b"IHDR" + struct.pack(">II", 16000, 16000) + png.getvalue()[24:29]
     patched = header + struct.pack(">I", zlib.crc32(header))
     (tmp_path / "a.png").write_bytes(png.getvalue()[:12] + patched + png.getvalue()[33:])
     with pytest.raises(UnreadablePhoto, match="250 megapixels"):
         read_photo(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA"])
+def test_a_transparent_region_shows_nothing(tmp_path, tinted, mode):
+    image = tinted.convert(mode)
+    image.putalpha(
+        Image.fromarray(np.uint8(255) * (np.arange(92) < 40) * np.ones((112, 1), np.uint8))
+    )
+    found = reread(tmp_path, image, "PNG")
+    assert (found[:, :40].min() > 0, found[:, 40:].max()) == (True, 0)
+
+
+@pytest.mark.parametrize("most", [15, 1023])
+def test_a_pgms_maximum_value_counts(tmp_path, most):
+    pixels = np.array([0, most // 3, most], ">u2" if most > 255 else "u1")
+    (tmp_path / "a.pgm").write_bytes(f"P5 3 1 {most}\n".encode() + pixels.tobytes())
+    np.testing.assert_allclose(read_photo(tmp_path / "a.pgm")[0, :, 0], [0, 85, 255], atol=1)
+
+
+def test_postscript_is_never_run(tmp_path, tinted):
+    with pytest.raises(UnreadablePhoto, match="not an image"):
+        reread(tmp_path, tinted, "EPS")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pooch
 import pytest
@@ -7,10 +9,12 @@ from scipy.optimize import linear_sum_assignment
 
 import data_tools
 from data_tools.faces.alignment import FRONTAL_POINTS
+from data_tools.faces.finder import Finder
 from data_tools.faces.geometry import move_points, similarity
 from data_tools.faces.landmarkers import mesh
 from data_tools.faces.landmarkers.fitted import fitted_landmarks
 from data_tools.faces.landmarks import MIRRORED_68, mirror_points
+from data_tools.sources.given import one_photo
 
 five_points = st.integers(0, 1000).map(
     lambda seed: FRONTAL_POINTS + np.random.default_rng(seed).normal(0, 4, (5, 2))
@@ -113,3 +117,23 @@ def test_the_mesh_agrees_with_mtcnn_on_real_faces(reference, empty_cache, photos
     assert np.linalg.norm(all_68[:, [30, 48, 54]] - five[:, 2:], axis=2).mean() < 4
     from_fitted = np.linalg.norm(all_68 - np.stack([f.landmarks for f in faces]), axis=2).mean()
     assert 0.5 < from_fitted < 4
+
+
+def test_arcface_crops_follow_the_meshs_points_unless_stored_otherwise(reference, photos):
+    now = Finder.of(data_tools.Preparation("arcface", "mesh"), reference("face_landmark.tflite"))
+    then = replace(
+        now,
+        preparation=data_tools.Preparation.from_stored({"align": "arcface", "landmarks": "mesh"}),
+    )
+    by_mesh, by_detector, fitted = (
+        finder.main_faces([one_photo(photos / "s1/2.pgm")])[0]
+        for finder in (now, then, Finder.of(data_tools.Preparation("arcface")))
+    )
+    assert by_detector.jpeg == fitted.jpeg != by_mesh.jpeg
+    assert by_mesh.pose == by_detector.pose
+    misfit = [
+        np.abs(f.landmarks[[48, 54]] - FRONTAL_POINTS[3:]).sum()
+        + np.abs(f.landmarks[36:48].mean(axis=0) - FRONTAL_POINTS[:2].mean(axis=0)).sum()
+        for f in (by_mesh, by_detector)
+    ]
+    assert misfit[0] < misfit[1]

@@ -93,6 +93,9 @@ def test_bad_photos_are_listed_and_strays_ignored(few, tmp_path, prn):
         "new": 9,
         "undetected": 0,
         "excluded": 0,
+        "removed": 0,
+        "moved": 0,
+        "changed": 0,
     }
     listed = (tmp_path / "set/skipped.txt").read_text().splitlines()
     assert listed == [
@@ -194,9 +197,9 @@ def test_an_existing_set_is_protected(few, tmp_path, refused):
     assert "was prepared with --align paper" in refused("prepare", few, out, "--align", "arcface")
     with sole_writer(out):
         assert "another prn command" in refused("prepare", few, out)
-    query(out, "UPDATE meta SET value = '2' WHERE key = 'format_version'")
-    assert "format version 2" in refused("prepare", few, out)
-    with pytest.raises(InputError, match="format version 2"):
+    query(out, "UPDATE meta SET value = '99' WHERE key = 'format_version'")
+    assert "format version 99" in refused("prepare", few, out)
+    with pytest.raises(InputError, match="format version 99"):
         PreparedSet(out)
     (out / "faces.sqlite").write_bytes(b"something else entirely")
     assert "not a database" in refused("prepare", few, out)

@@ -11,7 +11,8 @@ import data_tools
 from data_tools import InputError, PreparedSet
 from data_tools.faces.alignment import FRONTAL_POINTS
 from data_tools.faces.decoding import read_photo
-from data_tools.sources.collection import Collection, read_excluded
+from data_tools.sources.collection import Collection
+from data_tools.sources.people import people_of, read_excluded
 from data_tools.sources.recordio import MAGIC, Record, list_records
 
 
@@ -117,7 +118,56 @@ def test_vggface2s_boxes_and_points_choose_the_face(photos, faces, tmp_path):
 )
 def test_lists_of_excluded_people(tmp_path, text):
     (tmp_path / "list").write_bytes(text.encode())
-    assert read_excluded(tmp_path / "list", {"n1", "n2", "Ann", "Ann Lee"}) == {"n2", "Ann Lee"}
+    assert read_excluded(tmp_path / "list", {"n1", "n2", "Ann", "Ann Lee"})[0] == {"n2", "Ann Lee"}
+
+
+@pytest.mark.parametrize(
+    ("line", "found"),
+    [
+        ("Bob Ray", "Bob_Ray"),
+        ("BOB_RAY 12", "Bob_Ray"),
+        ("Jos\u00e9", "Jose\u0301"),
+        ("Ann Lee", None),
+    ],
+)
+def test_a_name_is_matched_whole_however_it_is_spelt(tmp_path, line, found):
+    (tmp_path / "list").write_text(f"Zed\n{line}\n", "utf-8")
+    people = {"Ann", "Bob_Ray", "Jose\u0301", "Zed"}
+    expected = ({"Zed", found}, []) if found else ({"Zed"}, [line])
+    assert read_excluded(tmp_path / "list", people) == expected
+
+
+@pytest.mark.parametrize(
+    ("paths", "people"),
+    [
+        (["photos/a/1.jpg", "photos/b/trip/2.jpg"], ["a", "b"]),
+        (["/home/me/a/1.jpg", "/home/me/a/2.jpg"], ["a", "a"]),
+        (["a/1.jpg", "loose.jpg"], ["a", ""]),
+    ],
+)
+def test_people_come_after_the_folders_that_all_paths_share(paths, people):
+    assert people_of(paths) == people
+
+
+def test_parts_of_a_set_are_not_people(photos, tmp_path, refused):
+    for folder in ("split/train/s1", "split/val/s1", "names/Val/trip", "names/Ann"):
+        (tmp_path / folder).mkdir(parents=True)
+        shutil.copy(photos / "s1/1.pgm", tmp_path / folder)
+    assert '"train" and "val" look like parts' in refused(
+        "prepare", tmp_path / "split", tmp_path / "set"
+    )
+    assert "look like parts" in refused(
+        "evaluate", "folder", tmp_path / "split", "--model", tmp_path
+    )
+    assert Collection(tmp_path / "names").people() == {"Val", "Ann"}
+
+
+def test_boxes_that_match_no_photo_are_mentioned(photos, tmp_path):
+    shutil.copytree(photos / "s1", tmp_path / "train/n1")
+    for name, share in (("n1/1.pgm", "1"), ("n9/1", "none")):
+        (tmp_path / "loose_bb_train.csv").write_text(f"NAME_ID,X,Y,W,H\n{name},5,5,80,100\n")
+        (collection := Collection(tmp_path)).people()
+        assert f"match {share} of the 10 photos" in collection.notes[0]
 
 
 def test_excluded_people_stay_out(photos, tmp_path):

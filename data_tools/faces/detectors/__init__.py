@@ -1,3 +1,32 @@
-"""Detectors find faces. The table holds names, so that one is imported only where it runs."""
+"""Detectors find faces on a square canvas. `--detector` names one of this table."""
 
-DETECTORS = {"mtcnn": "data_tools.faces.detectors.mtcnn:Mtcnn"}
+from typing import NamedTuple
+
+from data_tools.downloads import KnownFile, on_the_hub
+
+
+class DetectorKind(NamedTuple):
+    """`network` names a class, so that it is imported only where it runs.
+
+    A face that scores under `sure` may be lying or upside down, and one that scores `certain` in
+    another orientation replaces it. `is_coarse` five points are redone by the mesh.
+    """
+
+    network: str
+    sure: float
+    certain: float
+    model: KnownFile | None = None
+    is_coarse: bool = False
+
+
+YUNET = on_the_hub(
+    "YuNet",
+    "opencv/face_detection_yunet",
+    "face_detection_yunet_2023mar.onnx",
+    "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
+    "--detector-model",
+)
+DETECTORS = {
+    "mtcnn": DetectorKind("data_tools.faces.detectors.mtcnn:Mtcnn", 0.985, 0.993),
+    "yunet": DetectorKind("data_tools.faces.detectors.yunet:YuNet", 0.9, 0.87, YUNET, True),
+}

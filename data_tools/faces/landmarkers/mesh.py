@@ -1,5 +1,6 @@
 """The `mesh` landmarker: Google's face mesh (Apache-2.0), read out at the 68 iBUG points."""
 
+import threading
 from functools import cache
 from pathlib import Path
 
@@ -39,12 +40,13 @@ def mesh_landmarks(
     roll = axis_roll(found.points[:2].mean(axis=0), found.points[3:].mean(axis=0))
     scale = INPUT_SIZE / (CROP_TO_BOX * found.side)
     to_crop = similarity(roll, scale, found.box.mean(axis=0), np.full(2, INPUT_SIZE / 2))
-    network = _network(str(model_file))
-    network.setInput(cv2.dnn.blobFromImage(warp_photo(photo, to_crop, INPUT_SIZE), 1 / 255))
-    outputs = network.forward(network.getUnconnectedOutLayersNames())
+    blob = cv2.dnn.blobFromImage(warp_photo(photo, to_crop, INPUT_SIZE), 1 / 255)
+    with _LOCK:  # the network holds its input
+        (network := _network(str(model_file))).setInput(blob)
+        outputs = [x.copy() for x in network.forward(network.getUnconnectedOutLayersNames())]
     vertices = max(outputs, key=np.size).reshape(-1, 3)  # the other output is one score
     in_photo = move_points(vertices[:, :2], invert(to_crop))
     return in_photo[VERTICES], np.array([in_photo[each].mean(axis=0) for each in FIVE_POINTS])
 
 
-_network = cache(cv2.dnn.readNetFromTFLite)
+_network, _LOCK = cache(cv2.dnn.readNetFromTFLite), threading.Lock()

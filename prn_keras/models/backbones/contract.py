@@ -1,5 +1,6 @@
 """What the rest of the code may assume of a backbone."""
 
+import math
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -9,6 +10,7 @@ from keras import layers
 
 from data_tools.errors import InputError
 from prn_keras.models.backbones.structure import Grid, Trace
+from prn_keras.models.walking import set_trainable
 
 
 class Backbone:
@@ -24,10 +26,14 @@ class Backbone:
         self.map_shape, self.global_units = shapes[0], shapes[-1][-1]
         self.is_pooled = len(shapes) == 1
         self.shape_for_fusion = self.map_shape if self.is_pooled else (self.global_units,)
+        self._rest = network
         self._average = layers.GlobalAveragePooling2D(dtype="float32", name="global_feature")
 
-    def __call__(self, image: Any, training: bool | None = None) -> tuple[Any, Any]:
-        outputs = self.network(image, training=training)
+    def __call__(
+        self, image: Any, training: bool | None = None, early: Any = None
+    ) -> tuple[Any, Any]:
+        network, given = (self.network, image) if early is None else (self._rest, early)
+        outputs = network(given, training=training)
         return (outputs, self._average(outputs)) if self.is_pooled else tuple(outputs)
 
     @cached_property
@@ -43,5 +49,32 @@ class Backbone:
             raise InputError(
                 f"setting backbone.frozen_stages is {count}; this backbone has {len(stages)} stages"
             )
+        set_trainable(self.network, True)
         for layer in chain(stem, *stages[:count]):
             layer.trainable = False
+
+    def split_off_frozen(self) -> keras.Model | None:
+        """Its first layers, as far as the smallest map that training leaves alone, if there is one.
+
+        That `early` map can then stand in for the crop.
+        """
+        trace = Trace(self.network)
+        if any(step.layer is None for step in trace.steps):  # a nested model cannot be cut
+            return None
+        trains = [bool(getattr(step.layer, "trainable_weights", [])) for step in trace.steps]
+        gives = [any(step.output is x for x in trace.outputs) for step in trace.steps]
+        end = min(trains.index(True), gives.index(True))
+        if not any(getattr(step.layer, "weights", []) for step in trace.steps[:end]):
+            return None
+        cuts = [trace.steps[n].output for n in trace.cuts() if n < end]
+        cut = min(reversed(cuts), key=lambda x: math.prod(x.shape[1:]))
+        self._rest = keras.Model(cut, trace.outputs[0] if self.is_pooled else trace.outputs)
+        return keras.Model(trace.image, cut)
+
+
+def feature_grid(backbone: keras.Model) -> Grid:
+    """Where a backbone's cells lie: the `stride` and `offset` in pixels, for rows and columns.
+
+    Give it to `build_prn` and `build_identity_state` as their `grid`.
+    """
+    return Backbone(backbone).grid

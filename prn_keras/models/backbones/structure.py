@@ -42,17 +42,20 @@ class Trace:
                 grids[id(output)] = _after(layer, grids[id(main)], main.shape, output.shape)
         return grids
 
-    def stages(self) -> list[list[keras.Layer]]:
-        """The layers with weights: the stem's, then those that work at each coarser stride.
-
-        A stage ends at the last tensor of its stride that no connection bypasses.
-        """
-        grids, ends, needed_until = self.grids(), {}, 0
+    def cuts(self) -> list[int]:
+        """The numbers of the steps whose output is a map that no connection bypasses."""
         last_use = {id(x): n for n, step in enumerate(self.steps) for x in step.inputs}
+        cuts, needed_until = [], 0
         for n, (_, _, output) in enumerate(self.steps):
-            if needed_until <= n and id(output) in grids and output.shape[1] > 1:
-                ends[grids[id(output)].stride] = n + 1
+            if needed_until <= n and len(output.shape) == 4 and output.shape[1] > 1:
+                cuts.append(n)
             needed_until = max(needed_until, last_use.get(id(output), 0))
+        return cuts
+
+    def stages(self) -> list[list[keras.Layer]]:
+        """The layers with weights: the stem's, then those up to the last cut of each stride."""
+        grids = self.grids()
+        ends = {grids[id(self.steps[n].output)].stride: n + 1 for n in self.cuts()}
         spans = pairwise([0, *sorted(ends.values())[:-1], len(self.steps)])
         stages = (
             [s.layer for s in self.steps[a:b] if getattr(s.layer, "weights", [])] for a, b in spans

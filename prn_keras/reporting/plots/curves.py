@@ -1,8 +1,7 @@
-"""ROC, DET and CMC curves."""
+"""ROC, DET and CMC curves, and the histograms of distances."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,53 +10,89 @@ from matplotlib.ticker import FixedLocator, NullFormatter
 
 from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.metrics import Roc
-from prn_keras.reporting.plots.saving import COLOURS, save_figure
+from prn_keras.evaluation.mistakes import EDGES
+from prn_keras.reporting.plots.saving import COLOURS
 
-MOST_RANKS = 100
-
-
-def plot_roc(curves: Mapping[str, Roc], title: str, file: Path) -> None:
-    figure, axes = _new(title, "False accept rate", "True accept rate")
-    for name, roc in curves.items():
-        axes.plot(roc.far, roc.tar, label=f"{name} (AUC {roc.auc:.3f})")
-    axes.set(xlim=_resolved(roc.impostors for roc in curves.values()), ylim=(0, 1.01))
-    axes.legend(loc="lower right")
-    save_figure(figure, file)
+MOST_RANKS, MOST_CORNERS = 100, 2000
 
 
-def plot_det(curves: Mapping[str, Roc], title: str, file: Path) -> None:
-    figure, axes = _new(title, "False accept rate", "False reject rate")
-    for name, roc in curves.items():
-        axes.plot(roc.far, 1 - roc.tar, label=f"{name} (EER {roc.eer:.2%})")
-    axes.set(xlim=_resolved(roc.impostors for roc in curves.values()))
-    axes.set(ylim=_resolved(roc.genuine for roc in curves.values()), yscale="log")
-    axes.legend(loc="lower left")
-    save_figure(figure, file)
+def plot_roc(curves: Mapping[str, Roc], title: str) -> Figure:
+    return _roc(_panels(title, 1)[0], curves)
 
 
-def plot_cmc(searches: Mapping[str, Identification], title: str, file: Path) -> None:
-    figure, axes = _new(title, "Rank", "Identification rate")
-    for name, search in searches.items():
+def plot_det(curves: Mapping[str, Roc], title: str) -> Figure:
+    return _det(_panels(title, 1)[0], curves)
+
+
+def plot_roc_and_det(curves: Mapping[str, Roc], title: str) -> Figure:
+    left, right = _panels(title, 2)
+    _roc(left, curves)
+    return _det(right, curves)
+
+
+def plot_cmc(searches: Mapping[str, Identification], title: str) -> Figure:
+    (axes,) = _panels(title, 1)
+    for search in searches.values():
         ranks = range(1, min(search.gallery_size, MOST_RANKS) + 1)
-        axes.plot(ranks, np.array([search.rank(n) for n in ranks], float), marker=".", label=name)
-    axes.set(ylim=(None, 1.01))
+        axes.plot(ranks, np.array([search.rank(n) for n in ranks], float), marker=".")
+    axes.set(xlabel="Rank", ylabel="Identification rate", xscale="log", ylim=(None, 1.01))
     axes.xaxis.set_major_locator(FixedLocator([1, 2, 5, 10, 20, 50, MOST_RANKS]))
     axes.xaxis.set_major_formatter("{x:.0f}")
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.legend(loc="lower right")
-    save_figure(figure, file)
+    return _with_legend(axes, list(searches), "lower right")
 
 
-def _new(title: str, xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(5.5, 4.2), layout="constrained")
-    axes = figure.subplots()
-    # Line styles tell IJB-A's ten splits apart once the colours run out.
-    styles: list[Any] = ["-"] * len(COLOURS) + ["--"] * len(COLOURS)
-    axes.set_prop_cycle(color=COLOURS * 2, linestyle=styles)
-    axes.set(xlabel=xlabel, ylabel=ylabel, xscale="log")
-    axes.set_title(title, parse_math=False)
-    axes.grid(alpha=0.3)
-    return figure, axes
+def plot_distances(different: np.ndarray, same: np.ndarray, threshold: float, title: str) -> Figure:
+    """From the counts between each two `EDGES`."""
+    (axes,), used = _panels(title, 1), np.flatnonzero(different + same)
+    for counts in (same, different):
+        axes.plot(EDGES.repeat(2), np.r_[0, counts.repeat(2), 0] / counts.sum())
+    axes.axvline(threshold, color="black", linestyle=":")
+    axes.set(
+        xlabel="Distance",
+        ylabel="Share of those pairs",
+        ylim=(0, None),
+        xlim=(0, EDGES[used[-1] + 1] * 1.05),
+    )
+    return _with_legend(axes, ["The same person", "Different people", "Threshold"], "upper left")
+
+
+def _roc(axes: Axes, curves: Mapping[str, Roc]) -> Figure:
+    for roc in curves.values():
+        axes.plot((roc := roc.thinned(MOST_CORNERS)).far, roc.tar)
+    axes.set(xlabel="False accept rate", ylabel="True accept rate", xscale="log", ylim=(0, 1.01))
+    axes.set(xlim=_resolved(roc.impostors for roc in curves.values()))
+    return _with_legend(
+        axes, [f"{name} (AUC {roc.auc:.4f})" for name, roc in curves.items()], "lower right"
+    )
+
+
+def _det(axes: Axes, curves: Mapping[str, Roc]) -> Figure:
+    for roc in curves.values():
+        axes.plot((roc := roc.thinned(MOST_CORNERS)).far, 1 - roc.tar)
+    axes.set(xlim=_resolved(roc.impostors for roc in curves.values()))
+    axes.set(ylim=_resolved(roc.genuine for roc in curves.values()))
+    axes.set(xlabel="False accept rate", ylabel="False reject rate", xscale="log", yscale="log")
+    return _with_legend(
+        axes, [f"{name} (EER {roc.eer:.2%})" for name, roc in curves.items()], "lower left"
+    )
+
+
+def _panels(title: str, count: int) -> list[Axes]:
+    figure = Figure(figsize=(0.7 + 4.6 * count, 4.1), layout="constrained")
+    figure.suptitle(title, parse_math=False, fontsize="medium")
+    # Line styles tell curves apart in print, and once the colours run out.
+    styles: list[Any] = ["-", "--", "-.", (0, (1, 1)), (0, (5, 1, 1, 1, 1, 1))]
+    for axes in figure.subplots(1, count, squeeze=False)[0]:
+        axes.set_prop_cycle(color=COLOURS * len(styles), linestyle=styles * len(COLOURS))
+        axes.grid(alpha=0.3)
+    return figure.axes
+
+
+def _with_legend(axes: Axes, labels: list[str], place: Any) -> Figure:
+    for text in axes.legend(axes.lines, labels, loc=place, fontsize="small").get_texts():
+        text.set_parse_math(False)  # a user's name may hold dollar signs
+    return cast(Figure, axes.figure)
 
 
 def _resolved(counts: Iterable[int]) -> tuple[float, float]:

@@ -1,6 +1,5 @@
 """The picture of `prn explain`: a row for each photo, with its grid, pairs and ranking."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from prn_keras.inference.explanation import Explanation, PartPair
 from prn_keras.reporting.plots.saving import save_figure
 
 PAIRS_SHOWN = 10
+LABEL_ROOM = 0.05  # of the crop's side
 TOGETHER, APART = "#56B4E9", "#E69F00"
 
 
@@ -22,9 +22,9 @@ def plot_explanation(explanation: Explanation, names: Sequence[str], file: Path)
     figure = Figure(figsize=(12, 3.9 * len(names)), layout="constrained")
     rows = figure.subplots(len(names), 3, squeeze=False, width_ratios=(1, 1, 0.8))
     if explanation.distance is None:
-        measure = "Move of the embedding without the pair"
+        measure = "Move of the embedding, beyond an average pair"
     else:
-        measure = "Added to the distance by the pair"
+        measure = "Added to the distance, beyond an average pair"
         figure.suptitle(
             f"Distance {explanation.distance:.3f}. Blue pairs draw the faces together, "
             "and orange pairs push them apart"
@@ -32,14 +32,14 @@ def plot_explanation(explanation: Explanation, names: Sequence[str], file: Path)
     for axes, name, face, pairs in zip(
         rows, names, explanation.faces, explanation.pairs, strict=True
     ):
-        _draw_grid(axes[0], face, explanation.grid, name)
+        _draw_grid(axes[0], face, explanation, name)
         _draw_pairs(axes[1], face, pairs[:PAIRS_SHOWN])
         shown = min(PAIRS_SHOWN, len(pairs))
-        axes[1].set_title(f"The {shown} of {len(pairs)} cell pairs that matter most", fontsize=10)
+        axes[1].set_title(
+            f"The {shown} of {len(pairs)} pairs of parts that matter most", fontsize=10
+        )
         _draw_ranking(axes[2], pairs[:PAIRS_SHOWN], measure)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a file name in a script that the font lacks
-        save_figure(figure, file)
+    save_figure(figure, file)
 
 
 def _show(axes: Axes, face: Face) -> int:
@@ -49,10 +49,10 @@ def _show(axes: Axes, face: Face) -> int:
     return size
 
 
-def _draw_grid(axes: Axes, face: Face, grid: tuple[int, int], name: str) -> None:
-    size = _show(axes, face)
-    for lines, cells in ((axes.hlines, grid[0]), (axes.vlines, grid[1])):
-        lines(np.linspace(0, size, cells + 1), 0, size, colors="white", linewidth=0.6, alpha=0.7)
+def _draw_grid(axes: Axes, face: Face, explanation: Explanation, name: str) -> None:
+    size, grid = _show(axes, face), explanation.grid
+    for lines, edges in zip((axes.hlines, axes.vlines), explanation.edges, strict=True):
+        lines(edges, 0, size, colors="white", linewidth=0.6, alpha=0.7)
     x, y = face.landmarks.T
     axes.scatter(x, y, s=12, color="#F0E442", edgecolors="black", linewidths=0.4, zorder=3)
     axes.set_title(
@@ -61,14 +61,35 @@ def _draw_grid(axes: Axes, face: Face, grid: tuple[int, int], name: str) -> None
 
 
 def _draw_pairs(axes: Axes, face: Face, pairs: Sequence[PartPair]) -> None:
-    _show(axes, face)
+    places = label_places(pairs, _show(axes, face))
     largest = abs(pairs[0].effect) or 1
     for rank, pair in reversed(list(enumerate(pairs, start=1))):
         width = 0.5 + 2.5 * abs(pair.effect) / largest
         line: dict[str, Any] = {"color": _colour(pair), "linewidth": width, "markersize": 6}
         axes.plot(*pair.points.T, "o-", **line, path_effects=_outline(width + 1))
         text: dict[str, Any] = {"color": "white", "fontsize": 8, "ha": "center", "va": "center"}
-        axes.annotate(str(rank), pair.points.mean(axis=0), **text, path_effects=_outline(2))
+        axes.annotate(str(rank), places[rank - 1], **text, path_effects=_outline(2))
+
+
+def label_places(pairs: Sequence[PartPair], size: int) -> np.ndarray:
+    """Each as near its line's middle as the labels before it allow. A profile's lines crowd."""
+    along, aside = np.meshgrid(np.linspace(0.15, 0.85, 15), np.linspace(-0.15, 0.15, 13) * size)
+    places = np.full((1, 2), np.inf)
+    for start, end in (pair.points for pair in pairs):
+        across = (end - start)[::-1] * (1, -1) if np.any(end != start) else np.ones(2)
+        options = (
+            start
+            + along.reshape(-1, 1) * (end - start)
+            + aside.reshape(-1, 1) * across / np.hypot(*across)
+        )
+        room = (
+            np.linalg.norm(options[:, None] - places, axis=2)
+            .min(axis=1)
+            .clip(max=LABEL_ROOM * size)
+        )
+        straying = np.abs(aside).ravel() + np.abs(along - 0.5).ravel()
+        places = np.vstack([places, options[np.argmax(100 * room - straying)]])
+    return places[1:]
 
 
 def _outline(width: float) -> list:
@@ -78,7 +99,7 @@ def _outline(width: float) -> list:
 def _draw_ranking(axes: Axes, pairs: Sequence[PartPair], measure: str) -> None:
     def name(pair: PartPair) -> str:
         is_one_cell = not np.ptp(pair.points, axis=0).any()
-        return f"{pair.parts[0]} (one cell)" if is_one_cell else " – ".join(pair.parts)
+        return f"{pair.parts[0]} (within it)" if is_one_cell else " – ".join(pair.parts)
 
     labels = [f"{rank}. {name(pair)}" for rank, pair in enumerate(pairs, start=1)]
     axes.barh(labels, [pair.effect for pair in pairs], color=list(map(_colour, pairs)))

@@ -1,6 +1,10 @@
 """Writing a figure in the format that its file's ending names."""
 
+import base64
+import io
+import warnings
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -17,6 +21,18 @@ def check_plot_name(file: Path) -> None:
 
 def save_figure(figure: Figure, file: Path) -> None:
     check_plot_name(file)
+    with written_aside(file) as aside:
+        _save(figure, aside)
+
+
+def as_source(figure: Figure) -> str:
+    """For an <img> that needs no other file."""
+    _save(figure, svg := io.BytesIO(), format="svg")
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+
+
+def _save(figure: Figure, target: Any, **options: Any) -> None:
     # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
-    with matplotlib.rc_context({"pdf.fonttype": 42}), written_aside(file) as aside:
-        figure.savefig(aside, dpi=160)
+    with matplotlib.rc_context({"pdf.fonttype": 42}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
+        figure.savefig(target, dpi=160, **options)

@@ -1,6 +1,5 @@
-"""Training curves, as SVG for the report. The runs' names stay in its HTML legend."""
+"""Training curves, for the report. The runs' names stay in its HTML legend."""
 
-import io
 from collections.abc import Sequence
 
 import pandas as pd
@@ -16,7 +15,7 @@ TITLES = {
 }
 
 
-def curves_svg(runs: Sequence[tuple[pd.DataFrame, str]], columns: Sequence[str]) -> bytes:
+def plot_training(runs: Sequence[tuple[pd.DataFrame, str]], columns: Sequence[str]) -> Figure:
     """A panel for each column, with a line for each run's (rows, colour)."""
     figure = Figure(figsize=(3.5 * len(columns), 2.7), layout="constrained")
     for axes, column in zip(
@@ -32,5 +31,4 @@ def curves_svg(runs: Sequence[tuple[pd.DataFrame, str]], columns: Sequence[str])
         if column != "loss":
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(alpha=0.3)
-    figure.savefig(svg := io.BytesIO(), format="svg")
-    return svg.getvalue()
+    return figure

@@ -17,17 +17,17 @@ from data_tools.lookahead import run_ahead
 from data_tools.prepared import augmentation
 from data_tools.prepared.store import Index, PreparedSet
 from prn_keras.runs.settings import Config
-from prn_keras.training.data.selection import hold_out, people_to_keep, sample_faces
+from prn_keras.training.data.selection import hold_out, people_to_keep, sample_faces, set_aside
 
 Batch = dict[str, np.ndarray]
 MOST_LOADING_THREADS = 8
-FACES_FOR_A_MEAN = 8
 
 
 class Batches:
-    """Batches of `labels`, `landmarks`, `pose`, and `image` or, once cached, `map` and `global`."""
+    """Batches of `labels`, `landmarks`, `pose`, and `image` or, once cached, later outputs."""
 
-    def __init__(self, prepared: PreparedSet, config: Config) -> None:
+    def __init__(self, prepared: PreparedSet, config: Config, strangers: float = 0) -> None:
+        """That share of the people, the `strangers`, neither trains nor validates."""
         self._prepared, self._config = prepared, config
         self.preparation, index = prepared.preparation, prepared.index()
         self.digest = _digest(prepared, index)
@@ -36,22 +36,32 @@ class Batches:
         people_kept = people_to_keep(index, config.class_filter)
         kept = people_kept[index.labels]
         self.people, self.faces = int(people_kept.sum()), int(kept.sum())
+        self.names = [
+            name for name, is_kept in zip(index.people, people_kept, strict=True) if is_kept
+        ]
         self.people_in_set, self.faces_in_set = len(index.people), len(index.ids)
 
         self._ids, self.labels = index.ids[kept], (np.cumsum(people_kept) - 1)[index.labels[kept]]
         # Chosen before the filter, which would otherwise change the choice.
         is_held = hold_out(index.labels, config.validation_share)[kept]
+        is_stranger = set_aside(self.labels, strangers)[self.labels]
         by_person = np.argsort(self.labels, kind="stable")
-        self.training_faces = by_person[~is_held[by_person]]
-        self.validation_faces = np.random.default_rng(0).permutation(np.flatnonzero(is_held))
-        self._counts = np.bincount(self.labels[self.training_faces])
-        self._cache: Batch | None = None
+        self.training_faces = by_person[~(is_held | is_stranger)[by_person]]
+        self.validation_faces = np.random.default_rng(0).permutation(
+            np.flatnonzero(is_held & ~is_stranger)
+        )
+        self.strangers_faces = by_person[is_stranger[by_person]]
+        counts = np.bincount(self.labels[self.training_faces])
+        self._counts = counts[counts > 0]
+        self.cache: Batch | None = None
 
     @property
     def steps_per_epoch(self) -> int:
         return math.ceil(len(self.training_faces) / self._config.batch_size)
 
     def steps(self, stage: str) -> int:
+        if stage == "fusion" and self._config.fusion.kind == "mix":
+            return 0
         faces = getattr(self._config, stage).epochs * len(self.training_faces)
         steps = math.ceil(faces / self._config.batch_size)
         return min(steps, self._config.max_steps or steps)
@@ -64,7 +74,7 @@ class Batches:
         chosen = sample_faces(rng, self._counts, config.batch_size, config.faces_per_person)
         mirrored = config.mirror & (rng.random(len(chosen)) < 0.5)
         faces, mirrored = self.training_faces[chosen][part], mirrored[part]
-        if self._cache is not None:
+        if self.cache is not None:
             return self._cached(faces + mirrored * self.faces)
         # A seed for each face, so that a worker need not augment the other workers' faces.
         return self._load(faces, mirrored, [[*key, 1 + n] for n in range(len(chosen))[part]])
@@ -72,35 +82,30 @@ class Batches:
     def validation(self) -> Iterator[Batch]:
         return self.as_stored(self.validation_faces)
 
-    def of_each_person(self) -> Iterator[Batch]:
-        """A few training faces of everyone, without mirror or augmentation."""
-        each = np.split(self.training_faces, np.cumsum(self._counts)[:-1])
-        spread = [faces[:: math.ceil(len(faces) / FACES_FOR_A_MEAN)] for faces in each]
-        return self.as_stored(np.concatenate(spread))
+    def some_of_each(self, faces: np.ndarray, most: int = 8) -> np.ndarray:
+        """Of `faces`, which are in their people's order, up to `most` a person."""
+        each = np.split(faces, np.flatnonzero(np.diff(self.labels[faces])) + 1)
+        return np.concatenate([own[:: math.ceil(len(own) / most) or 1] for own in each])
 
     def as_stored(self, chosen: np.ndarray, *, images: bool = False) -> Iterator[Batch]:
         """Without mirror or augmentation. `max_steps` caps these batches as it does training's."""
         for faces in self._even_chunks(chosen)[: self._config.max_steps]:
-            if self._cache is None or images:
+            if self.cache is None or images:
                 yield self._load(faces, np.zeros(len(faces), bool), [None] * len(faces))
             else:
                 yield self._cached(faces)
-
-    @property
-    def is_cached(self) -> bool:
-        return self._cache is not None
 
     @property
     def maps_to_cache(self) -> int:
         return self.faces * (1 + self._config.mirror)
 
     def cache_maps(self, backbone: Callable[[np.ndarray], Batch]) -> Iterator[int]:
-        """Run the frozen backbone on each face and its mirror image, yielding for each map made.
+        """Run the frozen part on each face and its mirror image, yielding for each map made.
 
-        Each keeps one draw of the augmentation, except the validation faces.
+        Each keeps one draw of the augmentation, except the faces that don't train.
         """
         cache: Batch = {}
-        held_out = set(self.validation_faces.tolist())
+        held_out = {*self.validation_faces.tolist(), *self.strangers_faces.tolist()}
         for rows in self._even_chunks(np.arange(self.maps_to_cache)):
             mirrored, faces = np.divmod(rows, self.faces)
             seeds = [None if row in held_out else [self._config.seed, row] for row in rows.tolist()]
@@ -111,10 +116,10 @@ class Batches:
                     cache[name] = np.empty((self.maps_to_cache, *values.shape[1:]), values.dtype)
                 cache[name][rows] = values
             yield from rows
-        self._cache = cache
+        self.cache = cache
 
     def _cached(self, rows: np.ndarray) -> Batch:
-        return {name: values[rows] for name, values in (self._cache or {}).items()}
+        return {name: values[rows] for name, values in (self.cache or {}).items()}
 
     def _even_chunks(self, items: np.ndarray) -> list[np.ndarray]:
         """Even, because a last batch of one is very slow (see `never_alone`)."""

@@ -14,7 +14,7 @@ from data_tools.protocols.benchmarks import faces_of, on_disk, read_protocol
 from prn_keras.evaluation.verification import score_pairs
 from prn_keras.inference.embedder import BATCH_SIZE
 
-BENCHMARKS = ("folder", "lfw", "cfp", "cplfw", "calfw", "bin")
+BENCHMARKS = ("folder", "pairs", "lfw", "cfp", "cplfw", "calfw", "bin")
 
 
 class Monitor:
@@ -28,11 +28,11 @@ class Monitor:
         """Once, before training: the crops then stay in memory."""
         self._faces = faces_of(self._protocol, Finder.of(preparation))
 
-    def score(self, features: Callable[[dict[str, np.ndarray]], Any]) -> dict[str, float | None]:
-        """The columns for metrics.csv."""
+    def score(self, features: Callable[[dict[str, np.ndarray]], Any]) -> dict[str, float]:
+        """Its `eer`, and `accuracy` if it has folds. Nothing while some features are zero."""
         chunks = np.array_split(np.array(self._faces), max(1, len(self._faces) // BATCH_SIZE))
         rows = np.concatenate([features(face_inputs(chunk.tolist())) for chunk in chunks])
         if not (np.isfinite(rows).all() and rows.any(axis=1).all()):
             return {}
         figures = score_pairs(self._protocol, rows).figures
-        return {"benchmark_accuracy": figures.get("accuracy"), "benchmark_eer": figures["eer"]}
+        return {name: figures[name] for name in ("accuracy", "eer") if name in figures}

@@ -6,6 +6,8 @@ from data_tools.errors import InputError
 from data_tools.prepared.store import Index
 from prn_keras.runs.settings import ClassFilterSettings
 
+FEWEST_SET_ASIDE, MOST_SET_ASIDE = 5, 200
+
 
 def people_to_keep(index: Index, settings: ClassFilterSettings) -> np.ndarray:
     """The supplement's class filter (section A): people with `share` of their faces at `angle`."""
@@ -54,3 +56,12 @@ def sample_faces(
             if len(chosen) == batch_size:
                 break
     return np.array(chosen)
+
+
+def set_aside(labels: np.ndarray, share: float) -> np.ndarray:
+    """True for `share` of the people with several faces, unless that is too few to judge by."""
+    eligible = np.random.default_rng(0).permutation(np.flatnonzero(np.bincount(labels) > 1))
+    count = min(int(share * len(eligible)), MOST_SET_ASIDE)
+    return np.isin(
+        np.arange(labels.max() + 1), eligible[:count] if count >= FEWEST_SET_ASIDE else []
+    )

@@ -1,18 +1,19 @@
 """The `tf.distribute` strategy, and what has to cross between its replicas."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
-from itertools import chain
+from pathlib import Path
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from data_tools.errors import InputError
-from prn_keras.losses.margin import RunningStandardScore
-from prn_keras.models.walking import every_layer
 from prn_keras.training.devices.cluster import Cluster
+
+NVIDIA_SIGNS = ("/dev/nvidiactl", "/proc/driver/nvidia", "/usr/lib/wsl/lib/libcuda.so")
 
 
 @cache  # a second mirrored strategy in one process can crash it
@@ -22,10 +23,17 @@ def strategy_for(devices: int | None, cluster: Cluster) -> tf.distribute.Strateg
     devices = max(len(gpus), 1) if devices is None else devices
     if devices < 1 or (len(gpus) < devices > 1 and (gpus or cluster.workers > 1)):
         raise InputError(f"--devices is {devices}, and this machine has {len(gpus)} GPUs")
+    with suppress(RuntimeError):  # a program that has used TensorFlow already keeps its own choice
+        tf.config.set_visible_devices(gpus[:devices], "GPU")
     try:
         if cluster.workers > 1:
-            tf.config.set_visible_devices(gpus[:devices], "GPU")
-            return tf.distribute.MultiWorkerMirroredStrategy()
+            options = tf.distribute.experimental
+            ways = options.CommunicationImplementation
+            return tf.distribute.MultiWorkerMirroredStrategy(
+                communication_options=options.CommunicationOptions(
+                    implementation=ways.NCCL if gpus else ways.RING
+                )
+            )
         if devices == 1:
             return tf.distribute.get_strategy()
         if not gpus:
@@ -38,6 +46,26 @@ def strategy_for(devices: int | None, cluster: Cluster) -> tf.distribute.Strateg
     return tf.distribute.MirroredStrategy(
         [f"{'GPU' if gpus else 'CPU'}:{i}" for i in range(devices)]
     )
+
+
+def about_devices(strategy: tf.distribute.Strategy, cluster: Cluster, precision: str) -> list[str]:
+    """CUDA's own warnings are hidden, so a broken install has to show here."""
+    gpus, replicas = tf.config.get_visible_devices("GPU"), strategy.num_replicas_in_sync
+    names = Counter(
+        tf.config.experimental.get_device_details(gpu).get("device_name", "GPU") for gpu in gpus
+    )
+    devices = ", ".join(f"{count} × {name}" for name, count in names.items()) or "the CPU"
+    shared = f", as {replicas} replicas" * (replicas > 1) + f" on {cluster.workers} machines" * (
+        cluster.workers > 1
+    )
+    lines = [f"Training on {devices}{shared}, in {precision}"]
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if not (gpus or is_hidden) and any(map(os.path.exists, NVIDIA_SIGNS)):
+        lines.append(
+            "Warning: this machine has an NVIDIA card that TensorFlow cannot use. "
+            "Install the gpu extra, or set TF_CPP_MIN_LOG_LEVEL=0 to see why"
+        )
+    return lines
 
 
 def to_replicas(strategy: tf.distribute.Strategy, batch: dict[str, np.ndarray]) -> dict:
@@ -76,33 +104,13 @@ def from_all_replicas(values: tf.Tensor) -> tf.Tensor:
 
 
 @contextmanager
-def synchronized_statistics(
-    networks: Iterable[keras.Layer], replicas: int, batch_norm: bool
-) -> Iterator[None]:
-    """Take batch statistics over the global batch. It is undone, since other backends refuse it."""
-    layers = [
-        layer
-        for _, layer in chain.from_iterable(map(every_layer, networks))
-        if hasattr(layer, "synchronized")
-        and (batch_norm or isinstance(layer, RunningStandardScore))
-    ]
-    for layer in layers:
-        layer.synchronized = replicas > 1
+def tensorflow_errors(out: Path, cluster: Cluster) -> Iterator[None]:
     try:
         yield
-    finally:
-        for layer in layers:
-            layer.synchronized = False
-
-
-@contextmanager
-def tensorflow_errors(cluster: Cluster) -> Iterator[None]:
-    try:
-        yield
-    except tf.errors.ResourceExhaustedError as error:
-        cause = error.message.strip().splitlines()[0]
-        raise InputError(f"out of memory or disk: {cause}") from error
     except tf.errors.OpError as error:
+        cause = error.message.strip().splitlines()[0]
+        if str(out) in cause or isinstance(error, tf.errors.ResourceExhaustedError):
+            raise InputError(f"{out}: out of memory, or could not write: {cause}") from error
         if cluster.workers == 1:
             raise
         lost = f"lost contact with a worker ({type(error).__name__})"

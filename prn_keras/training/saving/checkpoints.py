@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,6 +29,7 @@ class Place:
     step: int = 0
     metrics_bytes: int = 0
     validation_accuracy: dict[str, float | None] = field(default_factory=dict)
+    benchmark: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 class Checkpoints:
@@ -49,6 +52,14 @@ class Checkpoints:
             ) from error
         for number in earlier[: 1 - KEPT]:
             self._file(number).unlink()
+
+    def remove(self) -> None:
+        """Only what we wrote."""
+        for file in self._folder.glob("*"):
+            if re.fullmatch(r"\d{6,}\.(npz|damaged)", file.name):
+                file.unlink()
+        with suppress(OSError):
+            self._folder.rmdir()
 
     def newest_whole(self) -> int:
         """Its number, or 0 if there is none. Damaged ones are set aside, with a warning."""

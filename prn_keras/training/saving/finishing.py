@@ -1,6 +1,7 @@
 """The end of a run: its SavedModel, with a description and a decision threshold."""
 
-import shutil
+import hashlib
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,13 @@ from data_tools.faces.preparation import CHOICES
 from data_tools.progress import note
 from prn_keras.export.saved_model import export_saved_model
 from prn_keras.inference.distances import distance_matrix, threshold_at_far
-from prn_keras.inference.saved_model import SavedModel
+from prn_keras.inference.networks import SavedModel
 from prn_keras.models.face_model import FaceModel
-from prn_keras.models.walking import set_precision
+from prn_keras.models.walking import named_variables, set_precision, set_trainable
 from prn_keras.runs.description import write_description
-from prn_keras.runs.folder import CHECKPOINTS, KERAS_FILE, MODEL_DESCRIPTION, RUN_FILE, SAVED_MODEL
+from prn_keras.runs.folder import KERAS_FILE, MODEL_DESCRIPTION, RUN_FILE, SAVED_MODEL
 from prn_keras.training.data.batches import Batches
+from prn_keras.training.saving.checkpoints import Checkpoints
 
 FALSE_ACCEPT_RATE = 0.01
 MOST_FACES = 500
@@ -25,21 +27,36 @@ MOST_FACES = 500
 def save_keras(model: FaceModel, out: Path) -> None:
     """In float32, with nothing left frozen."""
     set_precision(model.parts.values(), "float32")
-    whole = model.as_keras()
-    whole.trainable = True
+    set_trainable(whole := model.as_keras(), True)
     whole.save(out / KERAS_FILE)
 
 
 def export_run(
-    model: FaceModel, out: Path, run: dict[str, Any], threshold: Callable[[Path], dict]
+    model: FaceModel,
+    out: Path,
+    run: dict[str, Any],
+    threshold: Callable[[Path], dict],
+    trained_on: list[str] | None = None,
 ) -> None:
     """`threshold` is given the SavedModel, and returns the description's fields for it."""
     folder = out / SAVED_MODEL
     export_saved_model(model, folder)
-    fields = {name: run[name] for name in ("model", *CHOICES, "size")}
+    fields = {name: run[name] for name in ("model", *CHOICES, "size", "mix_weight") if name in run}
+    fields |= {"fingerprint": _fingerprint(model, fields), "trained_on": trained_on}
+    write_description(folder / MODEL_DESCRIPTION, fields)  # it is a whole model from here on
     write_description(folder / MODEL_DESCRIPTION, fields | threshold(folder))
-    write_description(out / RUN_FILE, run | {"finished": True})
-    shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+    write_description(
+        out / RUN_FILE, run | {"fingerprint": fields["fingerprint"], "finished": True}
+    )
+    Checkpoints(out).remove()
+
+
+def _fingerprint(model: FaceModel, fields: dict[str, Any]) -> str:
+    """Of all that decides an embedding: the weights, and how faces are made."""
+    digest = hashlib.sha256(json.dumps(fields).encode())
+    for name, variable in sorted(named_variables(model.parts).items()):
+        digest.update(variable.numpy().tobytes() if "seed" not in name else b"")
+    return digest.hexdigest()[:16]
 
 
 def choose_threshold(batches: Batches, saved_model: Path) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 import csv
 import os
-import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,10 @@ class Logs:
         self._file = (run / METRICS_FILE).open("a+", newline="", buffering=1)
         self._file.truncate(kept_bytes)
         folder = run / TENSORBOARD
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
+        for earlier in folder.glob("events.out.tfevents.*"):
+            if earlier.suffix[1:].isdecimal() and earlier.name.count(".") == 3:  # one of ours
+                earlier.unlink()
         self._events = tf.io.TFRecordWriter(str(folder / f"events.out.tfevents.{int(time.time())}"))
         self._write_event(file_version="brain.Event:2")
         self._file.seek(0)
@@ -43,8 +45,10 @@ class Logs:
         return os.fstat(self._file.fileno()).st_size
 
     def close(self) -> None:
-        self._events.close()
-        self._file.close()
+        # Both are flushed at every row, so an error here has been raised already.
+        for stream in (self._events, self._file):
+            with suppress(OSError, tf.errors.OpError):
+                stream.close()
 
     def _to_tensorboard(self, row: dict[str, Any]) -> None:
         values = [

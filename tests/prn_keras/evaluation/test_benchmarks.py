@@ -14,8 +14,10 @@ from sklearn.metrics import roc_auc_score, roc_curve
 import prn_keras
 from data_tools import InputError
 from data_tools.faces.decoding import read_photo
-from data_tools.protocols.benchmarks import read_protocol
+from data_tools.faces.photo import Photo
+from data_tools.protocols.benchmarks import on_disk, read_protocol
 from prn_keras.inference.embedder import Embedder
+from prn_keras.inference.embeddings_file import EmbeddingsFile
 
 PEOPLE, SHOTS = range(1, 5), range(1, 5)
 FACES = [(person, shot) for person in PEOPLE for shot in SHOTS]
@@ -180,9 +182,9 @@ def test_from_a_model_on_real_faces(name, lay_out, runs, embedded, tmp_path, prn
         name, 16
     )
     assert len(scores) == figures["pairs"] * (2 if name == "cfp" else 1)
-    assert ("The paper's C" in outcome.out) == (name in ("ytf", "ijba", "ijbb"))
+    assert "The paper's C" not in outcome.out  # these lists are tiny
     assert ("aligned again" in outcome.out) == (name == "bin")
-    assert {file.name for file in out.glob("*.png")} == {"roc.png", "det.png"} | (
+    assert {file.name for file in out.glob("*.png")} == {"roc.png", "det.png", "distances.png"} | (
         {"cmc.png"} if "ijb" in name else set()
     )
     if "ijb" in name:
@@ -245,6 +247,7 @@ def test_the_real_ytf_list(reference, tmp_path):
     figures = score("ytf", reference("protocols/ytf"), frames, rows, tmp_path)
     assert (figures["pairs"], figures["labels"]) == (5000, "splits.txt")
     assert figures["auc"] == pytest.approx(roc_auc_score(table[4], similarity))
+    assert "The paper's C" in prn_keras.figures_table(figures)
 
     table.assign(corrected=1 - table[4]).to_csv(
         tmp_path / "splits_corrected.txt", index=False, header=False
@@ -313,7 +316,12 @@ def test_both_ijb_layouts_agree_and_their_mistakes_are_named(lay_out, photos, tm
         score("ijbb", tmp_path / "nist", boxed, rows, tmp_path),
         score("ijbb", data, crops, rows, tmp_path),
     )
-    assert {key for key in nist if nist[key] != insight[key]} == {"benchmark", "data", "layout"}
+    assert {key for key in nist if nist[key] != insight[key]} == {
+        "benchmark",
+        "data",
+        "layout",
+        "pairs_digest",
+    }
     with pytest.raises(InputError, match=r"no embedding for img/11.jpg#2 \(16 in all\)"):
         score("ijbb", tmp_path / "nist", [name[:-2] for name in boxed[:4]], rows[:4], tmp_path)
 
@@ -385,3 +393,32 @@ def test_out_keeps_names_as_text_and_others_files_safe(tmp_path):
     (tmp_path / "roc.png").write_text("mine")
     with pytest.raises(InputError, match="would be overwritten"):
         score(*job, out=tmp_path)
+
+
+def test_lists_that_the_first_release_trusted(reference, prn, tmp_path):
+    lists = reference("faults/lists")
+
+    def run(benchmark, file, *flags):
+        return prn("evaluate", benchmark, file, "--embeddings", lists / f"{benchmark}.npz", *flags)
+
+    assert json.loads(run("ytf", lists / "splits_extra.txt", "--json").out)["auc"] > 0.98
+    (tmp_path / "bare.txt").write_text((lists / "splits_extra.txt").read_text().partition("\n")[2])
+    bare = run("ytf", tmp_path / "bare.txt", "--json")
+    assert (json.loads(bare.out)["auc"] > 0.98, "sixth column is ignored" in bare.err) == (
+        True,
+        True,
+    )
+    half = run("ytf", lists / "splits_half.txt")
+    assert ("in 5 folds" in half.err, "paper" in half.out) == (True, False)
+    assert "40 of the 80 pairs repeat" in run("cplfw", lists / "pairs_twice.txt").err
+
+
+def test_a_photo_with_another_ending_is_taken_if_it_is_the_only_one(tmp_path):
+    (tmp_path / "1.png").touch()
+    wanted = [Photo("1.jpg#7", tmp_path / "1.jpg")]
+    assert on_disk(wanted)[0].file.name == "1.png"
+    np.savez(tmp_path / "e.npz", paths=["img/1.png#7", "Jose\u0301/2.jpg"], embeddings=np.eye(2))
+    assert EmbeddingsFile(tmp_path / "e.npz").take(["Jos\u00e9/2.jpg", "1.jpg#7"])[1] == [1, 0]
+    (tmp_path / "1.jpeg").touch()
+    with pytest.raises(InputError, match=r"could be 1\.jpeg or 1\.png"):
+        on_disk(wanted)

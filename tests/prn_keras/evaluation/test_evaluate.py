@@ -14,7 +14,7 @@ from data_tools.faces.decoding import read_photo
 from data_tools.faces.landmarks import mirror_points
 from data_tools.protocols.folder import read_folder
 from data_tools.protocols.lfw import read_lfw
-from prn_keras.evaluation import verification
+from prn_keras.evaluation import breakdowns, verification
 from prn_keras.inference.embedder import Embedder
 
 
@@ -166,7 +166,7 @@ def test_embed_lists_what_it_skips_and_a_failure_overwrites_nothing(
     outcome = prn("embed", runs / "A", small_lfw / "s3", single, "--out", out)
     assert "Skipped s3_0004.jpg: no face found" in outcome.err
     with np.load(out) as file:
-        assert set(file) == {"paths", "embeddings"}
+        assert set(file) == {"paths", "embeddings", "about", "people", "digests"}
         assert file["paths"][[0, -1]].tolist() == ["s3_0001.jpg", single.as_posix()]
         assert file["embeddings"].shape == (10, 64)
 
@@ -189,7 +189,7 @@ def band_of(first, second):
 def test_a_folder_by_pose_against_brute_force(photos, arrays, monkeypatch):
     monkeypatch.setattr(verification, "BLOCK", 25)
     yaw = np.resize([0, -29.9, 30, -59.9, -60, 90, np.nan], 60)
-    found = verification.score_by_pose(read_folder(photos), arrays["embeddings"], yaw)
+    found = breakdowns.score_by_pose(read_folder(photos), arrays["embeddings"], yaw)
 
     bands = np.array([band_of(*pair) for pair in itertools.combinations(yaw, 2)])
     same, distances = (
@@ -207,7 +207,7 @@ def test_listed_pairs_by_pose_add_up_and_an_empty_band_is_null(small_lfw):
     rows, yaw = np.random.default_rng(0).normal(size=(30, 4)), np.resize([0, 0, 0, 45], 30)
     whole, found = (
         verification.score_pairs(protocol, rows).figures,
-        verification.score_by_pose(protocol, rows, yaw),
+        breakdowns.score_by_pose(protocol, rows, yaw),
     )
     right = sum(found[name]["accuracy"] * found[name]["pairs"] for name in ("0-30", "30-60"))
     assert right == pytest.approx(40 * whole["accuracy"])

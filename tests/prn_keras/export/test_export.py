@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 
 import keras
 import numpy as np
@@ -23,6 +25,9 @@ def test_onnx_matches_tensorflow_on_real_faces(runs, faces, tmp_path, model):
     for size in (1, 7):
         (found,) = session.run(["embedding"], {name: x[:size] for name, x in inputs.items()})
         np.testing.assert_allclose(found, expected[:size], atol=1e-4)
+    as_model = Embedder.load(tmp_path / "m.onnx")
+    np.testing.assert_allclose(as_model.embed_faces(faces[::9]), expected, atol=1e-4)
+    assert as_model.maker == Embedder.load(runs / model).maker
     metadata = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
     assert metadata == json.loads((runs / model / "saved_model/assets.extra/prn.json").read_text())
 
@@ -53,3 +58,10 @@ def test_hoisted_lstms_match_keras(faces, depth, batch_size):
     inputs = [rng.normal(size=(batch_size, 9, 9, 6)).astype("float32"), landmarks]
     assert np.any(stock(inputs))
     np.testing.assert_allclose(hoist_lstm_inputs(stock)(inputs), stock(inputs), atol=1e-5)
+
+
+def test_a_cut_saved_model_is_not_exported(runs, tmp_path, refused):
+    run = shutil.copytree(runs / "A", tmp_path / "A")
+    os.truncate(run / "saved_model/variables/variables.data-00000-of-00001", 999)
+    assert "damaged" in refused("export", run, tmp_path / "out")
+    assert os.listdir(tmp_path) == ["A"]

@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 import prn_keras
 from data_tools import PreparedSet
 from prn_keras.inference.embedder import Embedder
-from prn_keras.inference.saved_model import SavedModel
+from prn_keras.inference.networks import SavedModel
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.saving.finishing import choose_threshold
 
@@ -96,7 +96,7 @@ def test_a_damaged_or_newer_model_is_named(runs, photos, tmp_path, refused):
     for name in ("variables/variables.data-00000-of-00001", "saved_model.pb"):
         (model / name).write_bytes((model / name).read_bytes()[:999])
         assert "damaged" in refused(*command)
-    (model / "assets.extra/prn.json").write_text('{"format_version": 2}')
-    assert "format version 2" in refused(*command)
+    (model / "assets.extra/prn.json").write_text('{"format_version": 99}')
+    assert "format version 99" in refused(*command)
     (model / "assets.extra/prn.json").unlink()
     assert "no assets.extra/prn.json" in refused(*command)

@@ -1,14 +1,21 @@
+import io
 import json
+import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
 from scipy.spatial.distance import cdist, pdist
 
 import prn_keras
 from data_tools import InputError
 from data_tools.faces.decoding import read_photo
+from data_tools.faces.finder import Finder
+from prn_keras.inference.embedder import Embedder
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +71,7 @@ def test_several_faces(recognizer, photos, home):
 
 
 def test_identify_from_a_folder_or_its_embeddings(recognizer, runs, photos, home, tmp_path, prn):
-    queries = [photos / "s2/5.pgm", home / "blank.png", photos / "s4/1.pgm"]
+    queries = [photos / "s2/5.pgm", home / "blank.png", photos / "s6/1.pgm"]
     known, blank, stranger = recognizer.identify(home / "gallery", queries)
     assert (known.person, blank.skipped, stranger.person) == ("s2", "no face found", None)
     assert stranger.distance > recognizer.threshold
@@ -95,7 +102,7 @@ def test_a_new_threshold_travels_with_an_export(runs, photos, home, tmp_path, pr
     assert (outcome.status, set(result)) == (0, {"distance", "threshold", "same"})
     impostors = pdist(rows, "sqeuclidean")[pdist(np.arange(30)[:, None] // 10) > 0]
     assert np.sum(impostors <= result["threshold"]) == 30
-    assert "10% of the pairs of different people among 30 faces of 3 other people" in outcome.err
+    assert "10% of the pairs of different people among 30 faces of 3 people, 3 of" in outcome.err
 
 
 def test_all_faces_from_the_command_line(runs, home, tmp_path, prn):
@@ -103,3 +110,90 @@ def test_all_faces_from_the_command_line(runs, home, tmp_path, prn):
     with np.load(tmp_path / "e.npz") as file:
         assert [path[-11:] for path in file["paths"]] == ["group.png#1", "group.png#2"]
         assert file["boxes"].shape == (2, 4)
+
+
+def test_a_photo_may_come_in_any_form_and_twice(recognizer, photos):
+    file = photos / "s1/1.pgm"
+    with file.open("rb") as stream, Image.open(file) as image:
+        rows = recognizer.embed([file, file, file.read_bytes(), stream, stream, image])
+        assert recognizer.embed(image).shape == recognizer.embed(stream).shape == rows[0].shape
+    np.testing.assert_allclose(rows, [rows[0]] * 6, atol=1e-5)
+    for wrong in (None, 3, [[1]], {"a": 1}.values(), b"text", io.StringIO()):
+        with pytest.raises(InputError):
+            recognizer.embed(wrong)
+
+
+def test_aligned_crops_skip_detection(runs, faces, monkeypatch):
+    monkeypatch.delattr(Finder, "search")
+    recognizer = prn_keras.Recognizer.load(runs / "A")
+    found = recognizer.embed(np.stack([face.image for face in faces[:2]]), aligned=True)
+    np.testing.assert_allclose(found, Embedder.load(runs / "A").embed_faces(faces[:2]), atol=1e-6)
+    with pytest.raises(InputError, match="aligned crops are 140×140"):
+        recognizer.embed(faces[0].image[:112], aligned=True)
+
+
+def test_a_gallery_changes_and_stays_its_models_own(recognizer, runs, photos, tmp_path, refused):
+    gallery, probe = recognizer.gallery(), photos / "s2/5.pgm"
+    for person in ("s1", "s2", "s3"):
+        gallery.add(
+            f"{person}/x", recognizer.embed([photos / f"{person}/{n}.pgm" for n in (1, 2, 5)])
+        )
+    gallery.remove("s3/x")
+    gallery.save(tmp_path / "g.npz")
+    loaded = prn_keras.Gallery.load(tmp_path / "g.npz")
+    assert (loaded.people, loaded.fingerprint) == (gallery.people, recognizer.fingerprint)
+    (match,) = recognizer.identify(loaded, probe, top=5)
+    assert [each.person for each in match.candidates] == ["s2/x", "s1/x"]
+    with pytest.raises(InputError, match="nobody called 's3/x'"):
+        gallery.remove("s3/x")
+    for command in (
+        ("identify", runs / "C", tmp_path / "g.npz", probe),
+        ("calibrate", runs / "C", tmp_path / "g.npz"),
+    ):
+        assert "embedded by another model" in refused(*command)
+
+
+def test_the_nearest_people_against_brute_force(monkeypatch):
+    monkeypatch.setattr("prn_keras.inference.gallery.CELLS_PER_BLOCK", 999)
+    rng = np.random.default_rng(0)
+    people, rows, probes = (
+        rng.zipf(1.5, 400).astype(str),
+        rng.normal(size=(400, 6)),
+        rng.normal(size=(7, 6)),
+    )
+    for found, distances in zip(
+        prn_keras.Gallery(people, rows).nearest(probes, 9),
+        cdist(probes, rows, "cosine"),
+        strict=True,
+    ):
+        expected = pd.Series(2 * distances).groupby(people).min().nsmallest(9)
+        assert dict(found) == pytest.approx(expected.to_dict(), abs=1e-5)
+
+
+def test_a_gallery_too_large_for_the_threshold_is_mentioned(recognizer, photos):
+    rows = np.random.default_rng(0).normal(size=(100, 24))
+    for size, is_told in ((10, False), (100, True)):
+        (match,) = recognizer.identify(
+            prn_keras.Gallery(map(str, range(size)), rows[:size]), photos / "s1/1.pgm"
+        )
+        assert any("most strangers" in note for note in match.notes) == is_told
+
+
+def test_photos_given_singly_keep_their_people(runs, photos, tmp_path):
+    prn_keras.embed(runs / "A", sorted(photos.glob("s[12]/1.pgm")), tmp_path / "g.npz")
+    assert prn_keras.Gallery.load(tmp_path / "g.npz").people == ["s1", "s2"]
+
+
+def test_threads_share_one_recognizer(recognizer, photos):
+    files = sorted(photos.glob("*/[12].pgm"))
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_allclose(
+            list(pool.map(recognizer.embed, files)), recognizer.embed(files), atol=5e-3
+        )
+
+
+def test_a_forked_worker_is_told_what_to_do(recognizer, photos, monkeypatch):
+    recognizer.embed(photos / "s1/1.pgm")
+    monkeypatch.setattr(os, "getpid", lambda: -1)
+    with pytest.raises(InputError, match="spawn"):
+        recognizer.embed(photos / "s1/1.pgm")

@@ -18,10 +18,10 @@ from data_tools.errors import InputError
 from prn_keras.export.saved_model import for_inference
 from prn_keras.inference.distances import unit_rows
 from prn_keras.inference.embedder import Embedder
-from prn_keras.models.backbones.imported import imported_backbone
-from prn_keras.models.backbones.onnx_operators import OPERATORS
 from prn_keras.models.backbones.scalings import SCALINGS
 from prn_keras.models.face_model import FaceModel
+from prn_keras.models.importing.backbone import imported_backbone
+from prn_keras.models.importing.onnx_operators import OPERATORS
 from prn_keras.models.loading import load_face_model
 from prn_keras.runs.folder import finished_run
 from prn_keras.workflows import import_model

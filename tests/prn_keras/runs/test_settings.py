@@ -71,6 +71,8 @@ def test_set_beats_the_file_which_beats_the_preset(preset, tmp_path):
         ("prn.loss=hinge", "prn.loss is 'hinge'"),
         ("backbone.blocks=[1, 0]", "backbone.blocks.1 is 0"),
         ("backbone.frozen_stages=3", "backbone.frozen_stages must be less"),
+        ("prn.epochs=1e308", "prn.epochs is 1e"),
+        ("prn.units=99999999999", "prn.units is 9"),
         ("region=2", "region must be odd"),
         ("seed", "expected KEY=VALUE"),
     ],

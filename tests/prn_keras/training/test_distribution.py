@@ -11,11 +11,15 @@ from contextlib import ExitStack
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 import tomli_w
 
 import prn_keras
 from data_tools import InputError
+from prn_keras.layers.normalization import batch_normalization
 from prn_keras.training.devices.cluster import Cluster, read_cluster
+from prn_keras.training.devices.statistics import BatchStatistics
+from prn_keras.training.devices.strategy import about_devices
 
 SETTINGS = {"jitter": 1, "backbone.blocks": [1], "prn.depth": 1, "margin.difficulty": "blend"}
 for stage in ("backbone", "identity_state", "prn", "fusion"):
@@ -44,6 +48,15 @@ def start(prepared, tmp_path):
         process.communicate()
 
 
+def two_workers():
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in "ab"]
+        cluster = {"worker": [f"127.0.0.1:{s.getsockname()[1]}" for s in sockets]}
+    return [
+        json.dumps({"cluster": cluster, "task": {"type": "worker", "index": n}}) for n in (0, 1)
+    ]
+
+
 def finish(process):
     messages = process.communicate(timeout=600)[1]
     assert process.returncode == 0, messages
@@ -67,7 +80,9 @@ def test_every_stage_on_four_devices_equals_one(prepared, tiny_config, tmp_path,
     four = start("C", config, "--devices", "4")
     fit("C", tmp_path / "one", config)
     # Progress alone, with none of TensorFlow's noise.
-    stages = {line.split(":")[0] for line in finish(four).splitlines()}
+    devices, *lines = finish(four).splitlines()
+    assert devices == "Training on the CPU, as 4 replicas, in float32"
+    stages = {line.split(":")[0] for line in lines}
     assert stages == {"backbone", "identity_state", "prn", "fusion"}
     assert_alike(tmp_path / "one", tmp_path / "many")
 
@@ -79,11 +94,7 @@ def test_two_workers_equal_one_and_resume_after_one_is_lost(
     config = tiny_config(SETTINGS | {"max_steps": 1})
 
     def start_both():
-        with ExitStack() as stack:
-            sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in "ab"]
-            cluster = {"worker": [f"127.0.0.1:{s.getsockname()[1]}" for s in sockets]}
-        tasks = [{"cluster": cluster, "task": {"type": "worker", "index": n}} for n in range(2)]
-        return [start("B", config, TF_CONFIG=json.dumps(task)) for task in tasks]
+        return [start("B", config, TF_CONFIG=task) for task in two_workers()]
 
     chief, worker = start_both()
     while chief.poll() is None and not list(tmp_path.glob("many/checkpoints/0*.npz")):
@@ -96,6 +107,79 @@ def test_two_workers_equal_one_and_resume_after_one_is_lost(
     fit("B", tmp_path / "one", config)
     assert all("Resuming from step" in finish(process) for process in again)
     assert_alike(tmp_path / "one", tmp_path / "many")
+
+
+OVERFLOWS = """
+import json, sys, prn_keras, keras, tensorflow as tf
+from prn_keras.runs.settings import StageSettings
+from prn_keras.training.devices.cluster import read_cluster
+from prn_keras.training.devices.strategy import strategy_for
+from prn_keras.training.optimizers import build_optimizer
+
+strategy = strategy_for(int(sys.argv[1]), read_cluster())
+with strategy.scope():
+    weight = keras.Variable([0.0])
+    optimizer = build_optimizer(StageSettings(learning_rate=1), [weight], "float16")
+
+def step(faulty):
+    here = tf.distribute.get_replica_context().replica_id_in_sync_group
+    gradient = tf.where(tf.equal(here, faulty), [float("inf")], optimizer.scale_loss(1.0))
+    optimizer.apply([gradient], [weight])
+
+run = tf.function(lambda faulty: strategy.run(step, (faulty,)))
+for faulty in range(strategy.num_replicas_in_sync + 1):  # and at last none
+    run(tf.constant(faulty))
+    print(json.dumps([weight.numpy().item(), optimizer.dynamic_scale.numpy().item()]))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("workers", "devices"), [(1, 4), (2, 1)])
+def test_an_overflow_on_any_replica_skips_the_step_on_all(workers, devices):
+    command, replicas = [sys.executable, "-c", OVERFLOWS, str(devices)], workers * devices
+    with ExitStack() as stack:
+        processes = [
+            subprocess.Popen(command, env=os.environ | {"TF_CONFIG": task}, stdout=subprocess.PIPE)
+            for task in (two_workers() if workers > 1 else [""])
+        ]
+        for process in processes:
+            stack.callback(process.kill)
+        for process in processes:
+            found = list(map(json.loads, process.communicate(timeout=300)[0].splitlines()))
+            skipped = [[0, 2.0 ** (14 - n)] for n in range(replicas)]
+            assert found == [*skipped, [-replicas, skipped[-1][1]]]
+
+
+def test_an_unused_nvidia_card_is_mentioned(monkeypatch, tmp_path):
+    monkeypatch.setattr("prn_keras.training.devices.strategy.NVIDIA_SIGNS", [tmp_path])
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
+    for visible, lines in (("0", 2), ("-1", 1)):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        assert len(about_devices(tf.distribute.get_strategy(), Cluster(), "float32")) == lines
+
+
+@pytest.mark.parametrize("shape", [(6, 5), (6, 3, 3, 5)])
+def test_our_batch_statistics_are_kerass(shape):
+    x, found = tf.random.stateless_normal(shape, (0, 0), 1, 2), []
+    for is_ours in (False, True):
+        (norm := batch_normalization()).build(shape)
+        norm.gamma.assign(np.arange(5))
+        statistics = BatchStatistics([norm], 1, True)
+        with statistics.in_use() if is_ours else ExitStack(), tf.GradientTape() as tape:
+            tape.watch(x)
+            y = norm(x, training=True) ** 3
+            statistics.update(tf.distribute.get_strategy(), statistics.pending())
+            frozen = norm(x)
+        found.append([y, frozen, *tape.gradient(y, [x, norm.gamma]), *norm.get_weights()])
+    for theirs, ours in zip(*found, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.slow
+def test_xla_takes_the_same_steps(fit, tiny_config, tmp_path):
+    for xla in (False, True):
+        fit("A", tmp_path / str(xla), tiny_config(SETTINGS | {"max_steps": 2, "backbone.xla": xla}))
+    assert_alike(tmp_path / "False", tmp_path / "True")
 
 
 def test_tf_config(monkeypatch):

@@ -8,6 +8,7 @@ import pytest
 import prn_keras
 from data_tools import InputError
 from prn_keras.models.walking import every_layer
+from prn_keras.reporting.tables import run_report
 
 
 def save_network(file, size, *layers):
@@ -22,7 +23,7 @@ def test_any_backbone_and_a_benchmark_while_training(prepared, photos, tiny_conf
     for person in ("s1", "s2"):
         shutil.copytree(photos / person, tmp_path / "people" / person)
     run, config = tmp_path / "run", tiny_config({"max_steps": 5})
-    prn_keras.train(
+    described = prn_keras.train(
         "B", prepared, run, config, backbone=file, devices=1, score=("folder", tmp_path / "people")
     )
 
@@ -35,6 +36,7 @@ def test_any_backbone_and_a_benchmark_while_training(prepared, photos, tiny_conf
         ["fusion", 4],
         ["fusion", 5],
     ]
+    assert f"{scored.benchmark_eer.iloc[-1]:.2%}" in run_report(described, run)
     reloaded = prn_keras.evaluate("folder", tmp_path / "people", model=run)
     assert scored.benchmark_eer.iloc[-1] == pytest.approx(reloaded["eer"], abs=0.011)
 

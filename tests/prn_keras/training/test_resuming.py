@@ -42,7 +42,7 @@ def weights(run):
 def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
     prepared, tiny_config, tmp_path, monkeypatch, capsys
 ):
-    config, whole, broken = tiny_config(SETTINGS), tmp_path / "whole", tmp_path / "broken"
+    config, whole, broken = tiny_config(SETTINGS), tmp_path / "whole", tmp_path / "b[1]"
     (tmp_path / "config.toml").write_text(tomli_w.dumps(config.model_dump()))
 
     def resume(model="B", data=prepared, config=config):
@@ -67,6 +67,13 @@ def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
     with pytest.raises(InputError, match="other data"):
         resume(data=other)
 
+    notes = [
+        broken / name
+        for name in ("notes/.2024-notes.txt", ".1.txt", "tensorboard/a", "checkpoints/b")
+    ]
+    for file in notes:
+        file.parent.mkdir(exist_ok=True)
+        file.touch()
     newest = max(broken.glob("checkpoints/*.npz"))
     with newest.open("r+b") as stream:
         stream.seek(newest.stat().st_size // 2)
@@ -95,6 +102,7 @@ def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
     assert "Resuming from step 6 of the prn stage" in capsys.readouterr().err
     resume()
 
+    assert all(file.exists() for file in notes)
     for name in ("metrics.csv", "run.json", "saved_model/assets.extra/prn.json"):
         assert (broken / name).read_text() == (whole / name).read_text()
     for expected, found in zip(weights(whole), weights(broken), strict=True):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pooch
 import pytest
+import tensorflow as tf
 
 import data_tools
 import prn_keras
@@ -16,6 +17,7 @@ from prn_keras.models import STAGES
 from prn_keras.models.loading import load_face_model
 from prn_keras.models.walking import named_variables
 from prn_keras.runs.presets import stored_config
+from prn_keras.training.data.caching import FrozenPart
 from prn_keras.training.saving.logs import Logs
 
 STILL = {f"{stage}.learning_rate": 1e-12 for stage in STAGES["C"]} | {"max_steps": 1}
@@ -59,7 +61,7 @@ def test_every_part_starts_from_the_runs_weights_and_its_classifier_from_the_mea
     np.testing.assert_allclose(
         first, np.pad(before.pop("prn/g/dense/0/kernel"), ((0, 32), (0, 0))), atol=1e-6
     )
-    for name in before.keys() - {"fusion/mix/weight"}:
+    for name in before:
         np.testing.assert_allclose(after[name], before[name], atol=1e-6)
     first_steps = pd.read_csv(tmp_path / "metrics.csv").query("step == 1").set_index("stage")
     assert first_steps.index.tolist() == list(STAGES["C"])
@@ -119,3 +121,17 @@ def test_what_would_do_nothing_is_refused_with_the_flag_to_use(
         "--init", runs / "A", "--devices", 1, "--set", "backbone.frozen_stages=-4"
     )
     assert not (tmp_path / "run").exists()
+
+
+def test_cached_early_maps_give_the_backbones_own_outputs(imported):
+    backbone, images = (
+        load_face_model(imported).backbone,
+        np.random.default_rng(0).random((2, 112, 112, 3), "float32"),
+    )
+    backbone.freeze_early_stages(-1)
+    early = FrozenPart.of(backbone, "backbone")(images)["early"]
+    assert early.shape[1:3] == (14, 14)
+    with tf.GradientTape() as tape:
+        found = backbone(None, early=tf.constant(early))[1]
+    np.testing.assert_allclose(found, backbone(images)[1], atol=1e-5)
+    assert all(g is not None for g in tape.gradient(found, backbone.network.trainable_weights))

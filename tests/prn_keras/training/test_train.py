@@ -82,7 +82,7 @@ def test_people_with_one_photo_and_a_diverging_run(photos, tiny_config, tmp_path
         "B",
         tmp_path / "set",
         tmp_path / "next",
-        tiny_config({"max_steps": 1, "backbone.blocks": [1]}),
+        tiny_config({"max_steps": 1, "backbone.blocks": [1, 1], "backbone.width": 2}),
         devices=1,
     )
     assert (run["training_faces"], run["size"]) == (3, 112)

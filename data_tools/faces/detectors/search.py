@@ -1,0 +1,167 @@
+"""How any detector is put to a photo: at growing sizes and, when in doubt, turned."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from data_tools.faces.detectors import DETECTORS
+from data_tools.faces.geometry import Detection, invert, move_points, similarity, warp_photo
+from data_tools.faces.landmarks import axis_roll
+
+# Most photos end on the first canvas. One whose face is small or missing there moves to the next.
+# Equal canvases also keep a photo's result independent of the others in its batch. With some
+# other sizes mtcnn's smallest pyramid level falls under 12 pixels, and it then finds nothing.
+CANVAS_SIZES = (160, 320, 640, 1280)
+# MTCNN misses faces that touch the edge, as tight crops do, so the photo gets a border.
+BORDER_PIXELS = 20
+# The last network reads 48×48 patches; much smaller faces get imprecise points.
+SHARP_FACE_PIXELS = 36
+PIXELS_PER_BATCH = 32 * 160**2
+FULL_SCALE = 0.7  # from here on, a photo has little more to show
+TURNS = (90, 180, 270, 45, 135, 225, 315)
+# A doubtful face is looked at again on a small canvas, which spans so many of its sides.
+CLOSE_UP_PIXELS, CLOSE_UP_SIDES, LENS_SIDES = 80, 1.7, 7
+MOST_ROLL = 25  # degrees; a detector's own points understate a larger one
+
+
+class View(NamedTuple):
+    """A square of the photo, `side` pixels wide, with a `turn` undone."""
+
+    photo: np.ndarray
+    centre: np.ndarray
+    side: float
+    turn: int = 0
+
+    @classmethod
+    def whole(cls, photo: np.ndarray, size: int, turn: int = 0) -> Self:
+        side = max(photo.shape[:2]) * size / (size - 2 * BORDER_PIXELS)
+        return cls(photo, np.array(photo.shape[1::-1]) / 2, side, turn)
+
+
+class Search:
+    """Several threads may share one."""
+
+    def __init__(self, detector: str, model_file: Path | None = None) -> None:
+        self._kind, self._lock = DETECTORS[detector], threading.Lock()
+        self._network = resolve_name(self._kind.network)(model_file)
+
+    def detect(self, photos: Sequence[np.ndarray], thorough: bool = False) -> list[list[Detection]]:
+        """Each RGB photo's faces, the main one first.
+
+        The search ends at the first canvas with a sharp face. A `thorough` one goes on to add
+        smaller faces, and keeps the same main face.
+        """
+        found = self._at_growing_sizes(photos, thorough)
+        for n, photo in enumerate(photos):
+            if turn := self._turn_of(photo, found[n][0] if found[n] else None):
+                found[n] = self._at_growing_sizes([photo], thorough, turn)[0] or found[n]
+        return found
+
+    def _at_growing_sizes(
+        self, photos: Sequence[np.ndarray], thorough: bool, turn: int = 0
+    ) -> list[list[Detection]]:
+        found: list[list[Detection]] = [[] for _ in photos]
+        pending, settled = list(range(len(photos))), set()
+        for size in CANVAS_SIZES:
+            views, searched, pending = (
+                [View.whole(photos[i], size, turn) for i in pending],
+                pending,
+                [],
+            )
+            for i, view, faces in zip(searched, views, self._look(views, size), strict=True):
+                scale, faces = size / view.side, by_prominence(faces, view.photo.shape)
+                if i in settled:
+                    known = [face.box for face in found[i]]
+                    found[i] += [f for f in faces if not any(map(f.is_centred_in, known))]
+                elif faces:
+                    found[i] = faces
+                    if faces[0].side * scale >= SHARP_FACE_PIXELS:
+                        settled.add(i)
+                if (thorough or i not in settled) and scale < FULL_SCALE:
+                    pending.append(i)
+        return found
+
+    def _turn_of(self, photo: np.ndarray, face: Detection | None) -> int:
+        """The degrees by which the photo seems turned, given the main face found as it lies."""
+        is_sure = bool(face and face.score >= self._kind.sure and abs(_roll(face)) < MOST_ROLL)
+        for size, views in _other_orientations(photo, face, is_sure):
+            turned = by_prominence(list(chain(*self._look(views, size))), photo.shape)
+            least = (
+                (2 if is_sure else 0.6) * (face or turned[0]).side if turned else 0
+            )  # no bystander
+            best = max((f for f in turned if f.side > least), key=lambda f: f.score, default=None)
+            if best and best.score >= self._kind.certain:
+                is_worse = (
+                    face
+                    and best.score < face.score
+                    and best.side < 2 * face.side
+                    and abs(_roll(face)) < MOST_ROLL
+                )
+                return (
+                    0 if is_worse or abs(roll := _roll(best)) < 35 else round(roll / 45) * 45 % 360
+                )
+        return 0
+
+    def _look(self, views: Sequence[View], size: int) -> Iterator[list[Detection]]:
+        step = max(1, PIXELS_PER_BATCH // size**2)
+        for batch in (views[start : start + step] for start in range(0, len(views), step)):
+            middle = np.full(2, size / 2)
+            moves = [similarity(np.radians(v.turn), size / v.side, v.centre, middle) for v in batch]
+            canvases = [
+                warp_photo(v.photo, move, size) for v, move in zip(batch, moves, strict=True)
+            ]
+            with self._lock:
+                found = self._network.find(canvases)
+            for view, move, faces in zip(batch, moves, found, strict=True):
+                yield [_in_photo(face, invert(move), view.turn) for face in faces]
+
+
+def _other_orientations(
+    photo: np.ndarray, face: Detection | None, is_sure: bool
+) -> Iterator[tuple[int, list[View]]]:
+    """Canvas sizes and views for them, the cheapest first."""
+    whole = View.whole(photo, CANVAS_SIZES[0])
+    if face and face.side * CANVAS_SIZES[0] / whole.side < SHARP_FACE_PIXELS:
+        # On a face that lies on its side, a spectacle lens passes for a small, sure one.
+        side = min(LENS_SIDES * face.side, whole.side)
+        yield CLOSE_UP_PIXELS, [View(photo, face.box.mean(axis=0), side, t) for t in (90, 270)]
+    if is_sure:
+        return
+    if face:
+        side = CLOSE_UP_SIDES * face.side
+        yield CLOSE_UP_PIXELS, [View(photo, face.box.mean(axis=0), side, t) for t in TURNS]
+    for size in CANVAS_SIZES[:-1]:
+        views = [View.whole(photo, size, turn) for turn in (TURNS if size < 640 else TURNS[:3])]
+        if face and face.side * size / views[0].side > 2 * SHARP_FACE_PIXELS:
+            return
+        yield size, views
+        if size / views[0].side >= FULL_SCALE:
+            return
+
+
+def _in_photo(face: Detection, back: np.ndarray, turn: int) -> Detection:
+    half = np.hypot(*back[0, :2]) * (face.box[1] - face.box[0]) / 2
+    box = move_points(face.box.mean(axis=0), back) + np.outer(
+        [-1, 1], half[::-1] if turn % 180 == 90 else half
+    )
+    return Detection(box, move_points(face.points, back), face.score, turn)
+
+
+def _roll(face: Detection) -> float:
+    return float(np.degrees(axis_roll(face.points[:2].mean(axis=0), face.points[3:].mean(axis=0))))
+
+
+def by_prominence(faces: Sequence[Detection], photo_shape: tuple[int, ...]) -> list[Detection]:
+    """The large central face first: by area, discounted by a Gaussian around the centre."""
+    extent = np.array(photo_shape[1::-1])
+
+    def prominence(face: Detection) -> float:
+        offset = face.box.mean(axis=0) / extent - 0.5
+        return np.prod(face.box[1] - face.box[0]) * np.exp(-(offset @ offset) / (2 * 0.25**2))
+
+    return sorted(faces, key=prominence, reverse=True)

@@ -1,0 +1,86 @@
+"""The photos that a user hands over one by one: paths, folders, arrays, images, bytes or files."""
+
+import io
+import os
+from collections import Counter
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from PIL import Image
+
+from data_tools.errors import InputError, first_of
+from data_tools.faces.decoding import image_pixels
+from data_tools.faces.photo import Photo
+from data_tools.sources.folder import list_photos, printable
+
+PhotoLike = str | PathLike[str] | np.ndarray | Image.Image | bytes | IO[bytes]
+
+
+def is_one_photo(given: object) -> bool:
+    """As against a folder, a list, or a batch of arrays."""
+    if isinstance(given, str | PathLike):
+        return not Path(given).is_dir()
+    if isinstance(given, np.ndarray):
+        return given.ndim < 4 and given.dtype.kind not in "UO"
+    return (
+        isinstance(given, bytes | bytearray | memoryview)
+        or hasattr(given, "read")
+        or not isinstance(given, Iterable)
+    )
+
+
+def one_photo(given: Any, position: int = 0, aligned: bool = False) -> Photo:
+    """A file is named as it was given, and anything else for its kind and position."""
+    if isinstance(given, str | PathLike):
+        if not os.path.exists(given):
+            raise InputError(f"{given}: no such photo or folder")
+        return Photo(printable(Path(given).as_posix()), Path(given), skips_detection=aligned)
+    content: Any
+    if isinstance(given, np.ndarray | Image.Image):
+        name, content = f"{'array' if isinstance(given, np.ndarray) else 'image'} {position}", given
+    elif isinstance(given, bytes | bytearray | memoryview):
+        name, content = f"bytes {position}", bytes(given)
+    elif hasattr(given, "read") and not isinstance(given, io.TextIOBase):
+        name, content = f"file {position}", _contents(given)
+    else:
+        raise InputError(
+            f"photo {position} is of type {type(given).__name__}; give a path, an array, "
+            "a PIL image, bytes, or a file opened in binary mode"
+        )
+    if isinstance(content, Image.Image):
+        content = image_pixels(content, Path(name))
+    return Photo(name, Path(name), content, skips_detection=aligned)
+
+
+def list_given(given: Any, aligned: bool = False) -> list[Photo]:
+    """Photos, and the photos of folders, which are named from their folder."""
+    photos: list[Photo] = []
+    is_one = is_one_photo(given) or isinstance(given, str | PathLike)
+    for position, source in enumerate([given] if is_one else given):
+        photo = one_photo(source, position, aligned)
+        if photo.content is not None or not photo.file.is_dir():
+            photos.append(photo)
+        elif found := [each._replace(skips_detection=aligned) for each in list_photos(photo.file)]:
+            photos += found
+        else:
+            raise InputError(f"{source}: holds no photos")
+    named = Counter(name for name, _ in {(photo.name, photo.file) for photo in photos})
+    if clashes := sorted(name for name, count in named.items() if count > 1):
+        raise InputError(
+            f"two photos would be named {first_of(clashes)}; give a common parent folder"
+        )
+    return photos
+
+
+def _contents(file: IO[bytes]) -> bytes:
+    """Its position is put back, so that it can be given again."""
+    try:
+        contents = file.read()
+        if getattr(file, "seekable", bool)():
+            file.seek(-len(contents), os.SEEK_CUR)
+    except (OSError, ValueError) as error:
+        raise InputError(f"a photo's file cannot be read: {error}") from error
+    return contents

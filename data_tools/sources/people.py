@@ -1,0 +1,63 @@
+"""Whose photo is whose: people's names, their folders, and lists of them."""
+
+import re
+import sys
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from data_tools.errors import InputError
+from data_tools.lists import read_lines
+
+PARTS_OF_A_SET = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
+
+
+def name_key(name: str) -> str:
+    """Equal for spellings of one name: in any letter case or Unicode form, with `_` or spaces."""
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def people_of(paths: Sequence[str]) -> list[str]:
+    """Each path's first folder after those that all share, or "" if it has none."""
+    if not paths:
+        return []
+    ends = zip(*(bound(paths).split("/") for bound in (min, max)), strict=False)
+    shared = len(list(takewhile(lambda both: both[0] == both[1], ends)))
+    depth = max(0, min(shared, min(path.count("/") for path in paths) - 1))
+    parts = (path.split("/", depth + 1) for path in paths)
+    return [sys.intern(each[depth]) if len(each) > 1 else "" for each in parts]
+
+
+def check_people(where: object, people: Iterable[str], paths: Iterable[str]) -> None:
+    """Refuse `train/` and `val/`, which hold people and are none."""
+    names = set(people) - {""}
+    if not (parts := {name for name in names if name.lower() in PARTS_OF_A_SET}):
+        return
+    nested = {part for path in paths for part in path.split("/")[:-2] if part in parts}
+    if len(nested) > 1 or nested == names:
+        listed = " and ".join(f'"{name}"' for name in sorted(nested))
+        verb = "look like parts of a set, not people" if len(nested) > 1 else "is not a person"
+        raise InputError(f"{where}: {listed} {verb}; give the folder that holds the people's own")
+
+
+def read_excluded(file: Path, people: set[str]) -> tuple[set[str], list[str]]:
+    """Those of `people` whom a list names, one a line, and the lines that name nobody."""
+    known = defaultdict(set)
+    for person in people:
+        known[name_key(person)].add(person)
+    excluded, unmatched = set[str](), []
+    for line in filter(None, (line.strip(" \t,;|") for line in read_lines(file))):
+        readings = [line, re.split(r"[,;|\t]", line)[0]]
+        # A first word is a name only if it, or the next, is a number or an ID: "Ann Lee" is no Ann.
+        if re.match(r"\S*\d\S* |\S+ +\d+( |$)", line):
+            readings.append(line.split()[0])
+        keys = (name_key(reading.strip('"/\\ ')) for reading in readings)
+        if key := next((key for key in keys if key in known), None):
+            excluded |= known[key]
+        else:
+            unmatched.append(line)
+    if not excluded:
+        raise InputError(f"{file}: names none of the people, who have names like {min(people)}")
+    return excluded, unmatched

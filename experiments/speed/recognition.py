@@ -1,0 +1,79 @@
+"""A pretrained model at work: ONNX with YuNet, against its SavedModel with MTCNN."""
+
+import tempfile
+import time
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
+
+from data_tools.faces.alignment import arcface_alignment
+from data_tools.faces.detectors import YUNET as YUNET_FILE
+from data_tools.faces.geometry import Detection
+from data_tools.faces.landmarkers.mesh import MESH, mesh_landmarks
+from data_tools.sources.folder import list_photos
+from speed.timing import PRN, run_watched
+
+YUNET = ("--detector", "yunet")
+
+
+def measure(args: Namespace) -> Iterator[str]:
+    photos = [photo.file for photo in list_photos(args.photos)]
+    with tempfile.TemporaryDirectory() as scratch:
+        run_watched(
+            [*PRN, "export", args.pretrained, model := Path(scratch, "m.onnx"), "--format", "onnx"]
+        )
+        verify = [*photos[:2], "--threshold", 1]
+        commands = [args.pretrained, *verify, "--detector", "mtcnn"], [model, *verify, *YUNET]
+        runs = [[run_watched([*PRN, "verify", *each])[:2] for each in commands] for _ in range(3)]
+        (slow, slow_memory), (quick, memory) = np.median(runs, axis=0)
+        yield (
+            f"verify: {quick:.2f} s and {memory:.0f} MB, "
+            f"against {slow:.2f} s and {slow_memory:.0f} MB"
+        )
+
+        ours = run_watched(
+            [*PRN, "embed", model, args.photos, "--out", f"{scratch}/e.npz", *YUNET]
+        )[0]
+        yield f"embed, the whole command: {len(photos) / ours:.0f} photos/s"
+        for with_mesh in (False, True):
+            plain = _plain_loop(model, photos, with_mesh)
+            yield (
+                f"a plain loop{' with the mesh' * with_mesh}: "
+                f"{len(photos) / plain:.0f} photos/s; ours is {plain / ours:.2f}× that"
+            )
+
+        for detector in ("mtcnn", "yunet"):
+            flags = "--align", "arcface", "--landmarks", "mesh", "--detector", detector
+            seconds, memory, _ = run_watched(
+                [*PRN, "prepare", args.photos, Path(scratch, detector), *flags]
+            )
+            yield (
+                f"prepare with {detector} and the mesh: "
+                f"{len(photos) / seconds:.0f} photos/s, {memory:.0f} MB"
+            )
+
+
+def _plain_loop(model: Path, photos: Sequence[Path], with_mesh: bool) -> float:
+    """Its seconds, start-up aside. Each library may use all cores."""
+    detector = cv2.FaceDetectorYN.create(str(YUNET_FILE.fetch()), "", (320, 320), 0.5)
+    options, mesh = onnxruntime.SessionOptions(), MESH.fetch()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # or it starves OpenCV
+    session, start = onnxruntime.InferenceSession(model, options), time.perf_counter()
+    for file in photos:
+        photo = np.asarray(cv2.imread(str(file)))
+        detector.setInputSize(photo.shape[1::-1])
+        if (rows := detector.detect(photo)[1]) is None:
+            continue
+        corner, size, points = rows[0, :2], rows[0, 2:4], rows[0, 4:14].reshape(5, 2)
+        photo = cv2.cvtColor(photo, cv2.COLOR_BGR2RGB)
+        if with_mesh:
+            points = mesh_landmarks(
+                photo, Detection(np.array([corner, corner + size]), points), mesh
+            )[1]
+        crop = cv2.warpAffine(photo, arcface_alignment(points), (112, 112))
+        session.run(None, {"image": crop[None].astype(np.float32) / 255})
+    return time.perf_counter() - start

@@ -1,0 +1,70 @@
+"""Large collections, galleries and comparisons, on made-up embeddings of 128 numbers."""
+
+import shutil
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import prn_keras
+from speed.timing import PRN, run_watched
+
+AUDIT = """
+import numpy as np
+from prn_keras.evaluation.audit import Audit
+rng, labels = np.random.default_rng(0), np.arange(100_000) // 10
+rows = rng.standard_normal((10_000, 128), np.float32)[labels]
+rows += rng.standard_normal(rows.shape, np.float32)
+audit = Audit(rows / np.linalg.norm(rows, axis=1, keepdims=True), labels)
+audit.suspects(audit.same_person())
+audit.duplicates(rng.integers(0, 256, (100_000, 256), np.uint8))
+"""
+SEARCH = """
+import sys, numpy as np, prn_keras
+gallery = prn_keras.Gallery.load(sys.argv[1])
+assert gallery.nearest(gallery.embeddings[:32], 5)[31][0].person == "p31"
+"""
+
+
+def measure(_: Namespace) -> Iterator[str]:
+    def line(title: str, *command: object) -> str:
+        seconds, megabytes, _ = run_watched(command)
+        return f"{title}: {seconds:.1f} s, {megabytes:,.0f} MB"
+
+    rng = np.random.default_rng(0)
+    yield line("inspect's search of 100,000 embedded faces", sys.executable, "-c", AUDIT)
+    with tempfile.TemporaryDirectory() as scratch:
+        rows, file = rng.standard_normal((1_000_000, 128), np.float32), Path(scratch, "gallery.npz")
+        prn_keras.Gallery([f"p{n}" for n in range(len(rows))], rows).save(file)
+        yield line(
+            f"32 faces against a million ({rows.nbytes / 1e6:.0f} MB)",
+            sys.executable,
+            "-c",
+            SEARCH,
+            file,
+        )
+
+        folder, evaluate = _collection(Path(scratch, "few"), 10, 1000, rng)
+        yield line("evaluate folder, 10 people with 1,000 photos each", *evaluate)
+        folder, evaluate = _collection(Path(scratch, "many"), 176, 14, rng)
+        yield line("evaluate folder --out, 3 million pairs", *evaluate, "--out", folder / "a")
+        shutil.copytree(folder / "a", folder / "b")
+        yield line("compare two such evaluations", *PRN, "compare", folder / "a", folder / "b")
+
+
+def _collection(
+    folder: Path, people: int, each: int, rng: np.random.Generator
+) -> tuple[Path, list]:
+    """Empty photos and their embeddings, and the command that scores them."""
+    paths = [f"p{n // each}/{n}.jpg" for n in range(people * each)]
+    for path in paths:
+        (folder / "photos" / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "photos" / path).touch()
+    rows = rng.normal(size=(people, 128)).repeat(each, axis=0) + 2 * rng.normal(
+        size=(len(paths), 128)
+    )
+    np.savez(folder / "e.npz", paths=paths, embeddings=rows)
+    return folder, [*PRN, "evaluate", "folder", folder / "photos", "--embeddings", folder / "e.npz"]

@@ -1,0 +1,48 @@
+"""Commands on a collection of photos."""
+
+import json
+from typing import Any
+
+import data_tools
+import prn_keras
+from data_tools.progress import note
+from prn_keras.cli.results import fields_of
+from prn_keras.reporting import tables
+from prn_keras.workflows.pose import photo_poses
+
+SKIPS_SHOWN = 10
+
+
+def prepare(out: str, as_json: bool = False, **options: Any) -> None:
+    summary = data_tools.prepare(out=out, **options)
+    note(*(f"Skipped {path}: {why}" for path, why in list(summary.skipped.items())[:SKIPS_SHOWN]))
+    if len(summary.skipped) > SKIPS_SHOWN:
+        note(f"Skipped {len(summary.skipped) - SKIPS_SHOWN} more; see {out}/skipped.txt")
+    note(*summary.notes)
+    synced = (
+        f"{summary.removed} removed, {summary.moved} moved and {summary.changed} changed photos"
+    )
+    if summary.stale:
+        note(f"The set is as it was for {synced}. --sync would drop, follow and redo their faces.")
+    elif summary.removed or summary.moved or summary.changed:
+        note(f"The set now matches {synced}.")
+    if summary.undetected:
+        note(f"{summary.undetected} faces were not detected. They stay, with a mean face's points.")
+    if summary.excluded:
+        note(f"{summary.excluded} people are left out by --exclude.")
+    counts = {"people": summary.people, "faces": summary.faces, "skipped": len(summary.skipped)}
+    text = ", ".join(f"{count} {name}" for name, count in counts.items())
+    more = fields_of(summary, "new", "undetected", "excluded", "removed", "moved", "changed")
+    print(json.dumps(counts | more) if as_json else f"{out}: {text}")
+
+
+def inspect(as_json: bool = False, **options: Any) -> None:
+    found = prn_keras.inspect(**options)
+    print(json.dumps(found) if as_json else tables.inspection_summary(found))
+
+
+def pose(photos: list[str], as_json: bool = False, **finding: Any) -> None:
+    poses, skipped = photo_poses(photos, **finding)
+    note(*(f"Skipped {path}: {reason}" for path, reason in skipped.items()))
+    rows = [{"path": path, **angles._asdict()} for path, angles in poses.items()]
+    print(json.dumps(rows) if as_json else tables.pose_table(poses))

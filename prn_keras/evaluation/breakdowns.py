@@ -1,0 +1,63 @@
+"""The same figures for parts of a pair protocol: by pose, and by a user's groups."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from data_tools.protocols.groups import Groups
+from data_tools.protocols.kinds import Protocol
+from prn_keras.evaluation.metrics import Roc
+from prn_keras.evaluation.verification import PairFilter, every_pair, pair_scorer
+
+YAW_BANDS = ("0-30", "30-60", "60-90", "undetected")
+FEWEST_PAIRS, FEWEST_PEOPLE = 100, 5  # of each kind of pair, for a group to be judged
+
+
+def yaw_bands(yaw: np.ndarray) -> np.ndarray:
+    """Numbers of `YAW_BANDS`. An undetected face's yaw is NaN."""
+    return np.where(np.isnan(yaw), 3, np.digitize(np.abs(yaw), [30, 60]))
+
+
+def score_by_pose(protocol: Protocol, rows: np.ndarray, yaw: np.ndarray) -> dict[str, Any]:
+    """The figures for each band of a pair's larger |yaw|."""
+    bands, score = yaw_bands(yaw), pair_scorer(protocol, rows)
+
+    def in_band(band: int) -> PairFilter:
+        return lambda i, j: np.maximum(bands[i], bands[j]) == band
+
+    return {
+        name: score(in_band(n), np.arange(len(rows))).figures for n, name in enumerate(YAW_BANDS)
+    }
+
+
+def score_by_group(
+    protocol: Protocol, rows: np.ndarray, overall: Roc, groups: Groups, people: Sequence[str] | None
+) -> dict[str, Any]:
+    """The figures of the pairs within each group, and its errors at the one overall threshold."""
+    (threshold, far), score = overall.working_point(), pair_scorer(protocol, rows)
+
+    def figures(members: np.ndarray) -> dict[str, Any]:
+        scored, errors = score(every_pair, members), np.zeros(2, int)
+        main, roc = next(iter(scored.curves.items()))
+        for pairs in (p for p in scored.pairs() if p.list in ("", main)):
+            errors += np.bincount(
+                pairs.same[(pairs.distance <= threshold) != pairs.same], minlength=2
+            )
+        (accepts, rejects), few_people = (
+            errors.tolist(),
+            people and len({people[n] for n in members}) < FEWEST_PEOPLE,
+        )
+        return scored.figures | {
+            "false_accepts": accepts,
+            "false_rejects": rejects,
+            "false_accept_rate": accepts / roc.impostors if roc.impostors else None,
+            "false_reject_rate": rejects / roc.genuine if roc.genuine else None,
+            "too_small": bool(few_people) or min(roc.genuine, roc.impostors) < FEWEST_PAIRS,
+        }
+
+    by_group = {
+        column: {value: figures(members) for value, members in each.items()}
+        for column, each in groups.items()
+    }
+    return {"by_group": by_group, "group_threshold": threshold, "group_threshold_far": far}

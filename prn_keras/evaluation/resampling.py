@@ -1,0 +1,124 @@
+"""95% intervals, by drawing people with replacement.
+
+The draws depend only on the number of people. So replicate n of two models is on the same people,
+even if they were scored on different machines, and their difference is paired.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from data_tools.protocols.benchmarks import people_named
+from prn_keras.evaluation.scored import Pairs
+
+REPLICATES, CORNERS, COUPLES_PER_BLOCK = 200, 4000, 20_000
+RESAMPLED_RATES = ("0.1", "0.01", "0.001")
+
+
+class Figure(NamedTuple):
+    value: float
+    replicates: Sequence[float]
+
+    @property
+    def margin(self) -> float:
+        """Half the width of its 95% interval."""
+        return float(1.96 * np.std(self.replicates, ddof=1))
+
+    def less(self, other: "Figure") -> "Figure":
+        return Figure(
+            self.value - other.value, np.subtract(self.replicates, other.replicates).tolist()
+        )
+
+    def interval(self, lowest: float = 0) -> dict[str, float]:
+        return {
+            "low": max(self.value - self.margin, lowest),
+            "high": min(self.value + self.margin, 1),
+        }
+
+
+def mean_figure(figures: Sequence[Figure]) -> Figure:
+    values, replicates = zip(*figures, strict=True)
+    return Figure(float(np.mean(values)), np.mean(replicates, axis=0).tolist())
+
+
+def number_people(benchmark: str, names: Sequence[Any], lists: Sequence[Pairs]) -> np.ndarray:
+    """For each name. Faces are one person's if their names say so, or same pairs join them."""
+    named = people_named(benchmark, list(map(str, names)))
+    person = np.unique(named if named else np.array(names, str), return_inverse=True)[1]
+    same = [each.where(each.same) for each in lists]
+    ends = [person[np.concatenate(side)] for side in zip(*(each[:2] for each in same), strict=True)]
+    joined = sparse.coo_array((np.ones(len(ends[0]), bool), ends), (person.max() + 1,) * 2)
+    return sparse.csgraph.connected_components(joined, directed=False)[1][person]
+
+
+def resample_lists(
+    benchmark: str, names: Sequence[Any], lists: Sequence[Pairs]
+) -> dict[str, Figure]:
+    """As `evaluate` reports them: CFP's first list, or the mean over IJB-A's splits."""
+    people = number_people(benchmark, names, lists)
+    each = [resample(pairs, people) for pairs in (lists[:1] if benchmark == "cfp" else lists)]
+    return {
+        n: mean_figure([one[n] for one in each]) for n in each[0] if all(n in one for one in each)
+    }
+
+
+def resample(pairs: Pairs, people: np.ndarray) -> dict[str, Figure]:
+    """`accuracy`, `auc`, `eer` and `tar_at_far_RATE`, as far as the pairs can give them.
+
+    `people` numbers the person of each name. A fold's threshold stays as it is.
+    """
+    roc = pairs.roc()
+    if roc.auc is None or roc.eer is None:
+        return {}
+    thresholds = roc.thinned(CORNERS).thresholds
+    bins = np.searchsorted(thresholds, pairs.distance).clip(max=len(thresholds) - 1)
+    false, true = (
+        _weights(pairs.where(kind), people, bins[kind], len(thresholds)).cumsum(axis=1)
+        for kind in (~pairs.same, pairs.same)
+    )
+    if not (false[:, -1].all() and true[:, -1].all()):  # too few people to draw from
+        return {}
+    far, tar, figures = false / false[:, -1:], true / true[:, -1:], {}
+    if (right := pairs.right()) is not None:
+        figures["accuracy"] = share_of(right, pairs, people)
+    figures["auc"] = Figure(roc.auc, np.trapezoid(tar, far).tolist())
+    figures["eer"] = Figure(
+        roc.eer, [float(np.interp(1, f + t, f)) for f, t in zip(far, tar, strict=True)]
+    )
+    for rate in RESAMPLED_RATES:
+        if (value := roc.tar_at_far(float(rate))) is not None:
+            replicates = tar.max(axis=1, where=far <= float(rate), initial=0)
+            figures[f"tar_at_far_{rate}"] = Figure(value, replicates.tolist())
+    return figures
+
+
+def share_of(right: np.ndarray, pairs: Pairs, people: np.ndarray) -> Figure:
+    weights = _weights(pairs, people, right.astype(int), 2)
+    return Figure(float(right.mean()), (weights[:, 1] / weights.sum(axis=1)).tolist())
+
+
+def times_drawn(people: int) -> np.ndarray:
+    # Unlike Generator's, RandomState's stream is the same in every NumPy release.
+    chances = np.full(people, 1 / people)
+    return np.random.RandomState(0).multinomial(people, chances, REPLICATES).astype(float)
+
+
+def _weights(pairs: Pairs, people: np.ndarray, bins: np.ndarray, width: int) -> np.ndarray:
+    """(replicates, width): how often the pairs in each bin count.
+
+    That is the product of their people's draws. Someone drawn twice is never their own impostor.
+    """
+    draws = times_drawn(count := int(people.max()) + 1).T.copy()
+    couples, couple = np.unique(
+        people[pairs.first].astype(np.int64) * count + people[pairs.second], return_inverse=True
+    )
+    counts = sparse.csr_array((np.ones(len(bins)), (couple, bins)), (len(couples), width))
+    total = np.zeros((width, REPLICATES))
+    for start in range(0, len(couples), COUPLES_PER_BLOCK):
+        first, second = np.divmod(couples[block := slice(start, start + COUPLES_PER_BLOCK)], count)
+        total += counts[block].T @ (
+            draws[first] * np.where((first == second)[:, None], 1, draws[second])
+        )
+    return total.T

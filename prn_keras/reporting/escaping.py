@@ -1,0 +1,34 @@
+"""Users' names in CSV and LaTeX, where they must stay text."""
+
+from collections.abc import Sequence
+
+FORMULA_STARTS = tuple("=+-@\t\r")
+LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a row's end, it would begin a length
+    "*": "{*}",
+    "−": "$-$",
+    "\n": " ",
+}
+
+
+def as_cell(name: str) -> str:
+    """A spreadsheet would run =name as a formula."""
+    return f"'{name}" if name.startswith(FORMULA_STARTS) else name
+
+
+def from_cell(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(FORMULA_STARTS) else cell
+
+
+def latex_table(rows: Sequence[Sequence[str]]) -> str:
+    head, *body = (
+        " & ".join(cell.translate(str.maketrans(LATEX)) for cell in row) + r" \\" for row in rows
+    )
+    begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
+    return "\n".join([begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""])

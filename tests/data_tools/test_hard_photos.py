@@ -1,0 +1,69 @@
+"""Photos as they come, with each detector."""
+
+import cv2
+import numpy as np
+import pytest
+from scipy.ndimage import rotate
+
+from data_tools.faces.decoding import read_photo
+from data_tools.faces.finder import NO_FACE, Finder, Skip
+from data_tools.faces.preparation import Preparation
+from data_tools.sources.given import one_photo
+
+AS_PLAIN = [
+    "orientation_tag.avif",
+    "orientation_tag.jpg",
+    "heic_named.jpg",
+    "maxval_1023.pgm",
+    "cut_out.png",
+]
+
+
+@pytest.fixture(params=["mtcnn", "yunet"])
+def find(request):
+    files = request.getfixturevalue("yunet") if request.param == "yunet" else {}
+    finder = Finder.of(
+        Preparation.chosen("arcface", None, request.param),
+        files.get("mesh_model"),
+        files.get("detector_model"),
+    )
+    return lambda photo: finder.main_faces([one_photo(photo)])[0]
+
+
+def likeness(face, other):
+    return np.corrcoef(*(f.image[35:100, 30:82].ravel() for f in (face, other)))[0, 1]
+
+
+@pytest.mark.parametrize("name", AS_PLAIN)
+def test_other_formats_give_the_plain_photos_face(find, reference, name):
+    face = find(reference("faults") / name)
+    assert likeness(face, find(reference("faults/plain/s31_1.png"))) > 0.85
+    assert (face.faces_in_photo, face.turn) == (1, 0)
+
+
+def test_the_photos_that_the_first_release_stored_upside_down(find, reference):
+    for file in [*reference("faults/turned").iterdir(), *reference("faults/tilted").iterdir()]:
+        face = find(file)
+        assert (
+            likeness(face, find(reference("faults/plain") / f"{file.stem.rpartition('_')[0]}.png"))
+            > 0.8
+        ), file
+        assert face.turn
+
+
+@pytest.mark.parametrize("turn", [45, 90, 180, 270, 315])
+def test_a_turned_photo_gives_the_upright_face_and_pose_and_says_so(find, photos, turn):
+    photo = read_photo(photos / "s4/2.pgm")
+    upright, turned = find(photo), find(rotate(photo, -turn, order=1))
+    assert (upright.turn, turned.turn) == (0, turn)
+    assert likeness(turned, upright) > 0.8
+    assert turned.pose.roll == pytest.approx(upright.pose.roll, abs=8)
+
+
+def test_blank_and_noisy_pictures_have_no_face(find):
+    rng = np.random.default_rng(0)
+    noise = [
+        cv2.resize(rng.integers(0, 256, (n, n, 3), np.uint8), (200, 200)) for n in (20, 60, 200)
+    ]
+    for picture in [*noise, *(np.full((200, 150, 3), grey, np.uint8) for grey in (0, 128, 255))]:
+        assert find(picture) == Skip(NO_FACE)
