@@ -79,6 +79,7 @@ def build_parser() -> argparse.ArgumentParser:
     finding = ("--detector", "--detector-model", "--mesh-model")
     add = command("training:demo", "Train and score models A, B and C on ORL's faces.")
     add("--out", "DIR", "default: %(default)s", default="prn-demo")
+    add("--seed", "N", "default: 0", type=int)
 
     add = command(
         "collections:prepare", "Detect and align photos into a prepared set.", *finding, "--json"

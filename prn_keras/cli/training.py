@@ -8,8 +8,8 @@ from prn_keras.training.start import Start
 from prn_keras.workflows.demo import run_demo
 
 
-def demo(out: str) -> None:
-    print(tables.demo_report(run_demo(out), out))
+def demo(out: str, seed: int | None = None) -> None:
+    print(tables.demo_report(run_demo(out, seed), out))
 
 
 def import_(out: str, **options: Any) -> None:

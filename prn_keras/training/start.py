@@ -104,9 +104,7 @@ class Start:
                 f"and {prepared.folder} has --align {ours}"
             )
         if self.run and self.run["preparation"].detector != prepared.preparation.detector:
-            note(
-                f"{self.path}: its own faces were found by another detector than {prepared.folder}'s"
-            )
+            note(f"{self.path}: its faces were found by another detector than {prepared.folder}'s")
 
     def settings(self, model: str, config: Config) -> Config:
         """`config`, with the settings that the parts taken over were really made with."""

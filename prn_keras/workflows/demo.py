@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from data_tools.errors import InputError
 from data_tools.faces.face import Face
 from data_tools.faces.finder import Finder
 from data_tools.faces.preparation import Preparation
@@ -21,7 +22,7 @@ from prn_keras.inference.embedder import Embedder
 from prn_keras.reporting.plots.curves import plot_roc
 from prn_keras.reporting.plots.saving import save_figure
 from prn_keras.runs.folder import is_finished
-from prn_keras.runs.presets import load_config
+from prn_keras.runs.presets import load_config, stored_config
 from prn_keras.training.trainer import train
 
 TRAINING_PEOPLE, UNSEEN_PEOPLE = range(1, 31), range(31, 41)
@@ -29,9 +30,9 @@ ABOUT_FILE = "ABOUT.txt"
 ABOUT = "Made by `prn demo`. The photos are the ORL faces, by AT&T Laboratories Cambridge.\n"
 
 
-def run_demo(out: str | PathLike[str]) -> dict[str, dict[str, Any]]:
+def run_demo(out: str | PathLike[str], seed: int | None = None) -> dict[str, dict[str, Any]]:
     """The figures of aligned pixels and of models A, B and C. Finished steps are not repeated."""
-    out, config = Path(out), load_config("demo")
+    out, config = Path(out), load_config("demo", None, {} if seed is None else {"seed": seed})
     orl_in_wheel()
     check_output_folder(out, ABOUT_FILE, "demo folder")
     out.mkdir(parents=True, exist_ok=True)
@@ -44,6 +45,8 @@ def run_demo(out: str | PathLike[str]) -> dict[str, dict[str, Any]]:
 
     for step, model in enumerate("ABC", start=2):
         if is_finished(out / model):
+            if seed not in (None, stored_config(out / model).seed):
+                raise InputError(f"{out}: was made with another --seed; choose a new --out")
             _announce(step, f"Model {model} is already trained")
             continue
         backbone = None if model == "A" else out / "A"
