@@ -46,6 +46,8 @@ TINY = {
     "prn.units": 16,
     "prn.depth": 2,
     "prn.epochs": 6,
+    "prn.triplet_weight": 1,
+    "prn.pairwise_weight": 1,
     "fusion.units": 24,
     "fusion.epochs": 3,
 }
