@@ -36,7 +36,9 @@ def main(args: argparse.Namespace) -> None:
         rows = args.rows or [
             name for name, row in ROWS.items() if args.pretrained or not row.pretrained
         ]
-        Study(recipe, tuning, args.pretrained, faces, *tests, args.work, args.results).run(rows)
+        Study(recipe, tuning, args.pretrained, faces, *tests, args.work, args.results).run(
+            rows, args.seeds
+        )
 
     results = summary.read_results(args.results)
     if not any(results.values()):
@@ -55,6 +57,7 @@ if __name__ == "__main__":
     parser.add_argument("--work", type=Path, help="a folder for the prepared sets and networks")
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/study")
     parser.add_argument("--mesh-model", type=Path, metavar="FILE")
+    parser.add_argument("--seeds", type=int, metavar="N", help="make only each row's first N")
     parser.add_argument("--pretrained", type=Path, metavar="RUN", help="from prn import")
     parser.add_argument(
         "--set-pretrained",

@@ -33,7 +33,7 @@ class Study:
     results: Path
     workshop: Workshop = field(default_factory=Workshop)
 
-    def run(self, names: Sequence[str]) -> None:
+    def run(self, names: Sequence[str], seeds: int | None = None) -> None:
         if not self.pretrained and (needing := [name for name in names if ROWS[name].pretrained]):
             raise InputError(f"the row {first_of(needing)} needs --pretrained")
         scored_on = records.digest(p.name for p in self.lfw.photos + self.cross_pose.photos)
@@ -43,7 +43,7 @@ class Study:
                     records.read_record(file).check(file, self._config(row, seed), scored_on)
         # Rows that share a frozen part come together, and among them each seed's.
         for _, together in groupby(names, lambda name: (ROWS[name].pretrained, ROWS[name].tuned)):
-            for seed, name in product(range(design.SEEDS), list(together)):
+            for seed, name in product(range(seeds or design.SEEDS), list(together)):
                 if (
                     seed in ROWS[name].seeds
                     and not (file := records.study_file(self.results, name, seed)).exists()
