@@ -27,6 +27,8 @@ TURNS = (90, 180, 270, 45, 135, 225, 315)
 # A doubtful face is looked at again on a small canvas, which spans so many of its sides.
 CLOSE_UP_PIXELS, CLOSE_UP_SIDES, LENS_SIDES = 80, 1.7, 7
 MOST_ROLL = 25  # degrees; a detector's own points understate a larger one
+LEAST_TURN = 35
+PROFILE_EYE_SPREAD = 0.7  # as a share of the way from eyes to mouth; a frontal face has 0.9
 
 
 class View(NamedTuple):
@@ -58,8 +60,11 @@ class Search:
         """
         found = self._at_growing_sizes(photos, thorough)
         for n, photo in enumerate(photos):
-            if turn := self._turn_of(photo, found[n][0] if found[n] else None):
-                found[n] = self._at_growing_sizes([photo], thorough, turn)[0] or found[n]
+            face = found[n][0] if found[n] else None
+            if turn := self._turn_of(photo, face):
+                (turned,) = self._at_growing_sizes([photo], thorough, turn)
+                if turned and _replaces(turned[0], face):
+                    found[n] = turned
         return found
 
     def _at_growing_sizes(
@@ -91,20 +96,13 @@ class Search:
         is_sure = bool(face and face.score >= self._kind.sure and abs(_roll(face)) < MOST_ROLL)
         for size, views in _other_orientations(photo, face, is_sure):
             turned = by_prominence(list(chain(*self._look(views, size))), photo.shape)
-            least = (
-                (2 if is_sure else 0.6) * (face or turned[0]).side if turned else 0
-            )  # no bystander
+            if not turned:
+                continue
+            least = (2 if is_sure else 0.6) * (face or turned[0]).side  # no bystander
             best = max((f for f in turned if f.side > least), key=lambda f: f.score, default=None)
             if best and best.score >= self._kind.certain:
-                is_worse = (
-                    face
-                    and best.score < face.score
-                    and best.side < 2 * face.side
-                    and abs(_roll(face)) < MOST_ROLL
-                )
-                return (
-                    0 if is_worse or abs(roll := _roll(best)) < 35 else round(roll / 45) * 45 % 360
-                )
+                is_turned = abs(_roll(best)) >= LEAST_TURN and _replaces(best, face)
+                return round(_roll(best) / 45) * 45 % 360 if is_turned else 0
         return 0
 
     def _look(self, views: Sequence[View], size: int) -> Iterator[list[Detection]]:
@@ -142,6 +140,17 @@ def _other_orientations(
         yield size, views
         if size / views[0].side >= FULL_SCALE:
             return
+
+
+def _replaces(turned: Detection, face: Detection | None) -> bool:
+    """Whether a face found in a turned view is to be believed over the one found as it lies."""
+    if face is None or turned.side >= 2 * face.side:
+        return True
+    eyes, mouth = turned.points[:2], turned.points[3:]
+    spread = np.hypot(*(eyes[1] - eyes[0])) / np.hypot(*(eyes - mouth).mean(axis=0))
+    if spread < PROFILE_EYE_SPREAD and abs(_roll(turned)) < 65:
+        return False  # a profile that looks up or down, in an upright photo
+    return turned.score >= face.score or abs(_roll(face)) >= MOST_ROLL
 
 
 def _in_photo(face: Detection, back: np.ndarray, turn: int) -> Detection:
