@@ -29,7 +29,7 @@ def prepare(out: str, as_json: bool = False, **options: Any) -> None:
     if summary.undetected:
         note(f"{summary.undetected} faces were not detected. They stay, with a mean face's points.")
     if summary.excluded:
-        note(f"{summary.excluded} people are left out by --exclude.")
+        note(f"People left out by --exclude: {summary.excluded}")
     counts = {"people": summary.people, "faces": summary.faces, "skipped": len(summary.skipped)}
     text = ", ".join(f"{count} {name}" for name, count in counts.items())
     more = fields_of(summary, "new", "undetected", "excluded", "removed", "moved", "changed")

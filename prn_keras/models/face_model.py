@@ -90,14 +90,17 @@ def is_face_model(model: Model) -> bool:
 
 
 def build_model_a(backbone: Model | None = None) -> Model:
-    """The global appearance feature fᵍ alone. A part that isn't given has the paper's size."""
+    """The global appearance feature fᵍ alone: (N, side, side, 3) crops in 0..1 → (N, D).
+
+    A part that isn't given has the paper's size.
+    """
     return FaceModel(Backbone(backbone or build_backbone())).as_keras()
 
 
 def build_model_b(
     backbone: Model | None = None, prn: Model | None = None, fusion: Model | None = None
 ) -> Model:
-    """fᵍ + PRN. A part that isn't given has the paper's size."""
+    """fᵍ + PRN: [crops as for model A, (N, 68, 2) landmarks as x, y in pixels] → (N, D)."""
     return _with_relations(Backbone(backbone or build_backbone()), None, prn, fusion)
 
 
@@ -107,7 +110,7 @@ def build_model_c(
     prn: Model | None = None,
     fusion: Model | None = None,
 ) -> Model:
-    """fᵍ + PRN⁺. A part that isn't given has the paper's size."""
+    """fᵍ + PRN⁺, with model B's inputs and output. The PRN must take the identity state."""
     base = Backbone(backbone or build_backbone())
     state = identity_state or build_identity_state(base.map_shape, base.size, grid=base.grid)
     return _with_relations(base, state, prn, fusion)
