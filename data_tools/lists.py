@@ -40,6 +40,7 @@ class _Layout(NamedTuple):
     positions: dict[Column, int]
     width: int
     header: dict[str, str]
+    no_row_fits: bool = False
 
 
 def find_file(folder: Path, names: Sequence[str], what: str) -> Path:
@@ -153,7 +154,7 @@ def _find_layout(file: Path, columns: Sequence[Column], others: bool) -> _Layout
             + " (its numbers have a decimal comma)" * _has_decimal_comma(lines[-1:])
         )
         raise InputError(f"{file}: found no rows of {expected}")
-    layout = min(layouts, key=lambda layout: len(layout.titles))
+    layout = min(layouts, key=lambda layout: (layout.no_row_fits, len(layout.titles)))
     for number, cells in enumerate(layout.titles, start=1):  # a broken row there would be lost
         misfits, numeric = (
             _misfits(cells, layout.positions),
@@ -177,7 +178,7 @@ def _find_layout(file: Path, columns: Sequence[Column], others: bool) -> _Layout
 def _layout(
     lines: Sequence[str], separator: str, columns: Sequence[Column], others: bool
 ) -> _Layout | None:
-    delimiter, named, names = separator, None, {}
+    delimiter, named, names, under_header = separator, None, {}, None
     if separator == WHITESPACE:
         lines, delimiter = [line.expandtabs().strip() for line in lines], " "
     split = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
@@ -196,12 +197,15 @@ def _layout(
             }
             named = header | rest if others else header
             names = {column.name: cells[at].lower() for column, at in header.items()}
+            if any(map(any, rows[number + 1 :])):  # reading it will say what is wrong with them
+                width = max(map(len, rows))
+                under_header = _Layout(separator, rows[: number + 1], named, width, names, True)
         elif (named or not others) and not _misfits(
             cells, {c: positions[c] for c in columns if c in positions}
         ):
             width = max(map(len, rows if named else rows[number:]))
             return _Layout(separator, rows[:number], positions, width, names)
-    return None
+    return under_header
 
 
 def _problem(cell: str) -> str:

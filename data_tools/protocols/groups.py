@@ -37,7 +37,7 @@ def read_groups(file: Path, paths: Sequence[str], people: Sequence[str] | None) 
 
     groups: Groups = {}
     for column, cells in table.items():
-        values = cells.groupby(cells.str.casefold()).transform("first")[cells != ""]
+        values = cells.groupby(cells.map(name_key)).transform("first")[cells != ""]
         agrees = (values.groupby(keys).transform("first") == values).to_numpy()
         check_values(file, listed[values.index], agrees, f"a second {column} for")
         of_photo = pd.Series(wanted).map(dict(zip(keys[values.index], values, strict=True)))

@@ -1,7 +1,7 @@
 import itertools
 import os
 import shutil
-import signal
+from unittest.mock import Mock
 
 import pytest
 
@@ -57,7 +57,7 @@ def test_sync_gives_the_set_of_a_fresh_start_and_detects_only_what_changed(
 def test_a_stopped_sync_loses_no_face(source, photos, tmp_path, monkeypatch):
     mend(source, photos)
     with monkeypatch.context() as patch:
-        patch.setattr(Finder, "main_faces", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(Finder, "main_faces", Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             data_tools.prepare(source, tmp_path / "set", sync=True)
     assert data_tools.prepare(source, tmp_path / "set").faces == 7

@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import prn_keras
 from data_tools.faces.finder import Finder
+from data_tools.protocols.groups import read_groups
 from prn_keras.runs.folder import finished_run
 
 PATHS = [
@@ -95,6 +96,20 @@ def test_groups_against_brute_force(people, tmp_path, key):
         assert found["false_rejects"] == np.sum(inside & ~accepted & same)
         assert found["too_small"] == (name == "south")
     assert "too small to judge" in prn_keras.figures_table(figures)
+
+
+def test_spellings_of_a_group_are_one_group(tmp_path):
+    (tmp_path / "g.csv").write_text("person,site\na,Lom\u00e9\nb,LOME\u0301\n", encoding="utf-8")
+    groups = read_groups(tmp_path / "g.csv", ["a/1.jpg", "b/1.jpg"], ["a", "b"])
+    assert {name: list(photos) for name, photos in groups["site"].items()} == {"Lomé": [0, 1]}
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"), [("a,b,1,", "fold is empty"), ("a,b,2,1", "same cannot")]
+)
+def test_a_table_in_which_no_row_fits_names_the_cell(tmp_path, refused, row, cause):
+    (tmp_path / "p.csv").write_text(f"first,second,same,fold\n{row}\n")
+    assert f"line 2: {cause}" in refused("evaluate", "pairs", tmp_path / "p.csv", "--model", "m")
 
 
 def test_compare(people, tmp_path, prn, refused, page):
