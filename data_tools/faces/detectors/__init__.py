@@ -8,11 +8,13 @@ from data_tools.downloads import KnownFile, on_the_hub
 class DetectorKind(NamedTuple):
     """`network` names a class, so that it is imported only where it runs.
 
-    A face that scores under `sure` may be lying or upside down, and one that scores `certain` in
-    another orientation replaces it. `is_coarse` five points are redone by the mesh.
+    A face that scores under `upright` may be upside down, and under `sure` may lie any way. One
+    that scores `certain` in another orientation replaces it. `is_coarse` five points are redone
+    by the mesh.
     """
 
     network: str
+    upright: float
     sure: float
     certain: float
     model: KnownFile | None = None
@@ -27,6 +29,6 @@ YUNET = on_the_hub(
     "--detector-model",
 )
 DETECTORS = {
-    "mtcnn": DetectorKind("data_tools.faces.detectors.mtcnn:Mtcnn", 0.985, 0.993),
-    "yunet": DetectorKind("data_tools.faces.detectors.yunet:YuNet", 0.9, 0.87, YUNET, True),
+    "mtcnn": DetectorKind("data_tools.faces.detectors.mtcnn:Mtcnn", 0.997, 0.985, 0.993),
+    "yunet": DetectorKind("data_tools.faces.detectors.yunet:YuNet", 0.91, 0.9, 0.87, YUNET, True),
 }

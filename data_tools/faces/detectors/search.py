@@ -1,8 +1,8 @@
 """How any detector is put to a photo: at growing sizes and, when in doubt, turned."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple, Self
@@ -28,6 +28,7 @@ TURNS = (90, 180, 270, 45, 135, 225, 315)
 CLOSE_UP_PIXELS, CLOSE_UP_SIDES, LENS_SIDES = 80, 1.7, 7
 MOST_ROLL = 25  # degrees; a detector's own points understate a larger one
 LEAST_TURN = 35
+BYSTANDER = 0.3  # of the main face's side
 PROFILE_EYE_SPREAD = 0.7  # as a share of the way from eyes to mouth; a frontal face has 0.9
 
 
@@ -59,12 +60,11 @@ class Search:
         smaller faces, and keeps the same main face.
         """
         found = self._at_growing_sizes(photos, thorough)
-        for n, photo in enumerate(photos):
-            face = found[n][0] if found[n] else None
-            if turn := self._turn_of(photo, face):
-                (turned,) = self._at_growing_sizes([photo], thorough, turn)
-                if turned and _replaces(turned[0], face):
-                    found[n] = turned
+        main = [faces[0] if faces else None for faces in found]
+        for n, turn in self._turns(photos, main).items():
+            (turned,) = self._at_growing_sizes([photos[n]], thorough, turn)
+            if turned and _replaces(turned[0], main[n]):
+                found[n] = turned
         return found
 
     def _at_growing_sizes(
@@ -91,19 +91,58 @@ class Search:
                     pending.append(i)
         return found
 
-    def _turn_of(self, photo: np.ndarray, face: Detection | None) -> int:
-        """The degrees by which the photo seems turned, given the main face found as it lies."""
-        is_sure = bool(face and face.score >= self._kind.sure and abs(_roll(face)) < MOST_ROLL)
-        for size, views in _other_orientations(photo, face, is_sure):
-            turned = by_prominence(list(chain(*self._look(views, size))), photo.shape)
-            if not turned:
-                continue
-            least = (2 if is_sure else 0.6) * (face or turned[0]).side  # no bystander
-            best = max((f for f in turned if f.side > least), key=lambda f: f.score, default=None)
-            if best and best.score >= self._kind.certain:
-                is_turned = abs(_roll(best)) >= LEAST_TURN and _replaces(best, face)
-                return round(_roll(best) / 45) * 45 % 360 if is_turned else 0
-        return 0
+    def _turns(
+        self, photos: Sequence[np.ndarray], faces: Sequence[Detection | None]
+    ) -> dict[int, int]:
+        """The degrees by which photos seem turned, given the main face found as each lies."""
+        turns, decided = {}, set()
+        for size in (CLOSE_UP_PIXELS, *CANVAS_SIZES[:-1]):
+            views = [
+                (n, view)
+                for n, photo in enumerate(photos)
+                if n not in decided
+                for view in self._turned_views(photo, faces[n], size)
+            ]
+            seen = defaultdict(list)
+            for (n, _), found in zip(views, self._look([v for _, v in views], size), strict=True):
+                seen[n] += found
+            for n, found in seen.items():
+                if best := self._certain_face(by_prominence(found, photos[n].shape), faces[n]):
+                    decided.add(n)
+                    if abs(_roll(best)) >= LEAST_TURN and _replaces(best, faces[n]):
+                        turns[n] = round(_roll(best) / 45) * 45 % 360
+        return turns
+
+    def _turned_views(self, photo: np.ndarray, face: Detection | None, size: int) -> list[View]:
+        """Those worth a look on a canvas of this size. An ordinary photo has none."""
+        first = View.whole(photo, CANVAS_SIZES[0])
+        if size == CLOSE_UP_PIXELS:
+            if face is None:
+                return []
+            turns = (180,) * (face.score < self._kind.upright) if self._is_sure(face) else TURNS
+            looks = [(CLOSE_UP_SIDES * face.side, turn) for turn in turns]
+            if face.side * CANVAS_SIZES[0] / first.side < SHARP_FACE_PIXELS:
+                # On a face that lies on its side, a spectacle lens passes for a small, sure one.
+                looks += [(min(LENS_SIDES * face.side, first.side), turn) for turn in (90, 270)]
+            return [View(photo, face.box.mean(axis=0), side, turn) for side, turn in looks]
+        if face and self._is_sure(face):
+            return []
+        if size > CANVAS_SIZES[0]:
+            scale = size // 2 / View.whole(photo, size // 2).side  # on the canvas before
+            if scale >= FULL_SCALE or (face and face.side * scale >= SHARP_FACE_PIXELS):
+                return []
+        return [View.whole(photo, size, turn) for turn in (TURNS if size < 640 else TURNS[:3])]
+
+    def _certain_face(self, turned: list[Detection], face: Detection | None) -> Detection | None:
+        """The best of the faces in turned views, if it is certain and no bystander."""
+        if not turned:
+            return None
+        least = 0.6 * turned[0].side if face is None else BYSTANDER * face.side
+        best = max((f for f in turned if f.side > least), key=lambda f: f.score, default=None)
+        return best if best and best.score >= self._kind.certain else None
+
+    def _is_sure(self, face: Detection) -> bool:
+        return face.score >= self._kind.sure and abs(_roll(face)) < MOST_ROLL
 
     def _look(self, views: Sequence[View], size: int) -> Iterator[list[Detection]]:
         step = max(1, PIXELS_PER_BATCH // size**2)
@@ -117,29 +156,6 @@ class Search:
                 found = self._network.find(canvases)
             for view, move, faces in zip(batch, moves, found, strict=True):
                 yield [_in_photo(face, invert(move), view.turn) for face in faces]
-
-
-def _other_orientations(
-    photo: np.ndarray, face: Detection | None, is_sure: bool
-) -> Iterator[tuple[int, list[View]]]:
-    """Canvas sizes and views for them, the cheapest first."""
-    whole = View.whole(photo, CANVAS_SIZES[0])
-    if face and face.side * CANVAS_SIZES[0] / whole.side < SHARP_FACE_PIXELS:
-        # On a face that lies on its side, a spectacle lens passes for a small, sure one.
-        side = min(LENS_SIDES * face.side, whole.side)
-        yield CLOSE_UP_PIXELS, [View(photo, face.box.mean(axis=0), side, t) for t in (90, 270)]
-    if is_sure:
-        return
-    if face:
-        side = CLOSE_UP_SIDES * face.side
-        yield CLOSE_UP_PIXELS, [View(photo, face.box.mean(axis=0), side, t) for t in TURNS]
-    for size in CANVAS_SIZES[:-1]:
-        views = [View.whole(photo, size, turn) for turn in (TURNS if size < 640 else TURNS[:3])]
-        if face and face.side * size / views[0].side > 2 * SHARP_FACE_PIXELS:
-            return
-        yield size, views
-        if size / views[0].side >= FULL_SCALE:
-            return
 
 
 def _replaces(turned: Detection, face: Detection | None) -> bool:
