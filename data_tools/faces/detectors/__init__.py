@@ -8,14 +8,15 @@ from data_tools.downloads import KnownFile, on_the_hub
 class DetectorKind(NamedTuple):
     """`network` names a class, so that it is imported only where it runs.
 
-    A face that scores under `upright` may be upside down, and under `sure` may lie any way. One
-    that scores `certain` in another orientation replaces it. `is_coarse` five points are redone
-    by the mesh.
+    A face that scores under `upright` may be upside down, under `sure` may lie any way, and under
+    `whole` may be junk. One that scores `certain` in another orientation replaces it. `is_coarse`
+    five points are redone by the mesh.
     """
 
     network: str
     upright: float
     sure: float
+    whole: float
     certain: float
     model: KnownFile | None = None
     is_coarse: bool = False
@@ -29,6 +30,20 @@ YUNET = on_the_hub(
     "--detector-model",
 )
 DETECTORS = {
-    "mtcnn": DetectorKind("data_tools.faces.detectors.mtcnn:Mtcnn", 0.997, 0.985, 0.993),
-    "yunet": DetectorKind("data_tools.faces.detectors.yunet:YuNet", 0.91, 0.9, 0.87, YUNET, True),
+    "mtcnn": DetectorKind(
+        "data_tools.faces.detectors.mtcnn:Mtcnn",
+        upright=0.995,
+        sure=0.985,
+        whole=0.9,
+        certain=0.993,
+    ),
+    "yunet": DetectorKind(
+        "data_tools.faces.detectors.yunet:YuNet",
+        upright=0.91,
+        sure=0.9,
+        whole=0.85,
+        certain=0.87,
+        model=YUNET,
+        is_coarse=True,
+    ),
 }

@@ -125,7 +125,7 @@ class Search:
                 # On a face that lies on its side, a spectacle lens passes for a small, sure one.
                 looks += [(min(LENS_SIDES * face.side, first.side), turn) for turn in (90, 270)]
             return [View(photo, face.box.mean(axis=0), side, turn) for side, turn in looks]
-        if face and self._is_sure(face):
+        if face and face.score >= self._kind.whole:
             return []
         if size > CANVAS_SIZES[0]:
             scale = size // 2 / View.whole(photo, size // 2).side  # on the canvas before
@@ -139,7 +139,8 @@ class Search:
             return None
         least = 0.6 * turned[0].side if face is None else BYSTANDER * face.side
         best = max((f for f in turned if f.side > least), key=lambda f: f.score, default=None)
-        return best if best and best.score >= self._kind.certain else None
+        enough = max(self._kind.certain, self._kind.sure if face else 0)
+        return best if best and best.score >= enough else None
 
     def _is_sure(self, face: Detection) -> bool:
         return face.score >= self._kind.sure and abs(_roll(face)) < MOST_ROLL
