@@ -9,7 +9,7 @@ SHRUNK_TO = (0.4, 0.2)
 
 @dataclass(frozen=True)
 class Row:
-    """B and C go on a frozen backbone: the `pretrained` face model's, or else that of row A.
+    """B and C go on a frozen backbone: the `pretrained` face model's, or else that of row `on`.
 
     A `tuned` row trains the pretrained model further. With `pooled`, the PRN is only dense layers
     on A's own feature. `landmarks` replaces those that the crops came with.
@@ -19,6 +19,7 @@ class Row:
     model: str = "A"
     pretrained: bool = False
     tuned: bool = False
+    on: str = ""
     pooled: bool = False
     landmarks: str = ""
     on_shrunk_faces: bool = False
@@ -46,10 +47,11 @@ HEADS = {
 }
 ROWS = (
     {f"face-{name}": replace(row, pretrained=True) for name, row in HEADS.items()}
-    | HEADS
+    | {name: replace(row, on="" if name == "A" else "A") for name, row in HEADS.items()}
     | {
-        "mesh": Row("B, mesh", "B", landmarks="mesh"),
+        "mesh": Row("B, mesh", "B", on="A", landmarks="mesh"),
         "cosface": _tuned("CosFace", "cosface"),
+        "tuned-C": Row("C", "C", pretrained=True, tuned=True, on="cosface"),
         "softmax": _tuned("Softmax", "softmax"),
         "arcface": _tuned("ArcFace", "arcface"),
         "adaface": _tuned("AdaFace", "adaface"),
@@ -73,7 +75,8 @@ USUAL = {
     "cross_pose/eer": "Cross-pose EER",
     "cross_pose/tar": "TAR at FAR 0.01",
 }
-MARGINS: dict[str, str | None] = {"cosface": "face-A"}
+TUNED: dict[str, str | None] = {"cosface": "face-A", "tuned-C": "cosface"}
+MARGINS: dict[str, str | None] = {"cosface": None}
 MARGINS |= dict.fromkeys(["softmax", "arcface", "adaface", "orientation"], "cosface")
 
 
@@ -82,7 +85,7 @@ def _on_both(rows: dict[str, str | None]) -> dict[str, str | None]:
 
 
 QUESTIONS = (
-    Question("Do B and C beat A?", _on_both({"A": None, "B": "A", "C": "A"}), USUAL),
+    Question("Do B and C beat A?", _on_both({"A": None, "B": "A", "C": "A"}) | TUNED, USUAL),
     Question("Do the pairs help?", _on_both({"dense": "A", "sum": "dense", "B": "sum"}), USUAL),
     Question(
         "Does the identity state help?",

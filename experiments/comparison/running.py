@@ -61,17 +61,21 @@ class Study:
 
     def _train(self, name: str, seed: int) -> Trained:
         row, out = ROWS[name], self.work / "runs" / f"{name}-{seed}"
-        base = self.pretrained if row.pretrained else self.work / "runs/A-0"
         if name == "face-A":
-            return self.workshop.load(Path(str(base)))
-        if name != "A" and not is_finished(Path(str(base))):
-            self._train("A", 0)
-        start = Start() if name == "A" else Start.of(*((None, base) if row.tuned else (base, None)))
+            return self.workshop.load(Path(str(self.pretrained)))
+        base = self.work / "runs" / f"{row.on}-0" if row.on else self.pretrained
+        if row.on and not is_finished(Path(str(base))):
+            self._train(row.on, 0)
+        if row.model != "A":
+            start = Start.of(base, None)
+        else:
+            start = Start.of(None, base) if row.tuned else Start()
+        is_base = seed == 0 and any(other.on == name for other in ROWS.values())
         data, config = self.faces.training_set(row), self._config(row, seed)
         trained = self.workshop.train(
-            row.model, data, out, config, start, pooled=row.pooled, export=name == "A"
+            row.model, data, out, config, start, pooled=row.pooled, export=is_base
         )
-        return self.workshop.load(out) if name == "A" else trained
+        return self.workshop.load(out) if is_base else trained
 
     def _config(self, row: Row, seed: int) -> Config:
         recipe = self.tuning if row.pretrained else self.recipe

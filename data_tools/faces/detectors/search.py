@@ -119,8 +119,7 @@ class Search:
         if size == CLOSE_UP_PIXELS:
             if face is None:
                 return []
-            turns = (180,) * (face.score < self._kind.upright) if self._is_sure(face) else TURNS
-            looks = [(CLOSE_UP_SIDES * face.side, turn) for turn in turns]
+            looks = [(CLOSE_UP_SIDES * face.side, turn) for turn in self._likely_turns(face)]
             if face.side * CANVAS_SIZES[0] / first.side < SHARP_FACE_PIXELS:
                 # On a face that lies on its side, a spectacle lens passes for a small, sure one.
                 looks += [(min(LENS_SIDES * face.side, first.side), turn) for turn in (90, 270)]
@@ -142,8 +141,13 @@ class Search:
         enough = max(self._kind.certain, self._kind.sure if face else 0)
         return best if best and best.score >= enough else None
 
-    def _is_sure(self, face: Detection) -> bool:
-        return face.score >= self._kind.sure and abs(_roll(face)) < MOST_ROLL
+    def _likely_turns(self, face: Detection) -> Sequence[int]:
+        if face.score < self._kind.whole:
+            return TURNS
+        roll, may_lie = _roll(face), face.score < self._kind.sure
+        is_tilted = abs(roll) >= (MOST_ROLL / 2 if may_lie else MOST_ROLL)
+        turns = [180] * (face.score < self._kind.upright) + [90, 270] * may_lie
+        return turns + [45 if roll > 0 else 315] * is_tilted
 
     def _look(self, views: Sequence[View], size: int) -> Iterator[list[Detection]]:
         step = max(1, PIXELS_PER_BATCH // size**2)

@@ -39,6 +39,8 @@ class Backbone:
     @cached_property
     def grid(self) -> Grid:
         """The map's stride, and the pixel on which its first cell is centred."""
+        if self.map_shape[:2] == (1, 1):
+            return Grid((self.size,) * 2, (self.size / 2,) * 2)
         trace = Trace(self.network)
         return trace.grids()[id(trace.outputs[0])]
 
