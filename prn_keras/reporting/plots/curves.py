@@ -17,14 +17,17 @@ MOST_RANKS, MOST_CORNERS = 100, 2000
 
 
 def plot_roc(curves: Mapping[str, Roc], title: str) -> Figure:
-    return _roc(_panels(title, 1)[0], curves)
+    named = {f"{name} (AUC {roc.auc:.4f})": roc for name, roc in curves.items()}
+    return _roc(_panels(title, 1)[0], named)
 
 
 def plot_det(curves: Mapping[str, Roc], title: str) -> Figure:
-    return _det(_panels(title, 1)[0], curves)
+    named = {f"{name} (EER {roc.eer:.2%})": roc for name, roc in curves.items()}
+    return _det(_panels(title, 1)[0], named)
 
 
 def plot_roc_and_det(curves: Mapping[str, Roc], title: str) -> Figure:
+    """Its legends give no figures: those of a thinned curve would differ from the table's."""
     left, right = _panels(title, 2)
     _roc(left, curves)
     return _det(right, curves)
@@ -62,9 +65,7 @@ def _roc(axes: Axes, curves: Mapping[str, Roc]) -> Figure:
         axes.plot((roc := roc.thinned(MOST_CORNERS)).far, roc.tar)
     axes.set(xlabel="False accept rate", ylabel="True accept rate", xscale="log", ylim=(0, 1.01))
     axes.set(xlim=_resolved(roc.impostors for roc in curves.values()))
-    return _with_legend(
-        axes, [f"{name} (AUC {roc.auc:.4f})" for name, roc in curves.items()], "lower right"
-    )
+    return _with_legend(axes, list(curves), "lower right")
 
 
 def _det(axes: Axes, curves: Mapping[str, Roc]) -> Figure:
@@ -73,9 +74,7 @@ def _det(axes: Axes, curves: Mapping[str, Roc]) -> Figure:
     axes.set(xlim=_resolved(roc.impostors for roc in curves.values()))
     axes.set(ylim=_resolved(roc.genuine for roc in curves.values()))
     axes.set(xlabel="False accept rate", ylabel="False reject rate", xscale="log", yscale="log")
-    return _with_legend(
-        axes, [f"{name} (EER {roc.eer:.2%})" for name, roc in curves.items()], "lower left"
-    )
+    return _with_legend(axes, list(curves), "lower left")
 
 
 def _panels(title: str, count: int) -> list[Axes]:

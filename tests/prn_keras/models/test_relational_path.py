@@ -117,3 +117,9 @@ def test_our_changes_are_off_in_the_paper_preset_and_dense_settings_keep_their_e
         )
     assert model("paper").prn.get_layer("roi_projection").offset == (0.5, 0.5)
     assert model("cpu", "fusion.units=7").as_keras().output_shape == (None, 7)
+
+
+def test_a_map_of_one_cell_is_centred_on_the_crop():
+    image = keras.Input((112, 112, 3))
+    cell = layers.Reshape((1, 1, 3))(layers.GlobalAveragePooling2D()(image))
+    assert Backbone(keras.Model(image, cell)).grid == ((112, 112), (56, 56))
