@@ -6,8 +6,13 @@ from concurrent.futures import Executor
 from itertools import islice
 
 
-def run_ahead(pool: Executor, work: Callable, items: Iterable, ahead: int) -> Iterator[tuple]:
-    """Each item with its result, in order."""
+def run_ahead(
+    pool: Executor | None, work: Callable, items: Iterable, ahead: int
+) -> Iterator[tuple]:
+    """Each item with its result, in order. Without a pool, each is worked when it is read."""
+    if pool is None:
+        yield from ((item, work(item)) for item in items)
+        return
     started = ((item, pool.submit(work, item)) for item in items)
     running = deque(islice(started, ahead))
     while running:

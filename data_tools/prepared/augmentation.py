@@ -1,9 +1,14 @@
 """Random changes to an aligned crop (H×W×3 uint8 RGB). None changes the array it is given."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
+from data_tools.faces.face import Face
 from data_tools.faces.geometry import move_points, similarity, warp_photo
+from data_tools.faces.landmarks import mirror_points
 
 SMALLEST_SCALE = 0.2
 # OpenCV's plain "nearest" shifts the image by half a pixel, which is up to 2.5 once scaled back.
@@ -16,6 +21,37 @@ INTERPOLATIONS = (
 )
 MOST_ROLL, MOST_ZOOM, MOST_SHIFT = np.radians(6), 0.08, 0.04
 BLACK = 12  # JPEG leaves a blank area a little above 0
+
+
+class Chances(NamedTuple):
+    """That a face gets each change."""
+
+    jitter: float
+    random_background: float
+    recolour: float
+    low_resolution: float
+
+
+def augmented(
+    faces: Sequence[Face], mirrored: np.ndarray, seeds: Sequence[list[int] | None], chances: Chances
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Their crops and landmarks. A face without a seed is at most mirrored."""
+    images, landmarks = [], np.stack([face.landmarks for face in faces])
+    for n, (face, seed) in enumerate(zip(faces, seeds, strict=True)):
+        image = face.image
+        if seed is not None and any(chances):
+            rng = np.random.default_rng(seed)
+            if rng.random() < chances.jitter:
+                image, landmarks[n] = jitter(image, landmarks[n], rng)
+            if rng.random() < chances.random_background:
+                image = random_background(image, rng)
+            if rng.random() < chances.recolour:
+                image = recolour(image, rng)
+            if rng.random() < chances.low_resolution:
+                image = low_resolution(image, rng)
+        images.append(cv2.flip(image, 1) if mirrored[n] else image)
+    landmarks[mirrored] = mirror_points(landmarks[mirrored], len(images[0]))
+    return images, landmarks
 
 
 def low_resolution(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,16 +1,16 @@
 """Training batches, from the prepared set to augmented float32 arrays."""
 
-import itertools
 import os
 from argparse import Namespace
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
+from itertools import islice
 
 import prn_keras
 from data_tools import PreparedSet
-from prn_keras.training.data.batches import Batches, prefetched
+from prn_keras.training.data.batches import Batch, Batches
 from speed.timing import median_seconds
 
 STEPS = 60
@@ -25,18 +25,24 @@ def measure(args: Namespace) -> Iterator[str]:
         "cpu (every augmentation)": prn_keras.load_config("cpu"),
     }
     cores = sorted(os.sched_getaffinity(0))
-    with PreparedSet(prepared) as stored:
-        for name, config in recipes.items():
-            read, faces = reader(Batches(stored, config)), STEPS * config.batch_size
-            calls = {str(n): partial(_on_cores, cores[:n], read) for n in (1, len(cores))}
-            rates = (f"{faces / s:,.0f} on {n}" for n, s in median_seconds(calls, 5).items())
-            yield f"{name}: faces/s by cores: {', '.join(rates)}"
+    for name, config in recipes.items():
+        with PreparedSet(prepared) as stored, ExitStack() as stack:
+            calls = {}
+            for used in (cores[:1], cores):  # a stream counts its cores at its first batch
+                stream = Batches(stored, config).ahead("backbone", range(10**9))
+                calls[str(used)] = partial(
+                    _on_cores, used, reader(stack.enter_context(closing(stream)))
+                )
+            rates = [STEPS * config.batch_size / s for s in median_seconds(calls, 5).values()]
+        yield (
+            f"{name}: {rates[0]:,.0f} faces/s on one core and {rates[-1]:,.0f} on {len(cores)}, "
+            f"{rates[-1] / rates[0]:.2f}×"
+        )
 
 
-def reader(batches: Batches) -> Callable[[], object]:
+def reader(stream: Iterator[Batch]) -> Callable[[], object]:
     """Each call reads the next `STEPS` batches, as training would."""
-    load, starts = partial(batches.training, "backbone"), itertools.count(0, STEPS)
-    return lambda: deque(prefetched(load, range(first := next(starts), first + STEPS)), maxlen=0)
+    return lambda: deque(islice(stream, STEPS), maxlen=0)
 
 
 def _on_cores(cores: list[int], call: Callable[[], object]) -> None:

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import keras
@@ -17,7 +16,6 @@ import tensorflow as tf
 from data_tools.errors import InputError, Interrupted
 from data_tools.progress import progress
 from prn_keras.models.face_model import FaceModel
-from prn_keras.training.data.batches import prefetched
 from prn_keras.training.devices.statistics import BatchStatistics
 from prn_keras.training.mixing import choose_mix
 from prn_keras.training.objectives import Stage
@@ -61,12 +59,12 @@ class Loop:
             stage.networks, self.strategy.num_replicas_in_sync, config.synchronize_batch_norm
         )
         train_step = build_train_step(stage, optimizer, self.strategy, statistics)
-        load = partial(batches.training, stage.name, part=cluster.share_of(config.batch_size))
+        part = cluster.share_of(config.batch_size)
         last_save = time.monotonic()
         with (
             statistics.in_use(),
             deferred_signals() as signals,
-            closing(prefetched(load, range(place.step, steps))) as loaded,
+            closing(batches.ahead(stage.name, range(place.step, steps), part)) as loaded,
             progress(
                 loaded,
                 steps,

@@ -4,23 +4,23 @@ import hashlib
 import math
 import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 
-import cv2
 import loky
 import numpy as np
 
 from data_tools.errors import InputError
 from data_tools.faces.face import network_inputs
-from data_tools.faces.landmarks import mirror_points
 from data_tools.lookahead import run_ahead
-from data_tools.prepared import augmentation
+from data_tools.prepared.augmentation import Chances, augmented
 from data_tools.prepared.store import Index, PreparedSet
+from data_tools.processes import worker_pool
 from prn_keras.runs.settings import Config
 from prn_keras.training.data.selection import hold_out, people_to_keep, sample_faces, set_aside
 
 Batch = dict[str, np.ndarray]
-MOST_LOADING_THREADS = 8
+MOST_LOADERS = 8
 
 
 class Batches:
@@ -66,7 +66,20 @@ class Batches:
         steps = math.ceil(faces / self._config.batch_size)
         return min(steps, self._config.max_steps or steps)
 
-    def training(self, stage: str, step: int, part: slice = slice(None)) -> Batch:
+    def ahead(
+        self, stage: str, steps: range, part: slice = slice(None)
+    ) -> Generator[Batch, None, None]:
+        """`training` for each step in order, made ahead of its use."""
+        loaders = min(loky.cpu_count(), MOST_LOADERS)
+        # Augmenting is many small calls, which on threads would queue for Python's lock.
+        workers = loaders if self._config.augments and self.cache is None else 0
+        with worker_pool(workers) as pool, ThreadPoolExecutor(loaders + 1) as threads:
+            load = partial(self.training, stage, part=part, pool=pool)
+            yield from (batch for _, batch in run_ahead(threads, load, steps, loaders + 2))
+
+    def training(
+        self, stage: str, step: int, part: slice = slice(None), pool: Executor | None = None
+    ) -> Batch:
         """The global batch of a step, or `part` of it."""
         config = self._config
         key = [config.seed, zlib.crc32(stage.encode()), step]
@@ -77,7 +90,8 @@ class Batches:
         if self.cache is not None:
             return self._cached(faces + mirrored * self.faces)
         # A seed for each face, so that a worker need not augment the other workers' faces.
-        return self._load(faces, mirrored, [[*key, 1 + n] for n in range(len(chosen))[part]])
+        seeds = [[*key, 1 + n] for n in range(len(chosen))[part]]
+        return self._load(faces, mirrored, seeds, pool)
 
     def validation(self) -> Iterator[Batch]:
         return self.as_stored(self.validation_faces)
@@ -127,27 +141,21 @@ class Batches:
         return np.array_split(items, chunks) if chunks else []
 
     def _load(
-        self, faces: np.ndarray, mirrored: np.ndarray, seeds: Sequence[list[int] | None]
+        self,
+        faces: np.ndarray,
+        mirrored: np.ndarray,
+        seeds: Sequence[list[int] | None],
+        pool: Executor | None = None,
     ) -> Batch:
         """A face without a seed is not augmented."""
-        stored, size = self._prepared.faces(self._ids[faces]), self.preparation.size
-        images, landmarks = [], np.stack([face.landmarks for face in stored])
-        for n, (face, seed) in enumerate(zip(stored, seeds, strict=True)):
-            image = face.image
-            if seed is not None:
-                image, landmarks[n] = _augment(image, landmarks[n], self._config, seed)
-            images.append(cv2.flip(image, 1) if mirrored[n] else image)
-        landmarks[mirrored] = mirror_points(landmarks[mirrored], size)
+        stored = self._prepared.faces(self._ids[faces])
+        chances = Chances(**self._config.model_dump(include=set(Chances._fields)))
+        work = partial(augmented, stored, mirrored, seeds, chances)
+        images, landmarks = pool.submit(work).result() if pool else work()
         pose = np.array([face.pose or (0, 0, 0) for face in stored], np.float32)
         pose[mirrored, :2] *= -1  # roll and yaw
         labels = self.labels[faces].astype(np.int32)
         return {"labels": labels, "pose": pose} | network_inputs(images, landmarks)
-
-
-def prefetched(load: Callable[[int], Batch], steps: range) -> Generator[Batch, None, None]:
-    """`load(step)` for each step in order, made ahead on other threads."""
-    with ThreadPoolExecutor(threads := min(loky.cpu_count(), MOST_LOADING_THREADS)) as pool:
-        yield from (batch for _, batch in run_ahead(pool, load, steps, threads + 1))
 
 
 def _digest(prepared: PreparedSet, index: Index) -> str:
@@ -157,18 +165,3 @@ def _digest(prepared: PreparedSet, index: Index) -> str:
     for face in prepared.faces(index.ids[:: len(index.ids) // 1000 + 1]):
         digest.update(face.jpeg)
     return digest.hexdigest()
-
-
-def _augment(
-    image: np.ndarray, landmarks: np.ndarray, config: Config, seed: list[int]
-) -> tuple[np.ndarray, np.ndarray]:
-    rng = np.random.default_rng(seed)
-    if rng.random() < config.jitter:
-        image, landmarks = augmentation.jitter(image, landmarks, rng)
-    if rng.random() < config.random_background:
-        image = augmentation.random_background(image, rng)
-    if rng.random() < config.recolour:
-        image = augmentation.recolour(image, rng)
-    if rng.random() < config.low_resolution:
-        image = augmentation.low_resolution(image, rng)
-    return image, landmarks

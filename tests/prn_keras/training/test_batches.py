@@ -86,3 +86,12 @@ def test_cached_maps_are_the_maps_of_the_same_images(batches, mirror):
     ]:
         np.testing.assert_array_equal(ours["map"], theirs["image"][:, ::16, ::16])
         np.testing.assert_array_equal(ours["landmarks"], theirs["landmarks"])
+
+
+def test_batches_from_worker_processes_are_the_same(batches, monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    source = batches(jitter=1, random_background=0.5, recolour=0.5, low_resolution=0.5)
+    made = list(source.ahead("backbone", range(3, 9), slice(2, 6)))
+    np.testing.assert_equal(
+        made, [source.training("backbone", n, slice(2, 6)) for n in range(3, 9)]
+    )
