@@ -3,7 +3,8 @@
     python experiments/benchmark.py --data PREPARED [PART...]
     python experiments/benchmark.py --data PREPARED yours --preset paper    # on your devices
 
-`exported` compares with PyTorch if that is installed. `large_set` needs 8 GB of temporary
+`exported` compares with PyTorch if that is installed, and `training_step` needs it. Both, and
+`yours`, take --pretrained, with --data in its alignment. `large_set` needs 8 GB of temporary
 space. `recognition` needs --photos and --pretrained. docs/performance.md has the results.
 """
 
@@ -13,8 +14,10 @@ from pathlib import Path
 import arguments
 import failures
 
+from data_tools.environment import prefer_onednn
+
 PARTS = ("head", "exported", "pipeline", "large_set", "ijb", "workbench")
-ON_REQUEST = ("recognition", "replicas", "yours")
+ON_REQUEST = ("recognition", "replicas", "training_step", "onnx_export", "yours", "any_backend")
 
 
 def main() -> None:
@@ -22,12 +25,14 @@ def main() -> None:
     parser.add_argument("--data", required=True, type=Path, help="real faces, with --align paper")
     parser.add_argument("--photos", type=Path, help="a folder per person")
     parser.add_argument("--pretrained", type=Path, metavar="RUN", help="from prn import")
-    parser.add_argument("parts", nargs="*", help=f"default: {' '.join(PARTS)}")
+    parser.add_argument("parts", nargs="*", help=f"default: {' '.join(PARTS)}; or {ON_REQUEST}")
     args = parser.parse_intermixed_args()
     if unknown := set(args.parts) - {*PARTS, *ON_REQUEST}:
         parser.error(f"no part {min(unknown)}; choose from {', '.join(PARTS + ON_REQUEST)}")
     if "recognition" in args.parts and not (args.photos and args.pretrained):
         parser.error("recognition needs --photos and --pretrained")
+    if {"replicas", "training_step", "yours"} & set(args.parts):
+        prefer_onednn()  # as training does
     for part in args.parts or PARTS:
         module = importlib.import_module(f"speed.{part}")
         print(f"\n{module.__doc__}")

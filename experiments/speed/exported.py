@@ -1,6 +1,5 @@
-"""Reloaded SavedModels at the paper's size, in float32."""
+"""Reloaded exports in float32: at the paper's size, or of --preset on the --pretrained model."""
 
-import math
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -10,58 +9,71 @@ from pathlib import Path
 
 import keras
 import numpy as np
-import tensorflow as tf
+import onnxruntime
 
 import prn_keras
 from prn_keras.export.saved_model import export_saved_model
 from prn_keras.inference.networks import SavedModel
+from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.face_model import FaceModel
+from prn_keras.models.loading import load_face_model
+from prn_keras.training.networks import build_face_model
+from speed.stepping import matrix_product, operations
 from speed.timing import median_seconds, real_faces
 
-MATRIX_SIDE = 4096
+Embed = Callable[[dict[str, np.ndarray]], np.ndarray]
 
 
 def measure(args: Namespace) -> Iterator[str]:
-    prepared = args.data
-    backbone = prn_keras.build_backbone()
-    for layer in backbone.layers:
-        if isinstance(layer, keras.layers.BatchNormalization):
-            layer.gamma.assign(np.full(layer.gamma.shape, 0.5))  # some start at 0
-    models: dict[str, Callable[..., np.ndarray]] = {}
-    for name in "ABC":
-        model = getattr(prn_keras, f"build_model_{name.lower()}")(backbone)
-        with tempfile.TemporaryDirectory() as folder:
-            export_saved_model(FaceModel.from_keras(model), Path(folder))
-            models[name] = SavedModel(Path(folder)).embed
+    config = prn_keras.load_config(args.preset, args.config, args.set)
+    backbone = load_face_model(args.pretrained).backbone if args.pretrained else _untrained()
+    built = {name: build_face_model(name, backbone, config) for name in "ABC"}
+    models = {name: _saved(model) for name, model in built.items()}
+    if args.pretrained:  # at the paper's size the conversion takes minutes
+        models |= {f"{name} as ONNX": _onnx(model) for name, model in built.items()}
     if find_spec("torch"):
-        from speed.torch_peer import torch_model_a
+        from speed.torch_peer import LAYOUTS, TorchBackbone
 
-        models["PyTorch"] = torch_model_a(backbone, channels_last=False)
-        models["PyTorch, channels last"] = torch_model_a(backbone, channels_last=True)
-        faces = real_faces(prepared, 2)
-        np.testing.assert_allclose(models["PyTorch"](faces), models["A"](faces), atol=1e-5)
+        for name, layout in LAYOUTS.items():
+            models[name] = TorchBackbone(backbone.network, layout).eval().embed
+        faces = real_faces(args.data, 2)
+        np.testing.assert_allclose(models["PyTorch"](faces), models["A"](faces), atol=1e-4)
     else:
         yield "PyTorch is not installed, so it is left out"
 
-    matrix = tf.random.stateless_uniform((MATRIX_SIDE, MATRIX_SIDE), (0, 0))
-    for batch_size, rounds in ((32, 5), (1, 9)):
-        faces = real_faces(prepared, batch_size)
-        calls = {name: partial(model, faces) for name, model in models.items()}
-        seconds = median_seconds({"product": lambda: matrix @ matrix, **calls}, rounds)
-        best_rate = 2 * MATRIX_SIDE**3 / seconds.pop("product")
+    multiply, in_product = matrix_product()
+    for batch_size, rounds in ((32, 15), (1, 99)) if args.pretrained else ((32, 5), (1, 9)):
+        faces = real_faces(args.data, batch_size)
+        seconds = median_seconds({n: partial(model, faces) for n, model in models.items()}, rounds)
         for name, each in seconds.items():
-            ratio = each / seconds["A"]
-            yield f"batch {batch_size}, {name}: {each:.3f} s, {ratio:.2f}× A's time"
-        rate = _operations(backbone) * batch_size / seconds["A"]
+            base = "A as ONNX" if "ONNX" in name else "A"
+            yield f"batch {batch_size}, {name}: {each:.4f} s, {each / seconds[base]:.2f}× {base}"
+        best_rate = in_product / median_seconds({"": multiply}, 3)[""]
+        rate = operations(backbone.network) * batch_size / seconds["A"]
         yield (
             f"batch {batch_size}, A: {rate / 1e9:.0f} GFLOP/s, {rate / best_rate:.0%} of the "
             f"{best_rate / 1e9:.0f} of a large matrix product in TensorFlow"
         )
 
 
-def _operations(backbone: keras.Model) -> int:
-    return sum(
-        2 * math.prod(layer.kernel.shape) * math.prod(layer.output.shape[1:3])
-        for layer in backbone.layers
-        if isinstance(layer, keras.layers.Conv2D)
-    )
+def _untrained() -> Backbone:
+    network = prn_keras.build_backbone()
+    for layer in network.layers:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.gamma.assign(np.full(layer.gamma.shape, 0.5))  # some start at 0
+    return Backbone(network)
+
+
+def _saved(model: FaceModel) -> Embed:
+    with tempfile.TemporaryDirectory() as folder:
+        export_saved_model(model, Path(folder))
+        return SavedModel(Path(folder)).embed
+
+
+def _onnx(model: FaceModel) -> Embed:
+    from prn_keras.export.onnx import as_onnx
+
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # others take turns
+    session = onnxruntime.InferenceSession(as_onnx(model), options)
+    return lambda faces: session.run(None, {x.name: faces[x.name] for x in session.get_inputs()})[0]

@@ -20,7 +20,7 @@ def measure(args: Namespace) -> Iterator[str]:
     counted = mock.patch.object(
         context, "all_reduce", autospec=True, side_effect=context.all_reduce
     )
-    with backbone_step(args.data, config, 4, Start()) as (step, batches), counted as all_reduce:
+    with backbone_step(args.data, config, 4, Start()) as (step, batches, _), counted as all_reduce:
         start = time.perf_counter()
         step(batches.training("backbone", 0))
         seconds = time.perf_counter() - start

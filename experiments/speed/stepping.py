@@ -1,12 +1,18 @@
 """A model A's training step, set up as a run would, for the parts that time it."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+import keras
+import tensorflow as tf
+
 from data_tools.prepared.store import PreparedSet
+from prn_keras.models.backbones.contract import Backbone
+from prn_keras.models.backbones.structure import Trace
 from prn_keras.models.walking import set_precision
 from prn_keras.runs.settings import Config
 from prn_keras.training.data.batches import Batches
@@ -22,8 +28,8 @@ from prn_keras.training.start import Start
 @contextmanager
 def backbone_step(
     data: Path, config: Config, devices: int | None, start: Start
-) -> Iterator[tuple[Callable, Batches]]:
-    """A function from a batch to a step, and the batches."""
+) -> Iterator[tuple[Callable, Batches, Backbone]]:
+    """A function from a batch to a step, the batches, and the backbone."""
     strategy = strategy_for(devices, Cluster())
     with PreparedSet(data) as prepared, strategy.scope():
         batches, run = Batches(prepared, config), {"model": "A", **asdict(prepared.preparation)}
@@ -38,4 +44,23 @@ def backbone_step(
             yield (
                 partial(build_train_step(stage, optimizer, strategy, statistics), stop=False),
                 batches,
+                model.backbone,
             )
+
+
+def operations(network: keras.Model, training: bool = False) -> int:
+    """Of its convolutions, for one face. One that trains also makes two gradients."""
+    return sum(
+        (3 if training and layer.trainable else 1)
+        * 2
+        * math.prod(layer.kernel.shape)
+        * math.prod(output.shape[1:3])
+        for layer, _, output in Trace(network).steps
+        if isinstance(layer, keras.layers.Conv2D | keras.layers.DepthwiseConv2D)
+    )
+
+
+def matrix_product(side: int = 4096) -> tuple[Callable, int]:
+    """A call that runs at the CPU's best rate, and its operations."""
+    matrix = tf.random.stateless_uniform((side, side), (0, 0))
+    return lambda: matrix @ matrix, 2 * side**3

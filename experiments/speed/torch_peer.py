@@ -1,51 +1,115 @@
-"""Model A in eager PyTorch, with the weights of a Keras backbone."""
+"""A Keras backbone in eager PyTorch: the same layers, weights and frozen parts."""
 
 from collections.abc import Callable
+from typing import Any
 
 import keras
 import numpy as np
 import torch
+from keras import layers
 from torch import nn
 
+from prn_keras.models.backbones.structure import Trace
 
-def torch_model_a(backbone: keras.Model, channels_last: bool) -> Callable[..., np.ndarray]:
-    stem = _convolution(backbone, "conv1"), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)
-    names = [layer.name[:-4] for layer in backbone.layers if layer.name.endswith("_add")]
-    network = nn.Sequential(*stem, *(_Bottleneck(backbone, name) for name in names))
-    layout = torch.channels_last if channels_last else torch.contiguous_format
-    network.eval().to(memory_format=layout)
-
-    @torch.inference_mode()
-    def embed(inputs: dict[str, np.ndarray]) -> np.ndarray:
-        image = inputs["image"]
-        maps = network(torch.from_numpy(image).permute(0, 3, 1, 2).contiguous(memory_format=layout))
-        return nn.functional.normalize(maps.mean(dim=(2, 3))).numpy()
-
-    return embed
+LAYOUTS = {"PyTorch": torch.contiguous_format, "PyTorch, channels last": torch.channels_last}
 
 
-class _Bottleneck(nn.Module):
-    def __init__(self, backbone: keras.Model, name: str) -> None:
+class TorchBackbone(nn.Module):
+    """From crops (N, side, side, 3) to the global feature."""
+
+    def __init__(self, network: keras.Model, layout: torch.memory_format) -> None:
         super().__init__()
-        first, second, third = (_convolution(backbone, f"{name}_{n}") for n in (1, 2, 3))
-        self.body = nn.Sequential(first, nn.ReLU(True), second, nn.ReLU(True), third)
-        opens_a_stage = name.endswith("_1")
-        self.shortcut = (
-            _convolution(backbone, f"{name}_shortcut") if opens_a_stage else nn.Identity()
-        )
+        self._trace, self._layout = Trace(network), layout
+        self._calls = [_as_torch(step.layer) for step in self._trace.steps]
+        self.parts = nn.ModuleList(call for call in self._calls if isinstance(call, nn.Module))
+        self._last_use = {id(x): step for step in self._trace.steps for x in step.inputs}
+        self.to(memory_format=layout)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return self.body(x).add_(self.shortcut(x)).relu_()
+    def forward(self, image: np.ndarray) -> torch.Tensor:
+        x = torch.from_numpy(image).permute(0, 3, 1, 2).contiguous(memory_format=self._layout)
+        values = {id(self._trace.image): x}
+        for step, call in zip(self._trace.steps, self._calls, strict=True):
+            values[id(step.output)] = x = call(*(values[id(x)] for x in step.inputs))
+            for used in step.inputs:  # freed as early as in a hand-written network
+                if self._last_use[id(used)] is step:
+                    del values[id(used)]
+        return x.mean(dim=(2, 3)) if x.ndim == 4 else x
+
+    def embed(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        with torch.inference_mode():
+            return nn.functional.normalize(self(inputs["image"])).numpy()
 
 
-def _convolution(backbone: keras.Model, name: str) -> nn.Module:
-    """With its batch normalisation."""
-    layer, statistics = backbone.get_layer(name), backbone.get_layer(f"{name}_bn").get_weights()
-    size, _, inputs, outputs = layer.kernel.shape
-    conv = nn.Conv2d(inputs, outputs, size, layer.strides, size // 2, bias=False)
-    norm = nn.BatchNorm2d(outputs)
-    conv.weight.data = torch.tensor(layer.kernel.numpy()).permute(3, 2, 0, 1).contiguous()
-    norm.weight.data, norm.bias.data, norm.running_mean, norm.running_var = map(
-        torch.tensor, statistics
+def _as_torch(layer: Any) -> Callable[..., torch.Tensor]:
+    match layer:
+        case layers.Conv2D() | layers.DepthwiseConv2D():
+            return _convolution(layer)
+        case layers.BatchNormalization():
+            return _normalization(layer)
+        case layers.ReLU():
+            return nn.Hardtanh(0, layer.max_value, True) if layer.max_value else nn.ReLU(True)
+        case layers.Add():
+            return torch.add
+        case layers.ZeroPadding2D():
+            return nn.ZeroPad2d((*layer.padding[1], *layer.padding[0]))
+        case layers.MaxPooling2D():
+            return nn.MaxPool2d(layer.pool_size, layer.strides)
+        case layers.Rescaling():
+            scale, offset = (
+                torch.tensor(value, dtype=torch.float32).reshape(-1, 1, 1)
+                for value in (layer.scale, layer.offset)
+            )
+            return lambda x: torch.addcmul(offset, x, scale)
+        case layers.Reshape():
+            return nn.Flatten()
+    raise SystemExit(f"the PyTorch peer has no {type(layer).__name__}")
+
+
+def _convolution(layer: Any) -> nn.Module:
+    is_depthwise, kernel = isinstance(layer, layers.DepthwiseConv2D), layer.kernel.numpy()
+    weight = torch.tensor(kernel.transpose((2, 3, 0, 1) if is_depthwise else (3, 2, 0, 1)).copy())
+    groups, padding = len(weight) if is_depthwise else 1, len(kernel) // 2
+    conv = nn.Conv2d(
+        weight.shape[1] * groups,
+        len(weight),
+        weight.shape[2:],
+        layer.strides,
+        padding if layer.padding == "same" else 0,
+        groups=groups,
+        bias=layer.use_bias,
     )
-    return nn.Sequential(conv, norm)
+    conv.weight.data = weight
+    if layer.use_bias:
+        conv.bias.data = torch.tensor(layer.bias.numpy())
+    return conv.requires_grad_(layer.trainable)
+
+
+def _normalization(layer: layers.BatchNormalization) -> nn.Module:
+    norm = nn.BatchNorm2d(layer.moving_mean.shape[0], layer.epsilon)
+    ours = layer.gamma, layer.beta, layer.moving_mean, layer.moving_variance
+    theirs = norm.weight, norm.bias, norm.running_mean, norm.running_var
+    for source, target in zip(ours, theirs, strict=True):
+        if source is not None:
+            target.data = torch.tensor(source.numpy())
+    return norm.requires_grad_(layer.trainable)
+
+
+def training_step(peer: TorchBackbone, units: int, people: int) -> Callable[[dict], float]:
+    """CosFace and AdamW. Frozen layers keep their statistics, as in Keras."""
+    for part in peer.parts:
+        part.train(any(weight.requires_grad for weight in part.parameters()))
+    centres = nn.Parameter(torch.randn(people, units))
+    optimizer = torch.optim.AdamW(
+        [centres, *(weight for weight in peer.parameters() if weight.requires_grad)], fused=True
+    )
+
+    def step(batch: dict) -> float:
+        labels, unit = torch.from_numpy(batch["labels"]).long(), nn.functional.normalize
+        cosines = unit(peer(batch["image"])) @ unit(centres).T
+        logits = 30 * (cosines - 0.3 * nn.functional.one_hot(labels, people))
+        (loss := nn.functional.cross_entropy(logits, labels)).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss.item()
+
+    return step

@@ -4,12 +4,10 @@ import resource
 import time
 from argparse import Namespace
 from collections.abc import Iterator
-from functools import partial
 
 import tensorflow as tf
 
 import prn_keras
-from prn_keras.training.data.batches import prefetched
 from prn_keras.training.devices.cluster import Cluster
 from prn_keras.training.devices.strategy import about_devices, strategy_for
 from prn_keras.training.start import Start
@@ -21,10 +19,10 @@ SECONDS = 60
 def measure(args: Namespace) -> Iterator[str]:
     config = prn_keras.load_config(args.preset, args.config, args.set)
     start = Start.of(None, args.pretrained)
-    with backbone_step(args.data, config, None, start) as (step, batches):
+    with backbone_step(args.data, config, None, start) as (step, batches, _):
         yield from about_devices(strategy_for(None, Cluster()), Cluster(), config.precision)
         ends = [time.perf_counter()]
-        for batch in prefetched(partial(batches.training, "backbone"), range(10**9)):
+        for batch in batches.ahead("backbone", range(10**9)):
             step(batch)
             ends.append(time.perf_counter())
             if len(ends) > 2 and ends[-1] - ends[1] > SECONDS:

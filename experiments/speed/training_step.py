@@ -1,0 +1,37 @@
+"""A backbone's training step from crops, against the same network in eager PyTorch."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+import prn_keras
+from prn_keras.training.start import Start
+from speed.stepping import backbone_step, matrix_product, operations
+from speed.timing import median_seconds
+from speed.torch_peer import LAYOUTS, TorchBackbone, training_step
+
+
+def measure(args: Namespace) -> Iterator[str]:
+    config = prn_keras.load_config(args.preset, args.config, args.set)
+    with backbone_step(args.data, config, 1, Start.of(None, args.pretrained)) as stepping:
+        step, batches, backbone = stepping
+        batch = batches.training("backbone", 0)
+        calls, expected = {"ours": partial(step, batch)}, backbone(batch["image"], False)[1]
+        for name, layout in LAYOUTS.items():
+            peer = TorchBackbone(backbone.network, layout).eval()
+            found = peer(batch["image"]).detach()
+            np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected).max())
+            calls[name] = partial(training_step(peer, found.shape[1], batches.people), batch)
+        multiply, in_product = matrix_product()
+        seconds = median_seconds({"product": multiply} | calls, 7)
+    best_rate = in_product / seconds.pop("product")
+    for name, each in seconds.items():
+        ratio = each / seconds["ours"]
+        yield f"{name}: {config.batch_size / each:.0f} faces/s, {ratio:.2f}× our time"
+    rate = operations(backbone.network, training=True) * config.batch_size / seconds["ours"]
+    yield (
+        f"ours: {rate / 1e9:.0f} GFLOP/s, {rate / best_rate:.0%} of the {best_rate / 1e9:.0f} "
+        "of a large matrix product in TensorFlow"
+    )
