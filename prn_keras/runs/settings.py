@@ -67,6 +67,7 @@ class BackboneSettings(StageSettings):
     centre_map: bool = False
     frozen_stages: int = 0
     fixed_statistics: bool = False
+    pull_back: Annotated[float, Field(ge=0, lt=1)] = 0.0
     xla: bool = False
 
     @pydantic.model_validator(mode="after")

@@ -40,7 +40,10 @@ class Loop:
     place: Place
     logs: Logs | None
 
-    def run_stage(self, stage: Stage, from_checkpoint: int = 0) -> None:
+    def run_stage(
+        self, stage: Stage, from_checkpoint: int = 0, finish: Callable[[], None] | None = None
+    ) -> None:
+        """`finish` ends the last step, so its validation and its checkpoint include that."""
         config, batches, cluster = self.plan.config, self.plan.batches, self.plan.cluster
         place, steps = self.place, batches.steps(stage.name)
         with self.strategy.scope():
@@ -84,6 +87,8 @@ class Loop:
                 if not math.isfinite(row["loss"]):
                     raise self._diverged(f"the loss is {row['loss']}")
                 stop = row.pop("stop") > 0
+                if finish and place.step == steps:
+                    finish()
 
                 if self.logs:
                     if place.step % batches.steps_per_epoch == 0 or place.step == steps:

@@ -64,6 +64,21 @@ def _decays(variable: keras.Variable) -> bool:
     return len(variable.shape) > 1  # kernels, but not biases or normalisation
 
 
+def pulling_back(network: keras.Model, share: float) -> Callable[[], None]:
+    """A call that moves each weight that share of the way back to where it is now.
+
+    After tuning, this restores much of what the network knew at little cost to what it learnt
+    (Wortsman et al. 2022, "Robust fine-tuning of zero-shot models").
+    """
+    starts = [(weight, weight.numpy()) for weight in network.weights] if share else []
+
+    def pull_back() -> None:
+        for weight, start in starts:
+            weight.assign((now := weight.numpy()) + share * (start - now))
+
+    return pull_back
+
+
 def optimizer_state(
     optimizer: keras.Optimizer, trained: Sequence[str]
 ) -> dict[str, keras.Variable]:

@@ -29,6 +29,7 @@ from prn_keras.training.devices.strategy import (
 from prn_keras.training.loop import Loop
 from prn_keras.training.networks import starting_model
 from prn_keras.training.objectives import Stage
+from prn_keras.training.optimizers import pulling_back
 from prn_keras.training.planning import Plan
 from prn_keras.training.saving.checkpoints import Checkpoints, Place
 from prn_keras.training.saving.finishing import choose_threshold, export_run, save_keras
@@ -111,6 +112,8 @@ class Run:
         batches = self.plan.batches
         names = self.plan.stages
         on_frozen_backbone = [name for name in names if name != "backbone"]
+        # Before a checkpoint replaces the starting weights.
+        pull_back = pulling_back(self._model.backbone.network, self.config.backbone.pull_back)
         if checkpoint:
             names = names[names.index(loop.place.stage) :]
             # Now, as the cache needs the trained backbone.
@@ -138,6 +141,6 @@ class Run:
                 stage.start_from_mean_embeddings(
                     batches.as_stored(batches.some_of_each(batches.training_faces))
                 )
-            loop.run_stage(stage, resumed)
+            loop.run_stage(stage, resumed, pull_back if name == "backbone" else None)
             if self.cluster.is_chief:
                 record_margin(stage, batches, self.config, self.out)

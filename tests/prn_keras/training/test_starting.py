@@ -2,6 +2,9 @@
 
 import os
 import signal
+from contextlib import contextmanager
+from functools import partial
+from unittest import mock
 
 import face_graphs
 import numpy as np
@@ -69,21 +72,40 @@ def test_every_part_starts_from_the_runs_weights_and_its_classifier_from_the_mea
     assert stored_config(tmp_path).prn.units == 16
 
 
-@pytest.mark.slow
-def test_an_imported_model_is_tuned_stopped_carried_on_and_given_a_prn(
-    imported, arcface, fit, tmp_path, monkeypatch
-):
-    config, write = prn_keras.load_config("finetune", None, {"batch_size": 16}), Logs.write
+@contextmanager
+def stopped_at_the_second_step():
+    write = Logs.write
 
-    def stop_at_the_second_step(self, row):
+    def write_and_stop(self, row):
         write(self, row)
         if row["step"] == 2:
             os.kill(os.getpid(), signal.SIGTERM)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(Logs, "write", stop_at_the_second_step)
-        with pytest.raises(Interrupted):
-            fit("A", tmp_path / "stopped", config, data=arcface, init=imported)
+    with mock.patch.object(Logs, "write", write_and_stop), pytest.raises(Interrupted):
+        yield
+
+
+@pytest.mark.slow
+def test_a_resumed_tuning_is_pulled_back_to_where_it_first_began(imported, arcface, fit, tmp_path):
+    config = prn_keras.load_config("finetune", None, {"batch_size": 16, "max_steps": 4})
+    tune = partial(fit, "A", data=arcface, init=imported)
+    free = trained_weights(tune(tmp_path / "free", config.changed({"backbone.pull_back": 0})))
+    with stopped_at_the_second_step():
+        tune(tmp_path / "pulled", config)
+    pulled = trained_weights(tune(tmp_path / "pulled", config))
+    start = trained_weights(load_face_model(imported))
+    assert max(np.abs(free[name] - start[name]).max() for name in start) > 1e-4
+    for name in start:
+        np.testing.assert_allclose(pulled[name], 0.75 * free[name] + 0.25 * start[name], atol=1e-6)
+
+
+@pytest.mark.slow
+def test_an_imported_model_is_tuned_stopped_carried_on_and_given_a_prn(
+    imported, arcface, fit, tmp_path
+):
+    config = prn_keras.load_config("finetune", None, {"batch_size": 16})
+    with stopped_at_the_second_step():
+        fit("A", tmp_path / "stopped", config, data=arcface, init=imported)
     before = trained_weights(load_face_model(imported))
     with np.load(max(tmp_path.glob("stopped/checkpoints/*.npz"))) as saved:
         tuned = {name: saved[name] for name in before}
