@@ -133,6 +133,15 @@ def test_its_onnx_export_is_a_model_with_no_tensorflow_even_after_a_fork(
     assert "found by mtcnn; with yunet" in done.stderr
 
 
+def test_its_onnx_export_says_that_it_cannot_check_a_gallery(stored, prn):
+    model, gallery = prn_keras.Recognizer.load(stored / "C"), stored / "gallery.npz"
+    own = model.gallery()
+    own.add("Ann", np.load(stored / "C.npz")["embeddings"])
+    own.save(gallery)
+    outcome = prn("calibrate", stored / "C.onnx", gallery)
+    assert "has no fingerprint" in outcome.err
+
+
 def test_its_prepared_set_is_synced_and_inspected(stored):
     with data_tools.PreparedSet(stored / "prepared") as prepared:
         people = prepared.index().people

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from data_tools.errors import InputError, check_version, first_of
+from data_tools.progress import note
 from data_tools.sources.folder import plain_name, without_ending
 from data_tools.writing import written_aside
 from prn_keras.inference.distances import row_lengths
@@ -27,6 +28,10 @@ class Maker(NamedTuple):
     trained_on: list[str] | None = None
 
     def check_same(self, other: Self, where: object) -> None:
+        if other.fingerprint and not self.fingerprint:
+            note(
+                f"{where}: may be another model's, as this one has no fingerprint; export it again"
+            )
         if self.fingerprint and other.fingerprint and self[:2] != other[:2]:
             made = (
                 f"model {other.fingerprint}"
