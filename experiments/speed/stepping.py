@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 
 import keras
@@ -40,12 +39,9 @@ def backbone_step(
         statistics = BatchStatistics(
             stage.networks, strategy.num_replicas_in_sync, config.synchronize_batch_norm
         )
+        step = build_train_step(stage, optimizer, strategy, statistics)
         with statistics.in_use():
-            yield (
-                partial(build_train_step(stage, optimizer, strategy, statistics), stop=False),
-                batches,
-                model.backbone,
-            )
+            yield (lambda batch: step(batch, False)), batches, model.backbone
 
 
 def operations(network: keras.Model, training: bool = False) -> int:

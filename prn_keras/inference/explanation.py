@@ -90,7 +90,9 @@ class Relations:
 
     def without(self, removed: np.ndarray) -> np.ndarray:
         """The output (K, D) with each of `removed` (K, units) taken from the sum."""
-        inputs = {name: x.repeat(len(removed), axis=0) for name, x in self._rest.items()}
+        inputs: dict[str, np.ndarray] = {
+            name: x.repeat(len(removed), axis=0) for name, x in self._rest.items()
+        }
         inputs["relation_sum"] = (self._sum - removed).astype(np.float32)
         return self._model.run("from_sum", inputs)[self.output][: len(removed)]
 

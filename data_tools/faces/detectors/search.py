@@ -103,7 +103,7 @@ class Search:
                 if n not in decided
                 for view in self._turned_views(photo, faces[n], size)
             ]
-            seen = defaultdict(list)
+            seen: dict[int, list[Detection]] = defaultdict(list)
             for (n, _), found in zip(views, self._look([v for _, v in views], size), strict=True):
                 seen[n] += found
             for n, found in seen.items():

@@ -51,8 +51,9 @@ def _show(axes: Axes, face: Face) -> int:
 
 def _draw_grid(axes: Axes, face: Face, explanation: Explanation, name: str) -> None:
     size, grid = _show(axes, face), explanation.grid
-    for lines, edges in zip((axes.hlines, axes.vlines), explanation.edges, strict=True):
-        lines(edges, 0, size, colors="white", linewidth=0.6, alpha=0.7)
+    rows, columns = explanation.edges
+    axes.hlines(rows, 0, size, colors="white", linewidth=0.6, alpha=0.7)
+    axes.vlines(columns, 0, size, colors="white", linewidth=0.6, alpha=0.7)
     x, y = face.landmarks.T
     axes.scatter(x, y, s=12, color="#F0E442", edgecolors="black", linewidths=0.4, zorder=3)
     axes.set_title(
