@@ -74,7 +74,8 @@ def assert_alike(one, many):
     for file in one.rglob("*.keras"):
         models = [prn_keras.load_model(run / file.relative_to(one)) for run in (one, many)]
         for expected, found in zip(*(model.get_weights() for model in models), strict=True):
-            np.testing.assert_allclose(found, expected, rtol=2e-3, atol=3e-4)
+            spread = max(1, np.ptp(expected))  # the running means of Eq. 2's sums span hundreds
+            np.testing.assert_allclose(found, expected, rtol=2e-3, atol=3e-4 * spread)
 
 
 @pytest.mark.slow
