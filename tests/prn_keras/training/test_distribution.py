@@ -1,7 +1,4 @@
-"""A strategy needs a process of its own. Rounding grows with every step, so a stage takes one.
-
-One device has TensorFlow's fused batch normalisation, whose statistics are good to four digits.
-"""
+"""A strategy needs a process of its own. Rounding grows with every step, so a stage takes one."""
 
 import json
 import os
@@ -51,6 +48,19 @@ def start(prepared, tmp_path):
         process.communicate()
 
 
+@pytest.fixture
+def exact_statistics(monkeypatch):
+    """On a CPU the fused kernel of one device keeps three or four digits, by its threads."""
+
+    def unfused(x, scale, offset, epsilon):
+        mean, variance = tf.nn.moments(x, [0, 1, 2])
+        count = tf.cast(tf.size(x) // x.shape[-1], tf.float32)
+        y = tf.nn.batch_normalization(x, mean, variance, offset, scale, epsilon)
+        return y, mean, variance * count / (count - 1)
+
+    monkeypatch.setattr(tf.compat.v1.nn, "fused_batch_norm", unfused)
+
+
 def two_workers():
     with ExitStack() as stack:
         sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in "ab"]
@@ -74,11 +84,11 @@ def assert_alike(one, many):
     for file in one.rglob("*.keras"):
         models = [prn_keras.load_model(run / file.relative_to(one)) for run in (one, many)]
         for expected, found in zip(*(model.get_weights() for model in models), strict=True):
-            spread = max(1, np.ptp(expected))  # the running means of Eq. 2's sums span hundreds
-            np.testing.assert_allclose(found, expected, rtol=2e-3, atol=3e-4 * spread)
+            np.testing.assert_allclose(found, expected, rtol=2e-3, atol=3e-4)
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("exact_statistics")
 def test_every_stage_on_four_devices_equals_one(prepared, tiny_config, tmp_path, start, fit):
     config = tiny_config(SETTINGS | {"max_steps": 1, "fusion.loss": "orientation"})
     four = start("C", config, "--devices", "4")
@@ -92,6 +102,7 @@ def test_every_stage_on_four_devices_equals_one(prepared, tiny_config, tmp_path,
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("exact_statistics")
 def test_two_workers_equal_one_and_resume_after_one_is_lost(
     prepared, tiny_config, tmp_path, start, fit
 ):
