@@ -22,9 +22,9 @@ def plot_explanation(explanation: Explanation, names: Sequence[str], file: Path)
     figure = Figure(figsize=(12, 3.9 * len(names)), layout="constrained")
     rows = figure.subplots(len(names), 3, squeeze=False, width_ratios=(1, 1, 0.8))
     if explanation.distance is None:
-        measure = "Move of the embedding, beyond an average pair"
+        measure = "Move of the embedding,\nbeyond an average pair"
     else:
-        measure = "Added to the distance, beyond an average pair"
+        measure = "Added to the distance,\nbeyond an average pair"
         figure.suptitle(
             f"Distance {explanation.distance:.3f}. Blue pairs draw the faces together, "
             "and orange pairs push them apart"
