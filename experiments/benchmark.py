@@ -17,7 +17,7 @@ import failures
 from data_tools.environment import prefer_onednn
 
 PARTS = ("head", "exported", "pipeline", "large_set", "ijb", "workbench")
-ON_REQUEST = ("recognition", "replicas", "training_step", "onnx_export", "yours", "any_backend")
+ON_REQUEST = ("recognition", "replicas", "training_step", "onnx_export", "yours")
 
 
 def main() -> None:

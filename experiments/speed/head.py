@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 import prn_keras
-from speed.literal_relations import literal_twin
+from speed.literal_relations import LiteralPairwiseRelations
 from speed.timing import median_seconds, real_faces
 
 BATCH_SIZE = 16
@@ -19,7 +19,7 @@ def measure(args: Namespace) -> Iterator[str]:
     maps = np.random.default_rng(0).random((BATCH_SIZE, 9, 9, 2048), np.float32)
     inputs = [tf.constant(maps), tf.constant(real_faces(prepared, BATCH_SIZE)["landmarks"])]
     fast = prn_keras.build_prn()
-    heads = {"fast": fast, "literal": literal_twin(fast)}
+    heads = {"fast": fast, "literal": _literal_twin(fast)}
     found, expected = (np.asarray(head(inputs)) for head in heads.values())
     np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
 
@@ -27,6 +27,14 @@ def measure(args: Namespace) -> Iterator[str]:
         seconds = median_seconds({name: build(head, inputs) for name, head in heads.items()}, 7)
         ours, literal = seconds.values()
         yield f"{title}: {ours:.3f} s against {literal:.3f} s, {literal / ours:.1f}× as fast"
+
+
+def _literal_twin(prn: keras.Model) -> keras.Model:
+    g, literal = prn.get_layer("g"), LiteralPairwiseRelations()
+    local_features, _ = prn.get_layer("roi_projection").output
+    relation_sum = literal(local_features)
+    literal.set_weights(g.get_weights())
+    return keras.Model(prn.inputs, keras.Model(g.output, prn.output)(relation_sum))
 
 
 def _forward(head: keras.Model, inputs: list[tf.Tensor]) -> Callable[[], object]:

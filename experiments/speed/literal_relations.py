@@ -26,11 +26,3 @@ class LiteralPairwiseRelations(keras.layers.Layer):
         for dense, norm in zip(self.dense, self.norms, strict=True):
             relations = ops.relu(norm(dense(relations), training=training))
         return ops.sum(relations, axis=1)
-
-
-def literal_twin(prn: keras.Model) -> keras.Model:
-    g, literal = prn.get_layer("g"), LiteralPairwiseRelations()
-    local_features, _ = prn.get_layer("roi_projection").output
-    relation_sum = literal(local_features)
-    literal.set_weights(g.get_weights())
-    return keras.Model(prn.inputs, keras.Model(g.output, prn.output)(relation_sum))
