@@ -26,9 +26,9 @@ from data_tools.sources.folder import list_photos
 SAMPLE, NEAR = 100, 0.15  # of the face's side
 
 
-def set_upright(search: Search, photos: Sequence[Photo]) -> Iterator[str]:
-    """It counts if the five points are those of the photo as it was."""
-    images = [photo.pixels() for photo in photos]
+def set_upright(finder: Finder, photos: Sequence[Photo]) -> Iterator[str]:
+    """It counts if the five points that align it are those of the photo as it was."""
+    images, search = [photo.pixels() for photo in photos], finder.search()
     found = zip(images, search.detect(images), strict=True)
     originals = [(image, faces[0]) for image, faces in found if faces]
     for degrees in (90, 180, 270, 45):
@@ -36,8 +36,9 @@ def set_upright(search: Search, photos: Sequence[Photo]) -> Iterator[str]:
         for image, face in originals:
             side, centre = max(image.shape[:2]), np.array(image.shape[1::-1]) / 2
             turn = similarity(np.radians(degrees), 1, centre, np.full(2, side / 2))
-            for seen in search.detect([warp_photo(image, turn, side)])[0][:1]:
-                errors = np.linalg.norm(seen.points - move_points(face.points, turn), axis=1)
+            expected = move_points(finder.points_of(image, face)[0], turn)
+            for seen in search.detect([turned := warp_photo(image, turn, side)])[0][:1]:
+                errors = np.linalg.norm(finder.points_of(turned, seen)[0] - expected, axis=1)
                 right += errors.mean() < NEAR * face.side
         yield f"turned {degrees}°: {right} of {len(originals)}"
 
@@ -71,7 +72,7 @@ def main() -> None:
         if args.turn:
             photos = list(list_photos(args.turn))
             sample = photos[:: max(1, len(photos) // SAMPLE)][:SAMPLE]
-            for line in set_upright(finder.search(), sample):
+            for line in set_upright(finder, sample):
                 print(f"{detector}, {line}")
             print(f"{detector}, time added when upright: {cost_of_turning(finder, sample):.0%}")
 

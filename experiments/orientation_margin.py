@@ -5,7 +5,7 @@ Train it, reload its SavedModel, and score LFW and, by pose, a folder of other p
     python experiments/orientation_margin.py --data prepared/arcface --lfw lfw \\
         --by-pose OTHER_PEOPLE --out runs/orientation
 
-docs/results.md has what to expect.
+docs/orientation.md has the method.
 """
 
 from argparse import Namespace
