@@ -29,23 +29,23 @@ def for_inference(model: FaceModel, *, stock_lstms: bool = False) -> FaceModel:
     return replace(model, backbone=Backbone(fold_batch_norm(model.backbone.network)))
 
 
+def specs_of(inputs: Outputs) -> list[tf.TensorSpec]:
+    return [tf.TensorSpec((None, *x.shape[1:]), tf.float32, name) for name, x in inputs.items()]
+
+
 def traced(function: Callable[[Outputs], Outputs], inputs: Outputs) -> Any:
     """A `tf.function` with an argument for each of `inputs`, of its name and shape."""
-    specs = [tf.TensorSpec((None, *x.shape[1:]), tf.float32, name) for name, x in inputs.items()]
 
     def serve(*tensors: tf.Tensor) -> Outputs:
         return function(dict(zip(inputs, tensors, strict=True)))
 
-    return tf.function(serve, specs, autograph=False)
-
-
-def serving_function(model: FaceModel) -> Any:
-    return traced(lambda inputs: {"embedding": model(inputs)["embedding"]}, model.inputs())
+    return tf.function(serve, specs_of(inputs), autograph=False)
 
 
 def export_saved_model(model: FaceModel, folder: Path) -> None:
     model = for_inference(model)
-    signatures = {SIGNATURES["embedding"]: serving_function(model)}
+    embed = traced(lambda inputs: {"embedding": model(inputs)["embedding"]}, model.inputs())
+    signatures = {SIGNATURES["embedding"]: embed}
     if model.prn:
         signatures |= _relation_signatures(model, model.prn)
     module = tf.Module()

@@ -14,8 +14,12 @@ from prn_keras.inference.embedder import Embedder
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", "ABC")
-def test_onnx_matches_tensorflow_on_real_faces(runs, faces, tmp_path, model):
+@pytest.mark.parametrize("model, all_large", [("A", 0), ("B", 0), ("C", 0), ("C", 1)])
+def test_onnx_matches_tensorflow_on_real_faces(
+    runs, faces, tmp_path, monkeypatch, model, all_large
+):
+    if all_large:  # as at the paper's size, the weights go round the converter
+        monkeypatch.setattr("prn_keras.export.onnx.LARGE", 100)
     prn_keras.export_model(runs / model, tmp_path / "m.onnx", "onnx")
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     inputs = {"image": np.stack([face.image for face in faces[::9]]).astype("float32") / 255}
