@@ -10,10 +10,10 @@ from pathlib import Path
 import keras
 import numpy as np
 import onnxruntime
+import tensorflow as tf
 
 import prn_keras
 from prn_keras.export.saved_model import export_saved_model
-from prn_keras.inference.networks import SavedModel
 from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.loading import load_face_model
@@ -67,7 +67,14 @@ def _untrained() -> Backbone:
 def _saved(model: FaceModel) -> Embed:
     with tempfile.TemporaryDirectory() as folder:
         export_saved_model(model, Path(folder))
-        return SavedModel(Path(folder)).embed
+        loaded = tf.saved_model.load(folder)
+
+    def embed(faces: dict[str, np.ndarray]) -> np.ndarray:
+        serve = loaded.signatures["serving_default"]
+        return serve(**{name: faces[name] for name in names})["embedding"].numpy()
+
+    names = list(model.inputs())
+    return embed
 
 
 def _onnx(model: FaceModel) -> Embed:

@@ -1,6 +1,7 @@
 """What the measurements share."""
 
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -20,10 +21,13 @@ PRN = (sys.executable, "-m", "prn_keras")
 
 
 def median_seconds(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """The calls take turns, so that a slow spell hits all alike. A first round only warms up."""
+    """The calls take turns in random order, so that a slow spell, or threads that one of them
+    leaves spinning, hit all alike. A first round only warms up.
+    """
+    rng = random.Random(0)
     seconds: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(1 + rounds):
-        for name, call in calls.items():
+        for name, call in rng.sample(list(calls.items()), len(calls)):
             start = time.perf_counter()
             call()
             seconds[name].append(time.perf_counter() - start)

@@ -48,7 +48,7 @@ def _as_torch(layer: Any) -> Callable[..., torch.Tensor]:
             return _normalization(layer)
         case layers.ReLU():
             return nn.Hardtanh(0, layer.max_value, True) if layer.max_value else nn.ReLU(True)
-        case layers.Add():
+        case _ if type(layer).__name__ == "Add":  # the layer, or the operation behind `+`
             return torch.add
         case layers.ZeroPadding2D():
             return nn.ZeroPad2d((*layer.padding[1], *layer.padding[0]))
