@@ -13,15 +13,16 @@ from speed.stepping import backbone_step
 
 
 def measure(args: Namespace) -> Iterator[str]:
-    config, context = (
-        prn_keras.load_config("paper", None, {"batch_size": 4}),
-        tf.distribute.ReplicaContext,
-    )
+    # Two faces a replica, because oneDNN convolves a lone face very slowly.
+    config = prn_keras.load_config("paper", None, {"batch_size": 8})
+    context = tf.distribute.ReplicaContext
     counted = mock.patch.object(
         context, "all_reduce", autospec=True, side_effect=context.all_reduce
     )
     with backbone_step(args.data, config, 4, Start()) as (step, batches, _), counted as all_reduce:
-        start = time.perf_counter()
-        step(batches.training("backbone", 0))
-        seconds = time.perf_counter() - start
-    yield f"{all_reduce.call_count // 4} all-reduces, for 104 batch normalisations; {seconds:.0f} s"
+        ends = [time.perf_counter()]
+        for number in range(2):
+            step(batches.training("backbone", number))
+            ends.append(time.perf_counter())
+    yield f"{all_reduce.call_count // 4} all-reduces, for 104 batch normalisations"
+    yield f"the first step takes {ends[1] - ends[0]:.0f} s, and the next {ends[2] - ends[1]:.0f} s"
