@@ -77,7 +77,11 @@ class BatchStatistics:
         gamma = layer.gamma.value if layer.scale else tf.ones(inputs.shape[-1])
         beta = layer.beta.value if layer.center else tf.zeros(inputs.shape[-1])
         is_training, inputs = training and layer.trainable, tf.cast(inputs, layer.compute_dtype)
-        if is_training and len(inputs.shape) == 4 and not self.synchronized:
+        if is_training and self.synchronized:
+            outputs, mean, variance = _synchronized(
+                tf.cast(inputs, tf.float32), gamma, beta, layer.epsilon
+            )
+        elif is_training and len(inputs.shape) == 4:
             outputs, mean, unbiased = tf.compat.v1.nn.fused_batch_norm(
                 inputs, gamma, beta, epsilon=layer.epsilon
             )
@@ -87,27 +91,44 @@ class BatchStatistics:
         else:
             x = tf.cast(inputs, tf.float32)
             mean, variance = (
-                self._moments(x)
+                tf.nn.moments(x, list(range(len(x.shape) - 1)))
                 if is_training
                 else (layer.moving_mean.value, layer.moving_variance.value)
             )
-            outputs = tf.cast(
-                tf.nn.batch_normalization(x, mean, variance, beta, gamma, layer.epsilon),
-                inputs.dtype,
-            )
+            outputs = tf.nn.batch_normalization(x, mean, variance, beta, gamma, layer.epsilon)
         if is_training:
             vars(self._of_replica).setdefault("moments", {})[number] = tf.stop_gradient(
                 [mean, variance]
             )
-        return outputs
+        return tf.cast(outputs, inputs.dtype)
 
-    def _moments(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """One all-reduce, and one for its gradient. Every replica has as many faces."""
-        axes = list(range(len(x.shape) - 1))
-        if not self.synchronized:
-            return tf.nn.moments(x, axes)
-        local = tf.stack([tf.reduce_mean(x, axes), tf.reduce_mean(tf.square(x), axes)])
-        mean, squares = tf.unstack(
-            tf.distribute.get_replica_context().all_reduce("sum", local) / self._replicas
-        )
-        return mean, tf.maximum(squares - tf.square(mean), 0)
+
+def _synchronized(x: tf.Tensor, gamma: Any, beta: Any, epsilon: float) -> tuple[tf.Tensor, ...]:
+    """The outputs, mean and variance over all replicas, which have as many faces each.
+
+    It takes one all-reduce each way. The gradient is written out, because autodiff's has three
+    times the operations, and tracing them for every replica delays the first step.
+    """
+    context, axes = tf.distribute.get_replica_context(), tf.range(len(x.shape) - 1)
+    count = tf.cast(tf.size(x, tf.int64) // x.shape[-1] * context.num_replicas_in_sync, tf.float32)
+
+    def sums(first: tf.Tensor, second: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
+        """This replica's, and the means over all."""
+        own = [tf.reduce_sum(first, axes), tf.reduce_sum(second, axes)]
+        return own, tf.unstack(context.all_reduce("sum", tf.stack(own)) / count)
+
+    _, (mean, squares) = sums(fixed := tf.stop_gradient(x), tf.square(fixed))
+    variance = tf.nn.relu(squares - tf.square(mean))
+    inverse = tf.math.rsqrt(variance + epsilon)
+
+    @tf.custom_gradient
+    def normalize(x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        unit = (x - mean) * inverse
+
+        def gradients(dy: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            own, (along_unit, constant) = sums(dy * unit, dy)
+            return gamma * inverse * (dy - constant - unit * along_unit), *own
+
+        return unit * gamma + beta, gradients
+
+    return normalize(x, tf.convert_to_tensor(gamma), tf.convert_to_tensor(beta)), mean, variance

@@ -14,7 +14,7 @@ from prn_keras.inference.embedder import Embedder
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model, all_large", [("A", 0), ("B", 0), ("C", 0), ("C", 1)])
+@pytest.mark.parametrize(("model", "all_large"), [("A", 0), ("B", 0), ("C", 0), ("C", 1)])
 def test_onnx_matches_tensorflow_on_real_faces(
     runs, faces, tmp_path, monkeypatch, model, all_large
 ):
