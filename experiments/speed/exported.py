@@ -52,7 +52,7 @@ def measure(args: Namespace) -> Iterator[str]:
         rate = operations(backbone.network) * batch_size / seconds["A"]
         yield (
             f"batch {batch_size}, A: {rate / 1e9:.0f} GFLOP/s, {rate / best_rate:.0%} of the "
-            f"{best_rate / 1e9:.0f} of a large matrix product in TensorFlow"
+            f"{best_rate / 1e9:.0f} of a large matrix product"
         )
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import keras
-import tensorflow as tf
+import numpy as np
 
 from data_tools.prepared.store import PreparedSet
 from prn_keras.models.backbones.contract import Backbone
@@ -57,6 +57,6 @@ def operations(network: keras.Model, training: bool = False) -> int:
 
 
 def matrix_product(side: int = 4096) -> tuple[Callable, int]:
-    """A call that runs at the CPU's best rate, and its operations."""
-    matrix = tf.random.stateless_uniform((side, side), (0, 0))
+    """A call at the CPU's best rate, which TensorFlow's own kernels may not reach, and its cost."""
+    matrix = np.random.default_rng(0).random((side, side), np.float32)
     return lambda: matrix @ matrix, 2 * side**3

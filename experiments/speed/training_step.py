@@ -33,5 +33,5 @@ def measure(args: Namespace) -> Iterator[str]:
     rate = operations(backbone.network, training=True) * config.batch_size / seconds["ours"]
     yield (
         f"ours: {rate / 1e9:.0f} GFLOP/s, {rate / best_rate:.0%} of the {best_rate / 1e9:.0f} "
-        "of a large matrix product in TensorFlow"
+        "of a large matrix product"
     )
