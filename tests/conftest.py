@@ -33,6 +33,14 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "runs" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 REFERENCE_DATA = Path(os.environ.get("PRN_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
 TINY = {
     "batch_size": 16,

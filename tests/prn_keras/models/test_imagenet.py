@@ -1,4 +1,4 @@
-import huggingface_hub
+import huggingface_hub.constants
 import numpy as np
 import pytest
 
@@ -15,6 +15,7 @@ TIMM = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("resnet", "stages"), TIMM)
 def test_our_layers_give_timms_outputs(resnet, stages):
     name = f"timm/{resnet}.a1_in1k"
