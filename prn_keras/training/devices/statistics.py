@@ -106,8 +106,8 @@ class BatchStatistics:
 def _synchronized(x: tf.Tensor, gamma: Any, beta: Any, epsilon: float) -> tuple[tf.Tensor, ...]:
     """The outputs, mean and variance over all replicas, which have as many faces each.
 
-    It takes one all-reduce each way. The gradient is written out, because autodiff's has three
-    times the operations, and tracing them for every replica delays the first step.
+    It takes one all-reduce each way. The gradient is written out, because autodiff's has more
+    operations, and tracing them for every replica delays the first step.
     """
     context, axes = tf.distribute.get_replica_context(), tf.range(len(x.shape) - 1)
     count = tf.cast(tf.size(x, tf.int64) // x.shape[-1] * context.num_replicas_in_sync, tf.float32)
