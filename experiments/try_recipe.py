@@ -17,6 +17,7 @@ import arguments
 import failures
 import numpy as np
 from comparison import records, scoring, sets
+from comparison.faces import cluttered
 
 import prn_keras
 from data_tools import PreparedSet
@@ -88,6 +89,9 @@ def score_held_out(embed: Callable, prepared: PreparedSet) -> dict[str, Figure]:
     figures |= scoring.score_all_pairs(
         "with mirror", embed(faces, mirror=True)["embedding"], labels
     )
+    clutter = np.random.default_rng(0)
+    surrounded = embed([cluttered(face, clutter) for face in faces])["embedding"]
+    figures |= scoring.score_all_pairs("in clutter", surrounded, labels)
     if "relational" in branches:
         figures |= scoring.score_all_pairs("PRN alone", branches["relational"], labels)
     return figures

@@ -15,6 +15,7 @@ from data_tools import Face, Preparation, PreparedSet
 from data_tools.faces.decoding import encode_crop
 from data_tools.faces.finder import Finder
 from data_tools.faces.geometry import move_points
+from data_tools.prepared.augmentation import random_background
 from data_tools.prepared.store import DATABASE
 from data_tools.protocols.benchmarks import faces_of
 from data_tools.protocols.kinds import Protocol
@@ -96,6 +97,11 @@ def shrunk(face: Face, scale: float) -> Face:
     image = face.image
     small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return replace(face, jpeg=encode_crop(cv2.resize(small, image.shape[1::-1])))
+
+
+def cluttered(face: Face, rng: np.random.Generator) -> Face:
+    """A tight crop's stand-in for a whole photo, in which something surrounds the face."""
+    return replace(face, jpeg=encode_crop(random_background(face.image, rng)))
 
 
 def _in_crops_of(faces: Sequence[Face], others: Sequence[Face]) -> list[np.ndarray]:
