@@ -12,7 +12,8 @@ class Row:
     """B and C go on a frozen backbone: the `pretrained` face model's, or else that of row `on`.
 
     A `tuned` row trains the pretrained model further. With `pooled`, the PRN is only dense layers
-    on A's own feature. `landmarks` replaces those that the crops came with.
+    on A's own feature. `landmarks` replaces those that the crops came with. With `mirror`, a test
+    face's embedding is averaged with its mirror image's.
     """
 
     title: str
@@ -22,6 +23,7 @@ class Row:
     on: str = ""
     pooled: bool = False
     landmarks: str = ""
+    mirror: bool = False
     on_shrunk_faces: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -30,11 +32,9 @@ class Row:
         return range(SEEDS if self.tuned or self.model != "A" else 1)
 
 
-def _tuned(title: str, loss: str, **settings: float) -> Row:
+def _with_loss(title: str, loss: str, **settings: float) -> Row:
     more = {"backbone.loss": loss, **settings}
-    return Row(
-        title, pretrained=True, tuned=True, on_shrunk_faces=loss == "orientation", settings=more
-    )
+    return Row(title, on_shrunk_faces=loss == "orientation", settings=more)
 
 
 HEADS = {
@@ -45,19 +45,25 @@ HEADS = {
     "dense": Row("Dense layers", "B", pooled=True),
     "mean": Row("B, mean shape", "B", landmarks="mean"),
 }
+ON_CPU = HEADS | {"mesh": Row("B, mesh", "B", landmarks="mesh")}
+TUNED_ROWS = {
+    "cosface": _with_loss("CosFace", "cosface"),
+    "tuned-C": Row("C", "C", on="cosface"),
+    "half": Row("Half back, mirror", mirror=True, settings={"backbone.pull_back": 0.5}),
+    "half-C": Row("C, half back, mirror", "C", on="half", mirror=True),
+    "softmax": _with_loss("Softmax", "softmax"),
+    "arcface": _with_loss("ArcFace", "arcface"),
+    "adaface": _with_loss("AdaFace", "adaface"),
+    "orientation": _with_loss("Orientation", "orientation"),
+    "blurred": _with_loss("Orientation, low resolution", "orientation", low_resolution=1.0),
+}
 ROWS = (
     {f"face-{name}": replace(row, pretrained=True) for name, row in HEADS.items()}
-    | {name: replace(row, on="" if name == "A" else "A") for name, row in HEADS.items()}
     | {
-        "mesh": Row("B, mesh", "B", on="A", landmarks="mesh"),
-        "cosface": _tuned("CosFace", "cosface"),
-        "tuned-C": Row("C", "C", pretrained=True, tuned=True, on="cosface"),
-        "softmax": _tuned("Softmax", "softmax"),
-        "arcface": _tuned("ArcFace", "arcface"),
-        "adaface": _tuned("AdaFace", "adaface"),
-        "orientation": _tuned("Orientation", "orientation"),
-        "blurred": _tuned("Orientation, low resolution", "orientation", low_resolution=1.0),
+        name: replace(row, on="" if name == "A" else "A", mirror=True)
+        for name, row in ON_CPU.items()
     }
+    | {name: replace(row, pretrained=True, tuned=True) for name, row in TUNED_ROWS.items()}
 )
 ALSO_CALLED = {"sharp": "orientation"}
 
@@ -75,7 +81,7 @@ USUAL = {
     "cross_pose/eer": "Cross-pose EER",
     "cross_pose/tar": "TAR at FAR 0.01",
 }
-TUNED: dict[str, str | None] = {"cosface": "face-A", "tuned-C": "cosface"}
+TUNED = {"cosface": "face-A", "tuned-C": "cosface", "half": "cosface", "half-C": "half"}
 MARGINS: dict[str, str | None] = {"cosface": None}
 MARGINS |= dict.fromkeys(["softmax", "arcface", "adaface", "orientation"], "cosface")
 

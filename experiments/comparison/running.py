@@ -53,7 +53,7 @@ class Study:
 
     def _record(self, name: str, seed: int, scored_on: str) -> records.Record:
         row, trained = ROWS[name], self._train(name, seed)
-        embed = partial(self.workshop.embed, trained, mirror=not row.pretrained)
+        embed = partial(self.workshop.embed, trained, mirror=row.mirror)
         figures = measure(embed, row, self.faces, self.lfw, self.cross_pose)
         # Another machine has to train A again, and gets other weights.
         run = trained.run | {"backbone_digest": trained.frozen[0]}
