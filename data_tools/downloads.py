@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ class KnownFile(NamedTuple):
     sha256: str
     flag: str
 
-    def fetch(self, given: Path | None = None) -> Path:
+    def fetch(self, given: str | PathLike[str] | None = None) -> Path:
         """The cached file. One that is `given` is cached too, so that later commands find it."""
         if given is not None and pooch.file_hash(str(given)) != self.sha256:
             raise InputError(f"{given}: not {self.title} (its SHA-256 should be {self.sha256})")

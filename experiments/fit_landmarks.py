@@ -17,6 +17,7 @@ from data_tools.faces.finder import Finder
 from data_tools.faces.geometry import move_points
 from data_tools.faces.landmarkers.fitted import regressors, to_face_frame
 from data_tools.faces.landmarks import mirror_points
+from data_tools.faces.options import FindingOptions
 from data_tools.faces.workers import find_faces
 from data_tools.sources.folder import list_photos
 
@@ -51,7 +52,7 @@ def main() -> None:
     args = parser.parse_args()
 
     photos = list_photos(args.photos)
-    with_mesh = Finder.of(Preparation(landmarks="mesh"), args.mesh_model)
+    with_mesh = Finder.of(Preparation(landmarks="mesh"), FindingOptions(mesh_model=args.mesh_model))
     found = find_faces(photos, with_mesh)
     points = [(face.five_points, face.landmarks) for _, face in found if isinstance(face, Face)]
     if not points:

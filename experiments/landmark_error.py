@@ -18,6 +18,7 @@ from data_tools.faces.decoding import read_photo
 from data_tools.faces.finder import Finder
 from data_tools.faces.geometry import move_points
 from data_tools.faces.landmarkers import LANDMARKERS
+from data_tools.faces.options import FindingOptions
 from data_tools.faces.preparation import Preparation
 from data_tools.sources.folder import list_photos
 
@@ -41,7 +42,8 @@ def main() -> None:
     args = parser.parse_args()
     photos = list(list_photos(args.folder))
     finder = Finder.of(
-        Preparation(landmarks="mesh", detector=args.detector), args.mesh_model, args.detector_model
+        Preparation(landmarks="mesh", detector=args.detector),
+        FindingOptions(mesh_model=args.mesh_model, detector_model=args.detector_model),
     )
 
     scores: dict[str, list] = {name: [] for name in LANDMARKERS}

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from os import PathLike
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +18,7 @@ from data_tools.faces.face import Face, aligned_face, central_face, unwarped_fac
 from data_tools.faces.geometry import Detection, move_points, similarity
 from data_tools.faces.landmarkers import LANDMARKERS
 from data_tools.faces.landmarkers.fitted import fitted_landmarks
+from data_tools.faces.options import FindingOptions
 from data_tools.faces.photo import Photo
 from data_tools.faces.pose import estimate_pose
 from data_tools.faces.preparation import Preparation
@@ -50,44 +50,26 @@ class Finder:
     thorough: bool = False
 
     @classmethod
-    def of(
-        cls,
-        preparation: Preparation,
-        mesh_model: str | PathLike[str] | None = None,
-        detector_model: str | PathLike[str] | None = None,
-    ) -> Self:
+    def of(cls, preparation: Preparation, options: FindingOptions | None = None) -> Self:
         """Fetches the models that it needs, or takes them from the files given."""
-        kind, given = (
-            DETECTORS[preparation.detector],
-            Path(detector_model) if detector_model else None,
-        )
-        if given and not kind.model:
-            raise InputError(f"{given}: --detector-model goes with --detector yunet")
-        landmarker = LANDMARKERS["mesh" if kind.is_coarse else preparation.landmarks]
-        detector_file = kind.model.fetch(given) if kind.model else None
-        return cls(
-            preparation,
-            landmarker.model_file(Path(mesh_model) if mesh_model else None),
-            detector_file,
-        )
+        options = options or FindingOptions()
+        detector = DETECTORS[preparation.detector]
+        if options.detector_model and not detector.model:
+            raise InputError(
+                f"{options.detector_model}: --detector-model goes with --detector yunet"
+            )
+        landmarker = LANDMARKERS["mesh" if detector.is_coarse else preparation.landmarks]
+        detector_file = detector.model.fetch(options.detector_model) if detector.model else None
+        return cls(preparation, landmarker.model_file(options.mesh_model), detector_file)
 
     @classmethod
-    def for_model(
-        cls,
-        trained_on: Preparation,
-        mesh_model: str | PathLike[str] | None = None,
-        detector: str | None = None,
-        detector_model: str | PathLike[str] | None = None,
-    ) -> Self:
-        """As the model's own faces were made, unless another `detector` is asked for."""
-        finder = cls.of(
-            replace(trained_on, detector=detector or trained_on.detector),
-            mesh_model,
-            detector_model,
-        )
-        if finder.preparation != trained_on:
+    def for_model(cls, own: Preparation, options: FindingOptions | None = None) -> Self:
+        """As the model's `own` faces were made, unless another detector is asked for."""
+        detector = options.detector if options and options.detector else own.detector
+        finder = cls.of(replace(own, detector=detector), options)
+        if detector != own.detector:
             note(
-                f"The model's own faces were found by {trained_on.detector}; "
+                f"The model's own faces were found by {own.detector}; "
                 f"with {detector} its figures and threshold may differ"
             )
         return finder

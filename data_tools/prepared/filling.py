@@ -7,10 +7,12 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+from typing import Unpack
 
 from data_tools.errors import InputError, first_of
 from data_tools.faces.face import Face
 from data_tools.faces.finder import NO_FACE, Finder, Skip
+from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.faces.photo import Photo
 from data_tools.faces.preparation import Preparation
 from data_tools.faces.workers import find_faces
@@ -55,12 +57,10 @@ def prepare(
     *,
     align: str | None = None,
     landmarks: str | None = None,
-    mesh_model: str | PathLike[str] | None = None,
-    detector: str | None = None,
-    detector_model: str | PathLike[str] | None = None,
     exclude: str | PathLike[str] | None = None,
     sync: bool = False,
     workers: int | None = None,
+    **finding: Unpack[FindingKeywords],
 ) -> Summary:
     """Detect, landmark and align the photos of `source` into `out`, passing over those it has.
 
@@ -75,11 +75,11 @@ def prepare(
             it, no stored face is replaced or removed.
     """
     photos, out = Collection(Path(source)), Path(out)
-    stored = stored_preparation(out)
+    options, stored = FindingOptions(**finding), stored_preparation(out)
     preparation = Preparation.chosen(
         align or stored.get("align", photos.default_align),
         landmarks or stored.get("landmarks"),
-        detector or stored.get("detector", "mtcnn"),
+        options.detector or stored.get("detector", "mtcnn"),
     )
     people = photos.people()
     excluded, unmatched = read_excluded(Path(exclude), people) if exclude else (set(), [])
@@ -88,9 +88,9 @@ def prepare(
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}; it must be at least 1")
     check_output_folder(out, DATABASE, "prepared set")
-    finder = Finder.of(preparation, mesh_model, detector_model)
-    if mesh_model and not finder.landmarker_file:
-        raise InputError(f"{mesh_model}: --mesh-model goes with --landmarks mesh")
+    finder = Finder.of(preparation, options)
+    if options.mesh_model and not finder.landmarker_file:
+        raise InputError(f"{options.mesh_model}: --mesh-model goes with --landmarks mesh")
 
     with (
         sole_writer(out),

@@ -15,6 +15,7 @@ from data_tools import Face, Preparation, PreparedSet
 from data_tools.faces.decoding import encode_crop
 from data_tools.faces.finder import Finder
 from data_tools.faces.geometry import move_points
+from data_tools.faces.options import FindingOptions
 from data_tools.prepared.augmentation import random_background
 from data_tools.prepared.store import DATABASE
 from data_tools.protocols.benchmarks import faces_of
@@ -83,7 +84,11 @@ class Faces:
         scored_on = records.digest(photo.name for photo in protocol.photos)
         folder = self.work / f"{name}-{scored_on}-{how.align}-{how.landmarks}"
         if not (folder / DATABASE).exists():
-            sets.of_faces(faces_of(protocol, Finder.of(how, self.mesh_model)), how, folder)
+            sets.of_faces(
+                faces_of(protocol, Finder.of(how, FindingOptions(mesh_model=self.mesh_model))),
+                how,
+                folder,
+            )
         return read_set(folder)[1]
 
 

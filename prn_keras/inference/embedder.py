@@ -11,6 +11,7 @@ import numpy as np
 from data_tools.faces.decoding import UnreadablePhoto
 from data_tools.faces.face import Face, face_inputs
 from data_tools.faces.finder import NO_FACE, Finder, Skip
+from data_tools.faces.options import FindingOptions
 from data_tools.faces.photo import Photo
 from data_tools.prepared.reading import faces_for
 from data_tools.progress import progress
@@ -47,9 +48,13 @@ class Embedder:
 
     @classmethod
     def load(
-        cls, model: Path, feature: str = "embedding", mirror: bool = False, **finding: Any
+        cls,
+        model: Path,
+        feature: str = "embedding",
+        mirror: bool = False,
+        options: FindingOptions | None = None,
     ) -> Self:
-        return cls.of(open_model(model, feature), feature, mirror, **finding)
+        return cls.of(open_model(model, feature), feature, mirror, options)
 
     @classmethod
     def of(
@@ -57,11 +62,10 @@ class Embedder:
         model: SavedModel | OnnxModel,
         feature: str = "embedding",
         mirror: bool = False,
-        **finding: Any,
+        options: FindingOptions | None = None,
     ) -> Self:
-        """`finding` is for `Finder.for_model`."""
         about = model.description
-        finder = Finder.for_model(about["preparation"], **finding)
+        finder = Finder.for_model(about["preparation"], options)
         maker = Maker(about.get("fingerprint"), feature, about.get("trained_on"))
         return cls(model.embed, model.size, finder, maker, mirror)
 

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, Unpack
 
 import numpy as np
 
 from data_tools.errors import InputError, first_of
+from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.faces.photo import Photo
 from data_tools.prepared.reading import stored_photos
 from data_tools.prepared.store import is_prepared
@@ -76,10 +77,7 @@ class Recognizer:
     def load(
         cls,
         model: str | PathLike[str],
-        *,
-        mesh_model: str | PathLike[str] | None = None,
-        detector: str | None = None,
-        detector_model: str | PathLike[str] | None = None,
+        **finding: Unpack[FindingKeywords],
     ) -> Self:
         """From a run folder, an exported SavedModel or an exported .onnx file.
 
@@ -87,10 +85,8 @@ class Recognizer:
             detector: "mtcnn" or "yunet"; by default the one that the model's faces were found by.
             mesh_model, detector_model: Files to use in place of their downloads.
         """
-        finding: dict[str, Any] = {"detector": detector, "detector_model": detector_model}
-        return cls(
-            opened := open_model(Path(model)), Embedder.of(opened, mesh_model=mesh_model, **finding)
-        )
+        opened = open_model(Path(model))
+        return cls(opened, Embedder.of(opened, options=FindingOptions(**finding)))
 
     def embed(self, photos: Photos, *, aligned: bool = False) -> np.ndarray:
         """(D,) for a photo, or (N, D) for a list or a folder. A photo with no face is an error."""

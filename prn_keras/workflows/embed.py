@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 from data_tools.errors import InputError, first_of
+from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.faces.photo import Photo
 from data_tools.prepared.reading import stored_photos
 from data_tools.prepared.store import is_prepared
@@ -27,9 +28,7 @@ def embed(
     feature: str = "embedding",
     central_crop: float | None = None,
     all_faces: bool = False,
-    mesh_model: str | PathLike[str] | None = None,
-    detector: str | None = None,
-    detector_model: str | PathLike[str] | None = None,
+    **finding: Unpack[FindingKeywords],
 ) -> Embedded:
     """Embed photos, folders of photos or a prepared set, with a run or an export.
 
@@ -39,7 +38,7 @@ def embed(
         central_crop: Where no face is found, embed a central crop of this share of the photo's
             shorter side. By default such a photo is skipped.
         all_faces: Embed every face, as `photo#1`, `photo#2` and so on. The file gains `boxes`.
-        mesh_model, detector, detector_model: As for `Recognizer.load`.
+        finding: As for `Recognizer.load`.
     """
     if out is not None:
         check_output_file(Path(out), "the output", ".npz")
@@ -52,13 +51,7 @@ def embed(
     listed = _listed([photos] if is_one else list(cast(Iterable, photos)), all_faces)
     if repeated := [name for name, count in Counter(p.name for p in listed).items() if count > 1]:
         raise InputError(f"two photos would be named {first_of(repeated)}; give each once")
-    embedder = Embedder.load(
-        Path(model),
-        feature,
-        mesh_model=mesh_model,
-        detector=detector,
-        detector_model=detector_model,
-    )
+    embedder = Embedder.load(Path(model), feature, options=FindingOptions(**finding))
     if all_faces:
         result = embedder.every_face(listed)
     else:

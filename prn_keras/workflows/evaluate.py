@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pooch
 
 from data_tools.errors import InputError
 from data_tools.faces.face import Face
 from data_tools.faces.finder import Finder
+from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.prepared.reading import StoredFace
 from data_tools.progress import note
 from data_tools.protocols.benchmarks import check_benchmark, on_disk, people_named, read_protocol
@@ -48,10 +49,8 @@ def evaluate(
     mirror: bool = False,
     photos: str | PathLike[str] | None = None,
     groups: str | PathLike[str] | None = None,
-    mesh_model: str | PathLike[str] | None = None,
-    detector: str | None = None,
-    detector_model: str | PathLike[str] | None = None,
     out: str | PathLike[str] | None = None,
+    **finding: Unpack[FindingKeywords],
 ) -> dict[str, Any]:
     """Score a `model` (a run or an export) or an `embeddings` file on a benchmark.
 
@@ -62,14 +61,15 @@ def evaluate(
         mirror: Average each face's embedding with its mirror image's.
         photos: The folder that the paths of "pairs" are relative to; by default the file's.
         groups: A CSV with a `path` or `person` column. Each other column's groups are scored too.
-        mesh_model, detector, detector_model: As for `Recognizer.load`.
+        finding: As for `Recognizer.load`.
         out: A folder for the figures, every score, the plots and a page of the worst errors.
 
     Returns what `prn evaluate --json` prints.
     """
     check_benchmark(benchmark)
+    options = FindingOptions(**finding)
     if (model is None) == (embeddings is None) or (
-        embeddings and (feature != "embedding" or mirror or detector)
+        embeddings and (feature != "embedding" or mirror or options.detector)
     ):
         raise InputError(
             "give a model or an embeddings file; feature, mirror and detector go with a model"
@@ -100,8 +100,7 @@ def evaluate(
     else:
         opened = open_model(Path(str(model)), feature)
         protocol.photos[:] = on_disk(protocol.photos)
-        finding: dict[str, Any] = {"detector": detector, "detector_model": detector_model}
-        embedder = Embedder.of(opened, feature, mirror, mesh_model=mesh_model, **finding)
+        embedder = Embedder.of(opened, feature, mirror, options)
         maker, finder = embedder.maker, replace(embedder.finder, central_crop=protocol.central_crop)
         weights = maker.fingerprint or pooch.file_hash(str(opened.path))
         scored, rows = score_model(

@@ -3,9 +3,11 @@
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Unpack
 
 from data_tools.errors import InputError
 from data_tools.faces.finder import NO_FACE, Finder
+from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.sources.given import PhotoLike, one_photo
 from prn_keras.inference.distances import distance_matrix
 from prn_keras.inference.explanation import Explanation, Relations
@@ -21,9 +23,7 @@ def explain(
     other: PhotoLike | None = None,
     *,
     out: str | PathLike[str] | None = None,
-    mesh_model: str | PathLike[str] | None = None,
-    detector: str | None = None,
-    detector_model: str | PathLike[str] | None = None,
+    **finding: Unpack[FindingKeywords],
 ) -> Explanation:
     """The pairs that matter most to a photo's embedding or, with `other`, to the photos' distance.
 
@@ -40,7 +40,7 @@ def explain(
         raise InputError(f"{model}: is a model A, which has no relations to explain; use B or C")
 
     finder = replace(
-        Finder.for_model(saved.description["preparation"], mesh_model, detector, detector_model),
+        Finder.for_model(saved.description["preparation"], FindingOptions(**finding)),
         thorough=True,
     )
     faces, notes = [], []

@@ -24,8 +24,7 @@ def find(request):
     files = request.getfixturevalue("yunet") if request.param == "yunet" else {}
     finder = Finder.of(
         Preparation.chosen("arcface", None, request.param),
-        files.get("mesh_model"),
-        files.get("detector_model"),
+        FindingOptions(**files),
     )
     return lambda photo: finder.main_faces([one_photo(photo)])[0]
 

@@ -14,6 +14,7 @@ from data_tools.faces.geometry import move_points, similarity
 from data_tools.faces.landmarkers import mesh
 from data_tools.faces.landmarkers.fitted import fitted_landmarks
 from data_tools.faces.landmarks import MIRRORED_68, mirror_points
+from data_tools.faces.options import FindingOptions
 from data_tools.sources.given import one_photo
 
 five_points = st.integers(0, 1000).map(
@@ -120,7 +121,10 @@ def test_the_mesh_agrees_with_mtcnn_on_real_faces(reference, empty_cache, photos
 
 
 def test_arcface_crops_follow_the_meshs_points_unless_stored_otherwise(reference, photos):
-    now = Finder.of(data_tools.Preparation("arcface", "mesh"), reference("face_landmark.tflite"))
+    now = Finder.of(
+        data_tools.Preparation("arcface", "mesh"),
+        FindingOptions(mesh_model=reference("face_landmark.tflite")),
+    )
     then = replace(
         now,
         preparation=data_tools.Preparation.from_stored({"align": "arcface", "landmarks": "mesh"}),

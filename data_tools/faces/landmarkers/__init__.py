@@ -1,6 +1,7 @@
 """Landmarkers give a detected face its 68 points. `--landmarks` names one of this table."""
 
 from collections.abc import Callable
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ class Landmarker(NamedTuple):
     """
 
     locate: Callable[[np.ndarray, Detection, Any], tuple[np.ndarray, np.ndarray]]
-    model_file: Callable[[Path | None], Path | None] = lambda given: None
+    model_file: Callable[[str | PathLike[str] | None], Path | None] = lambda given: None
 
 
 LANDMARKERS = {
