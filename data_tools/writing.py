@@ -1,15 +1,64 @@
-"""Writing results without harming what is already there."""
+"""Saving results without harming what is already there. Every file goes through `written_aside`."""
 
 import os
-import re
 import shutil
-from collections.abc import Iterator
+import stat
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from os import PathLike
 from pathlib import Path
 
 import filelock
 
 from data_tools.errors import InputError
+from data_tools.signatures import is_our_output
+
+SCRATCH_PREFIX = ".prn-partial-"
+
+
+class Output(PathLike):
+    """A file that a user named. It is checked at once, so that no work is wasted.
+
+    An earlier output of ours may be replaced, any other file only with `overwrite`, and one of the
+    `inputs` never. `kind` names it in messages, and `endings` are those that its name may have.
+    """
+
+    def __init__(
+        self,
+        file: str | PathLike[str],
+        kind: str,
+        endings: tuple[str, ...],
+        overwrite: bool = False,
+        inputs: Iterable[str | PathLike[str]] = (),
+    ) -> None:
+        self.file, self._overwrite = Path(file), overwrite
+        self.ending = self.file.suffix.lower()
+        if self.ending not in endings or (self.file.exists() and not self.file.is_file()):
+            raise InputError(
+                f"{file}: {kind} must be a file whose name ends in {' or '.join(endings)}"
+            )
+        check_not_an_input(self.file, inputs)
+        self.check_replaceable()
+
+    def __fspath__(self) -> str:
+        return str(self.file)
+
+    def check_replaceable(self) -> None:
+        if self.file.exists() and not self._overwrite and not is_our_output(self.file):
+            raise not_ours(self.file)
+
+
+def not_ours(file: Path) -> InputError:
+    return InputError(
+        f"{file}: exists, and is not prn-keras's own output; choose another name, or --overwrite"
+    )
+
+
+def check_not_an_input(file: Path, inputs: Iterable[str | PathLike[str]]) -> None:
+    if file.exists() and any(os.path.exists(each) and file.samefile(each) for each in inputs):
+        raise InputError(f"{file}: is an input of this command, which is never replaced")
 
 
 def check_output_folder(folder: Path, marker: str, kind: str) -> None:
@@ -45,19 +94,79 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def written_aside(file: Path) -> Iterator[Path]:
-    """A path to write a file or a folder to, which becomes `file` only once it is whole."""
-    file = file.absolute()
-    file.parent.mkdir(parents=True, exist_ok=True)
-    aside = file.with_name(f".{os.getpid()}.{file.name}")
+def written_aside(destination: Path | Output) -> Iterator[Path]:
+    """A path to write a file or a folder to, which replaces `destination` only once it is whole.
+
+    A link is followed, and the old file's mode and owner are kept. Threads and processes may write
+    one destination together: the last to finish wins.
+    """
+    named = Path(destination).absolute()
+    target = Path(os.path.realpath(named))
+    before = target.stat() if target.exists() else None
+    with naming(named), scratch_folder(target.parent) as scratch:
+        aside = scratch / named.name
+        yield aside
+        _flush(aside)
+        if before:
+            _copy_permissions(before, aside)
+        if isinstance(destination, Output):
+            destination.check_replaceable()  # again, as a file may have come meanwhile
+        aside.replace(target)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A private folder in `parent`, for the length of a write.
+
+    Its writer holds a lock in it. One whose lock is free was left by a killed writer, and the next
+    write in `parent` removes it.
+    """
+    parent.mkdir(parents=True, exist_ok=True)
+    for left in parent.glob(f"{SCRATCH_PREFIX}*"):
+        _remove_if_abandoned(left)
+    folder, lock = _locked_folder(parent)
     try:
-        with naming(file):
-            yield aside
-            aside.replace(file)
+        yield folder / "new"
     finally:
-        shutil.rmtree(aside, ignore_errors=True)
-        with suppress(OSError):
-            aside.unlink()
+        lock.release()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _locked_folder(parent: Path) -> tuple[Path, filelock.BaseFileLock]:
+    folder = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=parent))
+    lock = filelock.FileLock(folder / "lock")
+    try:
+        lock.acquire()
+        (folder / "new").mkdir()
+    except BaseException:
+        lock.release()
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    return folder, lock
+
+
+def _remove_if_abandoned(folder: Path) -> None:
+    with suppress(OSError):  # the lock is held, or the folder is another user's, or just gone
+        is_beginning = not (folder / "new").exists() and time.time() - folder.stat().st_mtime < 60
+        if not is_beginning:  # or its writer may be about to take the lock
+            with filelock.FileLock(folder / "lock", blocking=False):
+                shutil.rmtree(folder)
+
+
+def _flush(path: Path) -> None:
+    """Or a power cut could leave an empty file in the old one's place."""
+    for file in [path] if path.is_file() else filter(Path.is_file, path.rglob("*")):
+        # Windows flushes only a file that is open for writing.
+        with file.open("rb+" if os.name == "nt" else "rb") as stream:
+            os.fsync(stream.fileno())
+
+
+def _copy_permissions(before: os.stat_result, path: Path) -> None:
+    if hasattr(os, "chown"):
+        with suppress(PermissionError):
+            os.chown(path, -1, before.st_gid)
+            os.chown(path, before.st_uid, -1)
+    path.chmod(stat.S_IMODE(before.st_mode))
 
 
 @contextmanager
@@ -68,13 +177,11 @@ def naming(file: Path) -> Iterator[None]:
     except shutil.Error as error:
         raise OSError(None, error.args[0][0][2].partition(": ")[0], str(file)) from error
     except OSError as error:
-        if error.strerror and (not error.filename or f".{os.getpid()}." in str(error.filename)):
+        if error.strerror and (not error.filename or SCRATCH_PREFIX in str(error.filename)):
             raise type(error)(error.errno, error.strerror, str(file)) from error
         raise
 
 
 def remove_left_aside(folder: Path, names: str) -> None:
-    """What a killed writer left of the files whose names match the regular expression."""
-    for file in folder.glob(".*"):
-        if re.fullmatch(rf"\.\d+\.({names})", file.name):
-            file.unlink()
+    for left in folder.glob(f"{SCRATCH_PREFIX}*"):
+        _remove_if_abandoned(left)

@@ -18,6 +18,7 @@ SHARED: dict[str, dict[str, Any]] = {
         "help": "default: the model's, or mtcnn",
     },
     "--detector-model": {"metavar": "FILE", "help": "YuNet's, in place of its download"},
+    "--overwrite": {"action": "store_true", "help": "replace a file that prn did not write"},
     "--threshold": {"type": float, "help": "default: the model's"},
     "--feature": {"choices": ("embedding", "relational"), "help": "relational: the PRN's output"},
 }
@@ -93,7 +94,10 @@ def build_parser() -> argparse.ArgumentParser:
     add("--workers", "N", "default: one for each core", type=int)
 
     add = command(
-        "collections:inspect", "Summarise a prepared set, and find its mistakes.", "--json"
+        "collections:inspect",
+        "Summarise a prepared set, and find its mistakes.",
+        "--json",
+        "--overwrite",
     )
     add("prepared", "PREPARED", "from prn prepare")
     add("--model", "MODEL", "also find misplaced photos, duplicates and split people")
@@ -102,11 +106,13 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(
         "training:import_", "Turn a pretrained face network into a run of model A.", "--detector"
     )
-    add("source", "SOURCE", "an .onnx or .keras file, hf://owner/repo/file, or sface")
+    add("source", "SOURCE", "an .onnx, .keras or .h5 file, hf://owner/repo/file, or sface")
     add("out", "OUT", "the run folder to create")
     add("--input", "insightface|imagenet|pixels|unit", "how it expects its pixels", type=str.lower)
     add("--bgr", None, "it expects blue first", action="store_true")
     add("--map", "TENSOR", "the feature map for the PRN; default: the last")
+    add("--output", "NAME", "the output that is the embedding, where several could be")
+    add("--size", "N", "the side of its input, where the file leaves that free", type=int)
     add("--landmarks", "fitted|mesh", "for the faces that it is given; default: as for prepare")
 
     add = command("training:train", "Train model A, B or C on a prepared set, or resume.")
@@ -125,7 +131,12 @@ def build_parser() -> argparse.ArgumentParser:
     add("--set", "KEY=VALUE", "as in prn.units=256", action="append", default=[], dest="settings")
 
     add = command(
-        "scoring:evaluate", "Score a model or embeddings.", *finding, "--feature", "--json"
+        "scoring:evaluate",
+        "Score a model or embeddings.",
+        *finding,
+        "--feature",
+        "--json",
+        "--overwrite",
     )
     benchmarks = "folder, pairs, lfw, cfp, cplfw, calfw, bin, ytf, ijba, ijbb or ijbc"
     add("benchmark", "BENCHMARK", benchmarks, type=str.lower)
@@ -138,7 +149,11 @@ def build_parser() -> argparse.ArgumentParser:
     add("--mirror", None, "average each face with its mirror image", action="store_true")
 
     add = command(
-        "recognition:embed", "Write the embeddings of photos to a file.", *finding, "--feature"
+        "recognition:embed",
+        "Write the embeddings of photos to a file.",
+        *finding,
+        "--feature",
+        "--overwrite",
     )
     add("model", *MODEL)
     add("photos", *PHOTOS, nargs="+")
@@ -166,26 +181,40 @@ def build_parser() -> argparse.ArgumentParser:
     add("people", "PEOPLE", PEOPLE)
     add("--far", "RATE", "the false-accept rate; default: %(default)s", type=float, default=0.01)
 
-    add = command("recognition:explain", "Draw the pairs of face parts that matter most.", *finding)
+    add = command(
+        "recognition:explain",
+        "Draw the pairs of face parts that matter most.",
+        *finding,
+        "--overwrite",
+    )
     add("model", *MODEL)
     add("photo", "PHOTO", "the face to explain")
     add("other", "PHOTO", "explain the two photos' distance", nargs="?")
     add("--out", *PICTURE, required=True)
 
     add = command(
-        "scoring:compare", "Compare evaluations of the same pairs, with intervals.", "--json"
+        "scoring:compare",
+        "Compare evaluations of the same pairs, with intervals.",
+        "--json",
+        "--overwrite",
     )
     add("evaluations", "EVALUATION", "from evaluate --out; the first is the baseline", nargs="+")
     add("--out", "FILE", "a page (.html), curves (.pdf, .svg, .png) or a table (.csv, .tex)")
 
-    add = command("scoring:report", "Compare runs on one HTML page.")
+    add = command("scoring:report", "Compare runs on one HTML page.", "--overwrite")
     add("runs", "RUN", "finished or not", nargs="+")
     add("--out", "FILE.html", "the page", required=True)
 
     add = command("training:export", "Write a run's model as a SavedModel or as ONNX.")
     add("run", "RUN", "a finished run")
     add("out", "OUT", "the new folder, or the new .onnx file")
-    add("--format", None, "default: savedmodel", type=str.lower, choices=("savedmodel", "onnx"))
+    add(
+        "--format",
+        None,
+        "default: onnx for an .onnx name, and else savedmodel",
+        type=str.lower,
+        choices=("savedmodel", "onnx"),
+    )
 
     add = command(
         "collections:pose",
@@ -195,7 +224,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("photos", *PHOTOS, nargs="+")
 
-    add = command("scoring:plot", "Plot the margin's gradient scale.")
+    add = command("scoring:plot", "Plot the margin's gradient scale.", "--overwrite")
     add("figure", None, "what to plot", choices=("gradient-scale",))
     add("--scale", "S", "default: the run's, or 64", type=float)
     add("--margin", "M", "default: the run's, or 0.4", type=float)

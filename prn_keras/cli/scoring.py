@@ -20,8 +20,8 @@ def compare(as_json: bool = False, **options: Any) -> None:
     print(json.dumps(result) if as_json else comparison_text(result))
 
 
-def report(runs: list[str], out: str) -> None:
-    prn_keras.write_report(runs, out)
+def report(runs: list[str], out: str, **options: Any) -> None:
+    prn_keras.write_report(runs, out, **options)
     print(out)
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from itertools import groupby
 from operator import itemgetter
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from data_tools.writing import written_aside
+from data_tools.writing import Output, written_aside
 from prn_keras.evaluation.metrics import Roc
 from prn_keras.reporting.escaping import as_cell, latex_table
 from prn_keras.reporting.pages import write_page
@@ -40,9 +39,9 @@ def comparison_text(result: Mapping[str, Any]) -> str:
     )
 
 
-def write_comparison(result: Mapping[str, Any], curves: Mapping[str, Roc], out: Path) -> None:
+def write_comparison(result: Mapping[str, Any], curves: Mapping[str, Roc], out: Output) -> None:
     """In the form that the name's ending asks for."""
-    ending = out.suffix.lower()
+    ending = out.ending
     if ending in (".csv", ".tex"):
         text = _csv(result) if ending == ".csv" else latex_table(comparison_rows(result))
         with written_aside(out) as aside:

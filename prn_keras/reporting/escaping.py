@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from data_tools.signatures import CREATOR
+
 FORMULA_STARTS = tuple("=+-@\t\r")
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -31,4 +33,5 @@ def latex_table(rows: Sequence[Sequence[str]]) -> str:
         " & ".join(cell.translate(str.maketrans(LATEX)) for cell in row) + r" \\" for row in rows
     )
     begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
-    return "\n".join([begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+    lines = [begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
+    return "\n".join([f"% Written by {CREATOR}", *lines, ""])

@@ -2,9 +2,10 @@
 
 import json
 import re
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import pandas as pd
 
 from data_tools.errors import InputError, check_version
 from data_tools.sources.folder import FIGURES_FILE, PLOTS
-from data_tools.writing import naming, written_aside
+from data_tools.writing import check_not_an_input, naming, not_ours, scratch_folder, written_aside
 from prn_keras.evaluation.metrics import Roc
 from prn_keras.evaluation.resampling import resample_lists
 from prn_keras.evaluation.scored import Columns, Pairs, Scored
@@ -32,14 +33,17 @@ MOST_FOR_INTERVALS = 5_000_000
 ROWS_PER_BLOCK, CORNERS_KEPT = 2**20, 300
 
 
-def check_out_folder(folder: Path) -> None:
-    """An earlier evaluation may be replaced, but not someone else's file of the same name."""
+def check_out_folder(
+    folder: Path, overwrite: bool = False, inputs: Sequence[str | PathLike[str]] = ()
+) -> None:
+    """An earlier evaluation may be replaced, and another file of the same name with `overwrite`."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; --out needs a folder")
-    if read_evaluation(folder / FIGURES_FILE) is None:
-        for file in (folder / name for name in FILES):
-            if file.exists():
-                raise InputError(f"{file}: would be overwritten; choose another --out")
+    is_evaluation = read_evaluation(folder / FIGURES_FILE) is not None
+    for file in (folder / name for name in FILES):
+        check_not_an_input(file, inputs)
+        if file.exists() and not (is_evaluation or overwrite):
+            raise not_ours(file)
 
 
 def read_evaluation(file: Path) -> dict[str, Any] | None:
@@ -96,10 +100,8 @@ def write_evaluation(
     scored: Scored, stored: dict[str, Any], folder: Path, picture_of: Callable[[int], str]
 ) -> None:
     """The files replace an earlier evaluation's together. `picture_of` takes a photo's number."""
-    folder.mkdir(parents=True, exist_ok=True)
     title = f"{stored['model_name']} on {data_title(stored)}"
-    with naming(folder), tempfile.TemporaryDirectory(prefix=".", dir=folder) as name:
-        scratch = Path(name)
+    with naming(folder), scratch_folder(folder) as scratch:
         (scratch / FIGURES_FILE).write_text(json.dumps(stored, indent=1))
         if scored.curves:
             if scored.pair_count <= MOST_SCORES:
@@ -111,10 +113,17 @@ def write_evaluation(
             _write_csv(scored.probe_scores, scratch / SEARCHES)
             save_figure(plot_cmc(scored.searches, title), scratch / "cmc.png")
         with filelock.FileLock(folder / ".lock"):
-            for file in FILES[1:]:
-                (folder / file).unlink(missing_ok=True)
-            for file in filter(lambda file: (scratch / file).exists(), FILES):
-                (scratch / file).replace(folder / file)
+            _replace_files(scratch, folder)
+
+
+def _replace_files(new: Path, folder: Path) -> None:
+    """The old scores go before the new figures come, so that a kill never leaves a mixture."""
+    with ExitStack() as replacements:
+        for name in reversed(FILES):  # the stack puts them in place in the opposite order
+            if (new / name).exists():
+                shutil.move(new / name, replacements.enter_context(written_aside(folder / name)))
+        for name in FILES[1:]:
+            (folder / name).resolve().unlink(missing_ok=True)
 
 
 def read_scores(folder: Path) -> tuple[list[str], list[Pairs]]:

@@ -12,7 +12,7 @@ import pandas as pd
 from data_tools.errors import InputError
 from data_tools.progress import progress
 from data_tools.sources.folder import FIGURES_FILE, plain_name
-from data_tools.writing import check_output_file
+from data_tools.writing import Output
 from prn_keras.evaluation.resampling import resample_lists
 from prn_keras.evaluation.scored import Pairs
 from prn_keras.reporting.comparison import COMPARISON_ENDINGS, write_comparison
@@ -28,13 +28,17 @@ from prn_keras.reporting.tables import cautions, short_names
 
 
 def compare(
-    evaluations: Iterable[str | PathLike[str]], out: str | PathLike[str] | None = None
+    evaluations: Iterable[str | PathLike[str]],
+    out: str | PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Each figure with its 95% interval, and each difference from the first with a paired one.
 
     Args:
         evaluations: Folders that `evaluate` wrote as its `out`, all of the same pairs.
         out: A page (.html), the ROC and DET curves (.pdf, .svg, .png), or the table (.csv, .tex).
+        overwrite: Replace `out` even if prn-keras did not write it.
 
     Returns what `prn compare --json` prints.
     """
@@ -43,10 +47,7 @@ def compare(
     )
     if not folders or len({folder.resolve() for folder in folders}) < len(folders):
         raise InputError("give one evaluation or more, and each of them once")
-    if out is not None:
-        check_output_file(out := Path(out), "the comparison", *COMPARISON_ENDINGS)
-        if out.name in FILES and (out.parent / FIGURES_FILE).exists():
-            raise InputError(f"{out}: belongs to an evaluation; choose another --out")
+    output = None if out is None else _output(Path(out), overwrite)
     stored = dict(zip(short_names(folders), map(_figures_in, folders), strict=True))
     _check_alike(folders, [figures.get("photos_digest") for figures in stored.values()], "photos")
 
@@ -89,9 +90,16 @@ def compare(
     result["notes"] = [
         f"{name}: {line}" for name, each in stored.items() for line in cautions(each)
     ]
-    if out is not None:
-        write_comparison(result, curves, Path(out))
+    if output:
+        write_comparison(result, curves, output)
     return result
+
+
+def _output(file: Path, overwrite: bool) -> Output:
+    real = file.resolve()
+    if real.name in FILES and (real.parent / FIGURES_FILE).exists():
+        raise InputError(f"{file}: belongs to an evaluation; choose another --out")
+    return Output(file, "the comparison", COMPARISON_ENDINGS, overwrite)
 
 
 def _figures_in(folder: Path) -> dict[str, Any]:

@@ -50,6 +50,7 @@ def evaluate(
     photos: str | PathLike[str] | None = None,
     groups: str | PathLike[str] | None = None,
     out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
     **finding: Unpack[FindingKeywords],
 ) -> dict[str, Any]:
     """Score a `model` (a run or an export) or an `embeddings` file on a benchmark.
@@ -63,6 +64,7 @@ def evaluate(
         groups: A CSV with a `path` or `person` column. Each other column's groups are scored too.
         finding: As for `Recognizer.load`.
         out: A folder for the figures, every score, the plots and a page of the worst errors.
+        overwrite: Replace files of those names in `out` even if prn-keras did not write them.
 
     Returns what `prn evaluate --json` prints.
     """
@@ -75,7 +77,7 @@ def evaluate(
             "give a model or an embeddings file; feature, mirror and detector go with a model"
         )
     if out is not None:
-        check_out_folder(Path(out))
+        check_out_folder(Path(out), overwrite, [file for file in (data, groups) if file])
     data, file = Path(data), EmbeddingsFile(Path(embeddings)) if embeddings else None
     protocol = read_protocol(
         benchmark, data, file.paths if file else None, Path(photos) if photos else None
