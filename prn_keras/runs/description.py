@@ -10,8 +10,9 @@ from data_tools.errors import InputError, check_version
 from data_tools.faces.preparation import Preparation
 from data_tools.sources.people import name_key
 from data_tools.writing import written_aside
+from prn_keras.runs import upgrade
 
-FORMAT_VERSION = 2  # version 1 lacks `detector`, `align_by`, `fingerprint` and `trained_on`
+FORMAT_VERSION = 3
 
 
 def write_description(file: Path, fields: dict[str, Any]) -> None:
@@ -29,6 +30,8 @@ def parse_description(file: Path, read: Callable[[], Any]) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{file}: damaged, or not written by prn-keras") from error
     check_version(file, version, FORMAT_VERSION)
+    if version < FORMAT_VERSION:
+        fields = upgrade.description(fields) | {"format_version": FORMAT_VERSION}
     return fields | {"preparation": Preparation.from_stored(fields)}
 
 

@@ -1,19 +1,18 @@
 """The run folder: its files' names, and its state. docs/formats.md lists their contents."""
 
-import hashlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pooch
 
 from data_tools.errors import InputError
 from data_tools.writing import check_output_folder
 from prn_keras.models import STAGES
+from prn_keras.runs import upgrade
 from prn_keras.runs.description import read_description
 
 RUN_FILE, CONFIG_FILE, METRICS_FILE = "run.json", "config.toml", "metrics.csv"
-KERAS_FILE, SAVED_MODEL = "model.keras", "saved_model"
+KERAS_FILE, SAVED_MODEL, PEOPLE_FILE = "model.keras", "saved_model", "people.json"
 MODEL_DESCRIPTION = "assets.extra/prn.json"  # TensorFlow leaves this folder to its users
 SIGNATURES = {"embedding": "serving_default", "relational": "relational"}  # by feature
 MARGINS, CHECKPOINTS, TENSORBOARD = "margins", "checkpoints", "tensorboard"
@@ -58,10 +57,8 @@ def find_saved_model(model: Path) -> tuple[Path, dict[str, Any]]:
                 f"{model}: not a run, an .onnx file or a whole prn SavedModel (no {part})"
             )
     description = read_description(model / MODEL_DESCRIPTION)
-    if "fingerprint" not in description:  # the first release's: its files serve
-        files = [model / "saved_model.pb", *sorted(model.glob("variables/variables.*"))]
-        hashes = "".join(pooch.file_hash(str(file)) for file in files)
-        description["fingerprint"] = hashlib.sha256(hashes.encode()).hexdigest()[:16]
+    if "fingerprint" not in description:
+        description["fingerprint"] = upgrade.fingerprint(model)
     return model, description
 
 

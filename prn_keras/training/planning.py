@@ -9,8 +9,8 @@ from data_tools.errors import InputError
 from data_tools.prepared.store import PreparedSet
 from data_tools.progress import note
 from prn_keras.models import STAGES
-from prn_keras.runs.description import person_tag
 from prn_keras.runs.folder import check_free_for_training
+from prn_keras.runs.people import TrainedOn
 from prn_keras.runs.settings import Config
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.data.benchmark import Monitor
@@ -60,9 +60,9 @@ class Plan:
         return cls(description, out, batches, config, start, read_cluster(), monitor)
 
     @property
-    def trained_on(self) -> list[str]:
+    def trained_on(self) -> TrainedOn:
         """The people of this run, and of the finished runs that it comes from."""
-        return sorted({*map(person_tag, self.batches.names), *self.start.trained_on})
+        return self.start.trained_on.adding(self.batches.names)
 
     @property
     def stages(self) -> tuple[str, ...]:

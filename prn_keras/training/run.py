@@ -96,7 +96,6 @@ class Run:
                 self.out,
                 self.plan.description,
                 partial(choose_threshold, self.plan.batches),
-                self.plan.trained_on,
             )
             return stored_fields(finished_run(self.out))
         return self.plan.description | {"finished": True}
@@ -104,6 +103,7 @@ class Run:
     def _write_start(self) -> None:
         check_can_train(self.out, self.plan.description)  # again, now that we hold the lock
         write_description(self.out / RUN_FILE, self.plan.description)
+        self.plan.trained_on.write(self.out)
         store_config(as_begun(self.out, self.config), self.out)
         remove_left_aside(self.out, "|".join(map(re.escape, (RUN_FILE, CONFIG_FILE))))
         remove_left_aside(self.out / CHECKPOINTS, r"\d+\.npz")

@@ -12,8 +12,8 @@ from data_tools.errors import InputError
 from data_tools.prepared.store import PreparedSet
 from data_tools.progress import note
 from prn_keras.models import STAGES
-from prn_keras.runs.description import read_description, seen_people
-from prn_keras.runs.folder import KERAS_FILE, MODEL_DESCRIPTION, SAVED_MODEL, any_run, finished_run
+from prn_keras.runs.folder import KERAS_FILE, any_run, finished_run, run_of
+from prn_keras.runs.people import TrainedOn
 from prn_keras.runs.presets import stored_config
 from prn_keras.runs.settings import Config
 from prn_keras.training.saving.checkpoints import Checkpoints
@@ -53,11 +53,9 @@ class Start:
         return STAGES[self.run.get("model", "A")] if self.flag == "--init" else ()
 
     @property
-    def trained_on(self) -> list[str]:
-        file = Path(self.path or "", SAVED_MODEL, MODEL_DESCRIPTION)
-        return (
-            read_description(file).get("trained_on") if self.run and file.is_file() else []
-        ) or []
+    def trained_on(self) -> TrainedOn:
+        run = self.path and run_of(self.path.parent if self.path.name == KERAS_FILE else self.path)
+        return TrainedOn.read(run) if run else TrainedOn(complete=not self.path)
 
     @property
     def preset(self) -> str:
@@ -74,7 +72,8 @@ class Start:
         """Whether the backbone is fitted to any of them, by this run or before."""
         if not (self.is_frozen and self.run.get("people")):
             return not self.is_frozen
-        return not self.trained_on or bool(seen_people(people, self.trained_on))
+        known = self.trained_on
+        return not (known.tags or known.older_tags) or any(map(known.includes, people))
 
     def described(self) -> dict[str, Any]:
         """For run.json. A resume checks the digests."""

@@ -36,13 +36,12 @@ def export_run(
     out: Path,
     run: dict[str, Any],
     threshold: Callable[[Path], dict],
-    trained_on: list[str] | None = None,
 ) -> None:
     """`threshold` is given the SavedModel, and returns the description's fields for it."""
     folder = out / SAVED_MODEL
     export_saved_model(model, folder)
     fields = {name: run[name] for name in ("model", *CHOICES, "size", "mix_weight") if name in run}
-    fields |= {"fingerprint": _fingerprint(model, fields), "trained_on": trained_on}
+    fields |= {"fingerprint": _fingerprint(model, fields)}
     write_description(folder / MODEL_DESCRIPTION, fields)  # it is a whole model from here on
     write_description(folder / MODEL_DESCRIPTION, fields | threshold(folder))
     write_description(

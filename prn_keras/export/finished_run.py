@@ -1,0 +1,67 @@
+"""Writing a model into a run folder, which makes that run a finished one."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from data_tools.faces.preparation import CHOICES
+from data_tools.writing import written_aside
+from prn_keras.export.saved_model import export_saved_model
+from prn_keras.models.face_model import FaceModel
+from prn_keras.models.walking import named_variables, set_precision, set_trainable
+from prn_keras.runs.description import stored_fields, write_description
+from prn_keras.runs.folder import (
+    KERAS_FILE,
+    MODEL_DESCRIPTION,
+    RUN_FILE,
+    SAVED_MODEL,
+    finished_run,
+)
+
+UNTRAINED = {"people": 0, "training_faces": 0, "validation_faces": 0, "backbone_from": None}
+
+
+def write_finished_run(
+    model: FaceModel, out: Path, about: Mapping[str, Any], calibration: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Writes model.keras, the SavedModel and, last, run.json. Returns what that holds.
+
+    Args:
+        about: The fields of run.json: the preparation's four, and any others.
+        calibration: Fields for the model's description alone. Without them it has no threshold.
+    """
+    run = {"model": model.kind, "size": model.backbone.size, **UNTRAINED, **about}
+    described = {
+        name: run[name] for name in ("model", *CHOICES, "size", "mix_weight") if name in run
+    }
+    described["fingerprint"] = run["fingerprint"] = _fingerprint(model, described)
+
+    save_keras(model, out)
+    shutil.rmtree(out / SAVED_MODEL, ignore_errors=True)  # left by a kill just before run.json
+    with written_aside(out / SAVED_MODEL) as aside:
+        export_saved_model(model, aside)
+        write_description(
+            aside / MODEL_DESCRIPTION, {**described, "threshold": None, **calibration}
+        )
+    write_description(out / RUN_FILE, {"validation_accuracy": {}, **run, "finished": True})
+    return stored_fields(finished_run(out))
+
+
+def save_keras(model: FaceModel, out: Path) -> None:
+    """In float32, with nothing left frozen."""
+    set_precision(model.parts.values(), "float32")
+    set_trainable(whole := model.as_keras(), True)
+    with written_aside(out / KERAS_FILE) as aside:
+        whole.save(aside)
+
+
+def _fingerprint(model: FaceModel, fields: dict[str, Any]) -> str:
+    """Of all that decides an embedding: the weights, and how faces are made."""
+    digest = hashlib.sha256(json.dumps(fields).encode())
+    for name, variable in sorted(named_variables(model.parts).items()):
+        if "seed" not in name:
+            digest.update(variable.numpy().tobytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,80 @@
+"""Who a run was trained on. The run folder alone keeps this, and no model or result does."""
+
+import hashlib
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from data_tools.errors import InputError
+from data_tools.sources.people import name_key
+from prn_keras.runs import upgrade
+from prn_keras.runs.description import read_description, stored_fields, write_description
+from prn_keras.runs.folder import MODEL_DESCRIPTION, PEOPLE_FILE, run_of
+
+
+class TrainedOn(NamedTuple):
+    """Short hashes of names. It is not `complete` if an ancestor's people are unknown."""
+
+    tags: frozenset[str] = frozenset()
+    older_tags: frozenset[str] = frozenset()
+    complete: bool = True
+
+    @classmethod
+    def read(cls, run: Path) -> Self:
+        file = run / PEOPLE_FILE
+        try:
+            stored = json.loads(file.read_bytes()) if file.exists() else upgrade.people(run)
+            tags = frozenset(stored.get("tags", ()))
+            return cls(tags, frozenset(stored["older_tags"]), stored["complete"])
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{run}: its list of people is damaged") from error
+
+    def write(self, run: Path) -> None:
+        lists = {"tags": sorted(self.tags), "older_tags": sorted(self.older_tags)}
+        write_description(run / PEOPLE_FILE, lists | {"complete": self.complete})
+
+    def adding(self, names: Iterable[str]) -> Self:
+        return self._replace(tags=self.tags | {_tag(_plain(name)) for name in names})
+
+    def includes(self, name: str) -> bool:
+        if _tag(_plain(name)) in self.tags:
+            return True
+        if not self.older_tags:
+            return False
+        tried = {name_key(name), *upgrade.spellings(_words(name))}
+        return not self.older_tags.isdisjoint(map(_tag, tried))
+
+
+def seen_people(model: Path, names: Iterable[str] | None) -> int | None:
+    """How many of these people a MODEL was trained on, or None where that is not known."""
+    if names is None or not (run := run_of(model)):
+        return None
+    trained_on = TrainedOn.read(run)
+    seen = {_plain(name) for name in set(names) if trained_on.includes(name)}
+    return len(seen) if seen or trained_on.complete else None
+
+
+def change_description(saved_model: Path, changes: Mapping[str, Any]) -> None:
+    """Stores `changes`. An older run's list of people first moves out of that file."""
+    if (run := run_of(saved_model)) and not (run / PEOPLE_FILE).exists():
+        TrainedOn.read(run).write(run)
+    file = saved_model / MODEL_DESCRIPTION
+    write_description(file, stored_fields(read_description(file) | dict(changes)))
+
+
+def _words(name: str) -> list[str]:
+    """In lower case, and without accents."""
+    decomposed = unicodedata.normalize("NFKD", name).casefold()
+    return re.findall(r"[^\s_.,'’-]+", re.sub("[\u0300-\u036f]", "", decomposed))
+
+
+def _plain(name: str) -> str:
+    """Equal for `Ann Lee`, `annlee` and `ánn-lee`. `1_23` and `12_3` stay apart."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(_words(name)))
+
+
+def _tag(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]

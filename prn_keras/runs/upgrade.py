@@ -1,0 +1,62 @@
+"""All that older formats need. The rest of the code sees only today's.
+
+Version 1 is release 7cb6e79, and version 2 is 99cdba6. Their files' names stand here as they were.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import pooch
+
+from data_tools.faces.preparation import Preparation
+
+
+def description(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 lacks two of the preparation's fields. Version 2 lists who was trained on."""
+    kept = {name: value for name, value in fields.items() if name != "trained_on"}
+    return kept | asdict(Preparation.from_stored(fields))
+
+
+def fingerprint(saved_model: Path) -> str:
+    """Version 1 stored none, so a hash of its files serves."""
+    files = [saved_model / "saved_model.pb", *sorted(saved_model.glob("variables/variables.*"))]
+    hashes = "".join(pooch.file_hash(str(file)) for file in files)
+    return hashlib.sha256(hashes.encode()).hexdigest()[:16]
+
+
+def people(run: Path) -> dict[str, Any]:
+    """The list of a run without people.json. Version 2 kept it in the finished SavedModel."""
+    file = run / "saved_model/assets.extra/prn.json"
+    tags = json.loads(file.read_bytes()).get("trained_on") if file.is_file() else None
+    return {"older_tags": tags or [], "complete": bool(tags) and _ancestors_are_listed(run)}
+
+
+def _ancestors_are_listed(run: Path) -> bool:
+    """Version 2 left out, in silence, the people of any start but a finished run of its own."""
+    about = json.loads((run / "run.json").read_bytes())
+    if about["format_version"] == 1 or "imported" in about:
+        return False
+    if not (start := about.get("backbone_from") or about.get("init_from")):
+        return True
+    digest = about.get("backbone_digest") or about.get("init_digest")
+    for folder in (Path(start), run.parent / Path(start).name):
+        weights = folder / "model.keras"
+        if folder != run and weights.is_file() and pooch.file_hash(str(weights)) == digest:
+            return _ancestors_are_listed(folder)
+    return False
+
+
+def spellings(words: list[str]) -> Iterator[str]:
+    """Version 2 hashed a name with its separators, so they have to be guessed."""
+    for separator in ("_", "-", "."):
+        yield separator.join(words)
+    yield (letters := "".join(words))
+    for first, second in combinations(range(1, min(len(letters), 40) + 1), 2):
+        pieces = [letters[:first], letters[first:second], letters[second:]]
+        for separator in "_-":
+            yield separator.join(filter(None, pieces))
