@@ -152,7 +152,7 @@ class Finder:
 
     def _face(self, photo: Photo, image: np.ndarray, found: Detection, count: int) -> Face:
         points, landmarks, own = self.points_of(image, found, is_given=bool(photo.points))
-        left, top, right, bottom = found.box.ravel().tolist()
+        left, top, right, bottom = np.clip(found.box, 0, image.shape[1::-1]).ravel().tolist()
         upright = move_points(
             points, similarity(np.radians(found.turn), 1, np.zeros(2), np.zeros(2))
         )

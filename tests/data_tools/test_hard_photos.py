@@ -7,6 +7,7 @@ from scipy.ndimage import rotate
 
 from data_tools.faces.decoding import read_photo
 from data_tools.faces.finder import NO_FACE, Finder, Skip
+from data_tools.faces.options import FindingOptions
 from data_tools.faces.preparation import Preparation
 from data_tools.sources.given import one_photo
 
@@ -66,3 +67,21 @@ def test_blank_and_noisy_pictures_have_no_face(find):
     ]
     for picture in [*noise, *(np.full((200, 150, 3), grey, np.uint8) for grey in (0, 128, 255))]:
         assert find(picture) == Skip(NO_FACE)
+
+
+@pytest.mark.parametrize("frame", [(120, 160), (100, 100), (240, 320)])
+def test_a_head_of_24_pixels_is_found_in_a_small_frame(find, photos, frame):
+    for person in ("s1", "s3", "s5"):
+        head = read_photo(photos / person / "1.pgm")
+        picture = np.full((*frame, 3), 120, np.uint8)
+        picture[40:64, 50:70] = cv2.resize(head, (20, 24), interpolation=cv2.INTER_AREA)
+        x, y, width, height = find(picture).box
+        assert (x + width / 2, y + height / 2) == pytest.approx((60, 53), abs=4)
+
+
+def test_a_box_lies_inside_its_photo(find, photos):
+    photo = read_photo(photos / "s1/1.pgm")
+    for cut in (photo[30:], photo[:98], photo[:, 20:], photo[:, :74]):
+        x, y, width, height = find(cut).box
+        assert 0 <= x < x + width <= cut.shape[1] + 1e-9
+        assert 0 <= y < y + height <= cut.shape[0] + 1e-9

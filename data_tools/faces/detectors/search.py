@@ -23,6 +23,8 @@ BORDER_PIXELS = 20
 SHARP_FACE_PIXELS = 36
 PIXELS_PER_BATCH = 32 * 160**2
 FULL_SCALE = 0.7  # from here on, a photo has little more to show
+# Detectors miss faces under about 30 pixels, so a photo with no sharp face is enlarged this far.
+ENLARGED_SCALE = 2
 TURNS = (90, 180, 270, 45, 135, 225, 315)
 # A doubtful face is looked at again on a small canvas, which spans so many of its sides.
 CLOSE_UP_PIXELS, CLOSE_UP_SIDES, LENS_SIDES = 80, 1.7, 7
@@ -71,15 +73,17 @@ class Search:
         self, photos: Sequence[np.ndarray], thorough: bool, turn: int = 0
     ) -> list[list[Detection]]:
         found: list[list[Detection]] = [[] for _ in photos]
-        pending, settled = list(range(len(photos))), set()
+        pending = list(range(len(photos)))
+        settled = set[int]()  # they have a sharp main face
+        seen_in_full = set[int]()
         for size in CANVAS_SIZES:
-            views, searched, pending = (
-                [View.whole(photos[i], size, turn) for i in pending],
-                pending,
-                [],
-            )
+            searched, pending = pending, []
+            views = [View.whole(photos[i], size, turn) for i in searched]
             for i, view, faces in zip(searched, views, self._look(views, size), strict=True):
-                scale, faces = size / view.side, by_prominence(faces, view.photo.shape)
+                scale = size / view.side
+                faces = by_prominence(faces, view.photo.shape)
+                if i in seen_in_full:  # once enlarged, any speck may pass for a doubtful face
+                    faces = [face for face in faces if face.score >= self._kind.whole]
                 if i in settled:
                     known = [face.box for face in found[i]]
                     found[i] += [f for f in faces if not any(map(f.is_centred_in, known))]
@@ -87,7 +91,13 @@ class Search:
                     found[i] = faces
                     if faces[0].side * scale >= SHARP_FACE_PIXELS:
                         settled.add(i)
-                if (thorough or i not in settled) and scale < FULL_SCALE:
+                if scale >= FULL_SCALE:
+                    seen_in_full.add(i)
+                if i in settled:
+                    goes_on = thorough and i not in seen_in_full
+                else:
+                    goes_on = scale < ENLARGED_SCALE
+                if goes_on:
                     pending.append(i)
         return found
 
@@ -144,10 +154,16 @@ class Search:
     def _likely_turns(self, face: Detection) -> Sequence[int]:
         if face.score < self._kind.whole:
             return TURNS
-        roll, may_lie = _roll(face), face.score < self._kind.sure
-        is_tilted = abs(roll) >= (MOST_ROLL / 2 if may_lie else MOST_ROLL)
-        turns = [180] * (face.score < self._kind.upright) + [90, 270] * may_lie
-        return turns + [45 if roll > 0 else 315] * is_tilted
+        turns = []
+        if face.score < self._kind.upright:
+            turns.append(180)
+        may_lie = face.score < self._kind.sure
+        if may_lie:
+            turns += [90, 270]
+        roll = _roll(face)
+        if abs(roll) >= (MOST_ROLL / 2 if may_lie else MOST_ROLL):
+            turns.append(45 if roll > 0 else 315)
+        return turns
 
     def _look(self, views: Sequence[View], size: int) -> Iterator[list[Detection]]:
         step = max(1, PIXELS_PER_BATCH // size**2)
@@ -176,9 +192,10 @@ def _replaces(turned: Detection, face: Detection | None) -> bool:
 
 def _in_photo(face: Detection, back: np.ndarray, turn: int) -> Detection:
     half = np.hypot(*back[0, :2]) * (face.box[1] - face.box[0]) / 2
-    box = move_points(face.box.mean(axis=0), back) + np.outer(
-        [-1, 1], half[::-1] if turn % 180 == 90 else half
-    )
+    if turn % 180 == 90:
+        half = half[::-1]
+    centre = move_points(face.box.mean(axis=0), back)
+    box = np.array([centre - half, centre + half])
     return Detection(box, move_points(face.points, back), face.score, turn)
 
 
