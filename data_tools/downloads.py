@@ -6,36 +6,85 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
+import lazy_loader
 import pooch
 
 from data_tools.errors import InputError
+from data_tools.progress import note
+from data_tools.writing import written_aside
+
+huggingface_hub = lazy_loader.load("huggingface_hub")
+HUB = "hf://"
+
+
+def cache_folder() -> Path:
+    return Path(pooch.os_cache("prn-keras"))
 
 
 class KnownFile(NamedTuple):
-    """`flag` is how a user who is offline passes the file."""
+    """`url` may be `hf://owner/repo/file`. `flag` passes the file by hand, where there is one."""
 
     title: str
     name: str
     url: str
-    sha256: str
-    flag: str
+    sha256: str | None
+    flag: str | None = None
 
     def fetch(self, given: str | PathLike[str] | None = None) -> Path:
-        """The cached file. One that is `given` is cached too, so that later commands find it."""
-        if given is not None and pooch.file_hash(str(given)) != self.sha256:
-            raise InputError(f"{given}: not {self.title} (its SHA-256 should be {self.sha256})")
-        copy = given and (lambda _url, target, _pooch: shutil.copyfile(given, target))
-        pooch.get_logger().setLevel("WARNING")
+        """From the folder `PRN_MODELS`, or else the cache.
+
+        One that is `given` is cached too, so that later commands find it.
+        """
+        if given is not None:
+            self._check(Path(given))
+        elif (folder := os.environ.get("PRN_MODELS")) and Path(folder, self.name).is_file():
+            return self._check(Path(folder, self.name))
+        cached = cache_folder() / self.name
+        if not (cached.is_file() and self._is_whole(cached)):
+            with written_aside(cached) as aside:
+                if given is None:
+                    self._download(aside)
+                else:
+                    shutil.copyfile(given, aside)
+        return cached
+
+    def _is_whole(self, file: Path) -> bool:
+        return self.sha256 is None or pooch.file_hash(str(file)) == self.sha256
+
+    def _check(self, file: Path) -> Path:
+        if not self._is_whole(file):
+            raise InputError(f"{file}: not {self.title} (its SHA-256 should be {self.sha256})")
+        return file
+
+    def _download(self, target: Path) -> None:
         try:
-            cache = pooch.os_cache("prn-keras")
-            return Path(pooch.retrieve(self.url, self.sha256, self.name, cache, downloader=copy))
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"could not get {self.title} ({type(error).__name__}); "
-                f"download {self.url} and pass it as {self.flag}"
-            ) from error
+            if self.url.startswith(HUB):
+                owner, repository, name = self.url.removeprefix(HUB).split("/", 2)
+                downloaded = huggingface_hub.hf_hub_download(
+                    f"{owner}/{repository}",
+                    name,
+                    local_dir=target.with_name("hub"),
+                    endpoint=os.environ.get("HF_ENDPOINT"),
+                )
+                Path(downloaded).replace(target)
+            else:
+                pooch.HTTPDownloader()(self.url, str(target), None)
+        except Exception as error:  # the two clients' errors have no common class
+            raise self._unavailable(type(error).__name__) from error
+        if not self._is_whole(target):
+            raise self._unavailable("its SHA-256 differs")
+        note(f"Downloaded {self.title} into {cache_folder()}")
+
+    def _unavailable(self, cause: str) -> InputError:
+        url = self.url.replace(HUB, "huggingface.co/")
+        by_hand = f", or pass it as {self.flag}" if self.flag else ""
+        return InputError(
+            f"could not get {self.title} ({cause}); download {url} "
+            f"as {self.name} into a folder and set PRN_MODELS to that{by_hand}"
+        )
 
 
-def on_the_hub(title: str, repository: str, name: str, sha256: str, flag: str) -> KnownFile:
-    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-    return KnownFile(title, name, f"{hub}/{repository}/resolve/main/{name}", sha256, flag)
+def on_the_hub(
+    title: str, repository: str, name: str, sha256: str | None, flag: str | None = None
+) -> KnownFile:
+    return KnownFile(title, name, f"{HUB}{repository}/{name}", sha256, flag)

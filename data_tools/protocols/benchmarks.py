@@ -24,7 +24,7 @@ from data_tools.protocols.lfw import read_lfw
 from data_tools.protocols.pairs import read_pairs
 from data_tools.protocols.ytf import read_ytf
 from data_tools.sources.folder import plain_name, without_ending
-from data_tools.sources.people import people_of
+from data_tools.sources.people import UNKNOWN, who_is_who
 
 READERS: dict[str, Callable[[Path], Protocol]] = {
     "folder": read_folder,
@@ -75,6 +75,7 @@ def on_disk(photos: Sequence[Photo]) -> list[Photo]:
         return names
 
     found, missing = [], dict[Path, None]()
+    taken = {photo.file for photo in photos if photo.box is None}
     for photo in photos:
         if photo.content is not None or photo.file.exists():
             found.append(photo)
@@ -82,8 +83,10 @@ def on_disk(photos: Sequence[Photo]) -> list[Photo]:
         there, plain = listing(photo.file.parent), plain_name(photo.file.name)
         if len(names := there.get(plain) or there.get(without_ending(plain), [])) > 1:
             raise InputError(f"{photo.file}: could be {' or '.join(sorted(names))}")
-        if names:
-            found.append(photo._replace(file=photo.file.with_name(names[0])))
+        if names and (file := photo.file.with_name(names[0])) not in taken:
+            found.append(photo._replace(file=file))
+            if photo.box is None:  # or else the photo may show several of the faces
+                taken.add(file)
         else:
             missing[photo.file] = None
     if missing:
@@ -102,11 +105,16 @@ def faces_of(protocol: Protocol, finder: Finder) -> list[Face]:
     return faces
 
 
-def people_named(benchmark: str, names: Sequence[str]) -> list[str] | None:
-    """Whom each photo or video shows, where the benchmark's names say so."""
+def people_named(
+    benchmark: str, names: Sequence[str], pairs: Sequence[tuple[int, int, bool]] = ()
+) -> list[str] | None:
+    """Whom each photo or video shows, where the benchmark's names say so and its `pairs` agree."""
+    stated = None
     if benchmark in ("cplfw", "calfw"):
-        return [name.rpartition("_")[0] or name for name in names]
-    if benchmark == "ytf":
-        return [name.split("/")[-3:][0] for name in names]
-    people = people_of(names) if benchmark in ("folder", "pairs", "lfw", "cfp") else [""]
-    return people if all(people) else None
+        stated = [name.rpartition("_")[0] or name for name in names]
+    elif benchmark == "ytf":
+        stated = [name.split("/")[-3:][0] for name in names]
+    elif benchmark not in ("folder", "pairs", "lfw", "cfp"):
+        return None
+    people = who_is_who(names, stated=stated, pairs=pairs)
+    return None if UNKNOWN in people else people

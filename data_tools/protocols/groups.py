@@ -28,7 +28,7 @@ def read_groups(file: Path, paths: Sequence[str], people: Sequence[str] | None) 
         raise InputError(f"{file}: needs a column of groups beside `path` or `person`")
     if table.attrs["header"]["path"] == "person":
         if people is None:
-            raise InputError(f"{file}: these photos are not in people's folders; give `path`s")
+            raise InputError(f"{file}: the photos' folders do not say who is who; give `path`s")
         keys, wanted = listed.map(name_key), list(map(name_key, people))
     else:
         depth = min(path.count("/") for path in paths) + 1

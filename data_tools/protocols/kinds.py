@@ -59,6 +59,10 @@ class ListedPairs(Protocol):
     folds: np.ndarray | None
     videos: Templates | None = None
 
+    def labelled(self) -> list[tuple[int, int, bool]]:
+        first, second = self.pairs.T.tolist()
+        return list(zip(first, second, self.same.tolist(), strict=True))
+
 
 @dataclass(frozen=True)
 class PairLists(Protocol):

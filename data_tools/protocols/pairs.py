@@ -5,6 +5,7 @@ from pathlib import Path
 from data_tools.errors import InputError
 from data_tools.lists import Column, check_values, read_list
 from data_tools.protocols.kinds import ListedPairs, number_photos
+from data_tools.sources.folder import without_roots
 
 COLUMNS = (Column("first"), Column("second"), Column("same", bool), Column("fold", optional=True))
 
@@ -21,6 +22,8 @@ def read_pairs(file: Path, photos: Path | None = None) -> ListedPairs:
         folds = table["fold"].factorize()[0]
     names = [name.removeprefix("./") for name in table[["first", "second"]].to_numpy().ravel()]
     found, positions = number_photos(names, photos or file.parent)
+    shown = without_roots([photo.name for photo in found])
+    found = [photo._replace(name=name) for photo, name in zip(found, shown, strict=True)]
     pairs = positions.reshape(-1, 2)
     labels = table["same"].groupby([pairs.min(axis=1), pairs.max(axis=1)])
     agrees = (labels.transform("nunique") == 1).to_numpy()

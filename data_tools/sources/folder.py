@@ -3,7 +3,8 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from data_tools.errors import InputError
@@ -29,7 +30,7 @@ def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[Pho
     if real in ancestors:  # a link back up the tree
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
+        if not is_listed(entry.name):
             continue
         name = prefix + printable(entry.name)
         if entry.name in PLOTS and (folder / FIGURES_FILE).exists():
@@ -38,6 +39,11 @@ def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[Pho
             yield from _walk(Path(entry.path), f"{name}/", ancestors | {real})
         elif os.path.splitext(entry.name)[1].lower() in PHOTO_SUFFIXES:
             yield Photo(name, Path(entry.path))
+
+
+def is_listed(name: str) -> bool:
+    """As against hidden entries, and those that archivers and file servers add."""
+    return not name.startswith(".") and name not in ("__MACOSX", "@eaDir")
 
 
 def printable(name: str) -> str:
@@ -49,6 +55,26 @@ def plain_name(name: str) -> str:
     """`a/José.JPG` and `a/José.jpg` are one photo, however the é is spelt."""
     stem, dot, ending = unicodedata.normalize("NFC", name).rpartition(".")
     return stem + dot + (ending.lower() if dot and "/" not in ending else ending)
+
+
+def shared_folders(paths: Sequence[str]) -> int:
+    """How many folders all paths begin with, short of the last one, which may be a person's."""
+    if not paths:
+        return 0
+    ends = zip(min(paths).split("/"), max(paths).split("/"), strict=False)
+    shared = len(list(takewhile(lambda both: both[0] == both[1], ends)))
+    return max(0, min(shared, min(path.count("/") for path in paths) - 1))
+
+
+def without_roots(paths: Sequence[str]) -> list[str]:
+    """Absolute paths lose the folders that they share, which tell of a machine and its user."""
+    absolute = [path for path in paths if _is_absolute(path)]
+    depth = max(1, shared_folders(absolute))
+    return [path.split("/", depth)[-1] if _is_absolute(path) else path for path in paths]
+
+
+def _is_absolute(path: str) -> bool:
+    return path.startswith("/") or path[1:3] == ":/"
 
 
 def without_ending(name: str) -> str:

@@ -3,7 +3,8 @@
 import io
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -14,7 +15,8 @@ from PIL import Image
 from data_tools.errors import InputError, first_of
 from data_tools.faces.decoding import image_pixels
 from data_tools.faces.photo import Photo
-from data_tools.sources.folder import list_photos, printable
+from data_tools.sources.folder import is_listed, list_photos, printable
+from data_tools.sources.people import PARTS_OF_A_SET, UNKNOWN, who_is_who
 
 PhotoLike = str | PathLike[str] | np.ndarray | Image.Image | bytes | IO[bytes]
 
@@ -73,6 +75,44 @@ def list_given(given: Any, aligned: bool = False) -> list[Photo]:
             f"two photos would be named {first_of(clashes)}; give a common parent folder"
         )
     return photos
+
+
+def list_with_people(sources: Sequence[Any]) -> tuple[list[Photo], list[str]]:
+    """Like `list_given`, with each photo's person.
+
+    One folder holds a folder per person. Several, as from `photos/*`, are named from the folder
+    that they share, and so are read as that folder would be.
+    """
+    is_folder = [isinstance(each, str | PathLike) and os.path.isdir(each) for each in sources]
+    folders = [Path(os.path.abspath(each)) for each in compress(sources, is_folder)]
+    photos, people = [], []
+    if len(folders) == 1:
+        photos = list_given(next(compress(sources, is_folder)))
+        people = [photo.person for photo in photos]
+    elif folders:
+        photos, people = _list_folders(folders)
+    single = [one_photo(each, n) for n, each in enumerate(sources) if not is_folder[n]]
+    # Beside folders, a photo is one that lay loose among them.
+    people += [UNKNOWN] * len(single) if folders else who_is_who([p.name for p in single])
+    return photos + single, people
+
+
+def _list_folders(folders: Sequence[Path]) -> tuple[list[Photo], list[str]]:
+    root = Path(os.path.commonpath([folder.parent for folder in folders]))
+    inside = [list_given(folder) for folder in folders]
+    # `a b` with folders in each could be two people's albums, or two collections of people.
+    are_parts = all(folder.name.lower() in PARTS_OF_A_SET for folder in folders)
+    is_whole_root = set(folders) == {f for f in root.iterdir() if f.is_dir() and is_listed(f.name)}
+    hold_photos = all(any(not photo.person for photo in each) for each in inside)
+    photos: list[Photo] = []
+    for folder, each in zip(folders, inside, strict=True):
+        prefix = printable(folder.relative_to(root).as_posix())
+        photos += [photo._replace(name=f"{prefix}/{photo.name}") for photo in each]
+    if are_parts:
+        return photos, [photo.person for each in inside for photo in each]
+    if is_whole_root or (hold_photos and all(folder.parent == root for folder in folders)):
+        return photos, [photo.person for photo in photos]
+    return photos, [UNKNOWN] * len(photos)
 
 
 def _contents(file: IO[bytes]) -> bytes:

@@ -4,13 +4,14 @@ import re
 import sys
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from data_tools.errors import InputError
 from data_tools.lists import read_lines
+from data_tools.sources.folder import shared_folders
 
+UNKNOWN = ""
 PARTS_OF_A_SET = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
 
 
@@ -19,20 +20,48 @@ def name_key(name: str) -> str:
     return "_".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
-def people_of(paths: Sequence[str]) -> list[str]:
-    """Each path's first folder after those that all share, or "" if it has none."""
-    if not paths:
-        return []
-    ends = zip(*(bound(paths).split("/") for bound in (min, max)), strict=False)
-    shared = len(list(takewhile(lambda both: both[0] == both[1], ends)))
-    depth = max(0, min(shared, min(path.count("/") for path in paths) - 1))
-    parts = (path.split("/", depth + 1) for path in paths)
-    return [sys.intern(each[depth]) if len(each) > 1 else "" for each in parts]
+def who_is_who(
+    paths: Sequence[str],
+    *,
+    stated: Sequence[str] | None = None,
+    bystanders: Iterable[int] = (),
+    pairs: Sequence[tuple[int, int, bool]] = (),
+) -> list[str]:
+    """Each face's person, or `UNKNOWN`. What the input says comes before the shape of its paths.
+
+    Args:
+        stated: The people, where the input names them.
+        bystanders: The numbers of faces that are not the main one in their photo.
+        pairs: Two faces' numbers, and whether they are one person's. Folders then count as people
+            only at a depth where every pair agrees with them.
+
+    Otherwise a person is the first folder that not all paths share.
+    """
+    people = [UNKNOWN] * len(paths)
+    for reading in _folders_by_depth(paths) if stated is None else [list(stated)]:
+        if all(_agrees(reading[first], reading[second], same) for first, second, same in pairs):
+            people = reading
+            break
+    for face in bystanders:
+        people[face] = UNKNOWN
+    return people
+
+
+def _agrees(first: str, second: str, same: bool) -> bool:
+    return UNKNOWN not in (first, second) and (first == second) == same
+
+
+def _folders_by_depth(paths: Sequence[str]) -> Iterator[list[str]]:
+    """Each path's first folder after those that all share, then its second, and so on."""
+    deepest = max((path.count("/") for path in paths), default=0)
+    for depth in range(shared_folders(paths), deepest):
+        split = (path.split("/", depth + 1) for path in paths)
+        yield [sys.intern(parts[depth]) if len(parts) > depth + 1 else UNKNOWN for parts in split]
 
 
 def check_people(where: object, people: Iterable[str], paths: Iterable[str]) -> None:
     """Refuse `train/` and `val/`, which hold people and are none."""
-    names = set(people) - {""}
+    names = set(people) - {UNKNOWN}
     if not (parts := {name for name in names if name.lower() in PARTS_OF_A_SET}):
         return
     nested = {part for path in paths for part in path.split("/")[:-2] if part in parts}

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-MODEL = "MODEL", "a run folder, a SavedModel or an exported .onnx file"
+MODEL = "MODEL", "a name from prn models, a run folder, a SavedModel or an exported .onnx file"
 PEOPLE = "a folder per person, its prepared set, or its embeddings file"
 PHOTOS = "PHOTO", "a photo or a folder of photos"
 PICTURE = "FILE", "a .png, .svg or .pdf file"
@@ -19,7 +19,16 @@ SHARED: dict[str, dict[str, Any]] = {
     },
     "--detector-model": {"metavar": "FILE", "help": "YuNet's, in place of its download"},
     "--overwrite": {"action": "store_true", "help": "replace a file that prn did not write"},
-    "--threshold": {"type": float, "help": "default: the model's"},
+    "--trust-embeddings": {
+        "action": "store_true",
+        "help": "take an embeddings file with no fingerprint as this model's",
+    },
+    "--plugin": {
+        "metavar": "FILE.py|MODULE",
+        "action": "append",
+        "dest": "plugins",
+        "help": "your own losses, relations or backbones",
+    },
     "--feature": {"choices": ("embedding", "relational"), "help": "relational: the PRN's output"},
 }
 
@@ -78,6 +87,8 @@ def build_parser() -> argparse.ArgumentParser:
         return add
 
     finding = ("--detector", "--detector-model", "--mesh-model")
+    command("recognition:models", "List the pretrained models that work by name.", "--json")
+
     add = command("training:demo", "Train and score models A, B and C on ORL's faces.")
     add("--out", "DIR", "default: %(default)s", default="prn-demo")
     add("--seed", "N", "default: 0", type=int)
@@ -98,13 +109,17 @@ def build_parser() -> argparse.ArgumentParser:
         "Summarise a prepared set, and find its mistakes.",
         "--json",
         "--overwrite",
+        "--plugin",
     )
     add("prepared", "PREPARED", "from prn prepare")
     add("--model", "MODEL", "also find misplaced photos, duplicates and split people")
     add("--out", "FILE.html", "also write a page with the faces")
 
     add = command(
-        "training:import_", "Turn a pretrained face network into a run of model A.", "--detector"
+        "training:import_",
+        "Turn a pretrained face network into a run of model A.",
+        "--detector",
+        "--plugin",
     )
     add("source", "SOURCE", "an .onnx, .keras or .h5 file, hf://owner/repo/file, or sface")
     add("out", "OUT", "the run folder to create")
@@ -115,7 +130,9 @@ def build_parser() -> argparse.ArgumentParser:
     add("--size", "N", "the side of its input, where the file leaves that free", type=int)
     add("--landmarks", "fitted|mesh", "for the faces that it is given; default: as for prepare")
 
-    add = command("training:train", "Train model A, B or C on a prepared set, or resume.")
+    add = command(
+        "training:train", "Train model A, B or C on a prepared set, or resume.", "--plugin"
+    )
     add(
         "--model", None, "the paper's model", required=True, type=str.upper, choices=("A", "B", "C")
     )
@@ -137,6 +154,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--feature",
         "--json",
         "--overwrite",
+        "--plugin",
     )
     benchmarks = "folder, pairs, lfw, cfp, cplfw, calfw, bin, ytf, ijba, ijbb or ijbc"
     add("benchmark", "BENCHMARK", benchmarks, type=str.lower)
@@ -154,6 +172,7 @@ def build_parser() -> argparse.ArgumentParser:
         *finding,
         "--feature",
         "--overwrite",
+        "--plugin",
     )
     add("model", *MODEL)
     add("photos", *PHOTOS, nargs="+")
@@ -161,21 +180,38 @@ def build_parser() -> argparse.ArgumentParser:
     add("--central-crop", "SHARE", "of a photo with no face (0.5 for LFW), not a skip", type=float)
     add("--all-faces", None, "every face, with its box", action="store_true")
 
-    deciding = (*finding, "--threshold", "--json")
+    deciding = (*finding, "--json", "--plugin")
     add = command("recognition:verify", "Say whether two photos show the same person.", *deciding)
     add("model", *MODEL)
     add("photos", "PHOTO", "the two photos", nargs=2)
+    add("--threshold", "DISTANCE", "decide by this distance alone", type=float)
 
     add = command(
-        "recognition:identify", "Say which person of a gallery each photo shows, if any.", *deciding
+        "recognition:identify",
+        "Say which person of a gallery each photo shows, if any.",
+        *deciding,
+        "--trust-embeddings",
     )
     add("model", *MODEL)
     add("gallery", "GALLERY", PEOPLE)
     add("--top", "K", "also list the K nearest people", type=int)
+    either = group.choices["identify"].add_mutually_exclusive_group()
+    either.add_argument(
+        "--fpir",
+        metavar="RATE",
+        type=float,
+        help="the share of strangers who get a name; default: 0.01",
+    )
+    either.add_argument(
+        "--threshold", metavar="DISTANCE", type=float, help="decide by this distance alone"
+    )
     add("photos", *PHOTOS, nargs="+")
 
     add = command(
-        "recognition:calibrate", "Set a model's threshold on people new to it.", *finding, "--json"
+        "recognition:calibrate",
+        "Set a model's threshold on people new to it.",
+        *deciding,
+        "--trust-embeddings",
     )
     add("model", *MODEL)
     add("people", "PEOPLE", PEOPLE)
@@ -186,6 +222,7 @@ def build_parser() -> argparse.ArgumentParser:
         "Draw the pairs of face parts that matter most.",
         *finding,
         "--overwrite",
+        "--plugin",
     )
     add("model", *MODEL)
     add("photo", "PHOTO", "the face to explain")
@@ -201,11 +238,11 @@ def build_parser() -> argparse.ArgumentParser:
     add("evaluations", "EVALUATION", "from evaluate --out; the first is the baseline", nargs="+")
     add("--out", "FILE", "a page (.html), curves (.pdf, .svg, .png) or a table (.csv, .tex)")
 
-    add = command("scoring:report", "Compare runs on one HTML page.", "--overwrite")
+    add = command("scoring:report", "Compare runs on one HTML page.", "--overwrite", "--plugin")
     add("runs", "RUN", "finished or not", nargs="+")
     add("--out", "FILE.html", "the page", required=True)
 
-    add = command("training:export", "Write a run's model as a SavedModel or as ONNX.")
+    add = command("training:export", "Write a run's model as a SavedModel or as ONNX.", "--plugin")
     add("run", "RUN", "a finished run")
     add("out", "OUT", "the new folder, or the new .onnx file")
     add(
@@ -224,7 +261,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("photos", *PHOTOS, nargs="+")
 
-    add = command("scoring:plot", "Plot the margin's gradient scale.", "--overwrite")
+    add = command("scoring:plot", "Plot the margin's gradient scale.", "--overwrite", "--plugin")
     add("figure", None, "what to plot", choices=("gradient-scale",))
     add("--scale", "S", "default: the run's, or 64", type=float)
     add("--margin", "M", "default: the run's, or 0.4", type=float)

@@ -6,47 +6,68 @@ from typing import Any
 import prn_keras
 from data_tools.errors import InputError, first_of
 from data_tools.progress import note
-from prn_keras.cli.results import fields_of
-from prn_keras.reporting import tables
+from prn_keras.inference.recognizer import DEFAULT_FPIR
+from prn_keras.reporting import answers
+from prn_keras.runs.named import NAMED_MODELS
 
 
 def embed(out: str, **options: Any) -> None:
     result = prn_keras.embed(out=out, **options)
     note(*result.notes())
-    crops = f", {len(result.missing_faces)} of central crops" if result.missing_faces else ""
+    crops = f", {len(result.undetected)} of central crops" if result.undetected else ""
     print(f"{out}: {len(result.paths)} embeddings{crops}, {len(result.skipped)} skipped")
 
 
-def verify(photos: list[str], as_json: bool = False, **options: Any) -> None:
-    recognizer, about_threshold = _recognizer(**options)
+def verify(
+    photos: list[str], threshold: float | None = None, as_json: bool = False, **options: Any
+) -> None:
+    recognizer = prn_keras.Recognizer.load(**options)
+    recognizer.threshold = threshold
     result = recognizer.verify(*photos)
-    note(*result.notes, *about_threshold)
-    fields = fields_of(result, "distance", "threshold", "same")
-    print(json.dumps(fields) if as_json else tables.verdict(result))
+    note(*result.notes)
+    if threshold is None and recognizer.calibration:
+        note(answers.threshold_note(recognizer.calibration))
+    print(json.dumps(answers.verdict_fields(result)) if as_json else answers.verdict(result))
 
 
 def identify(
-    gallery: str, photos: list[str], top: int | None = None, as_json: bool = False, **options: Any
+    gallery: str,
+    photos: list[str],
+    top: int | None = None,
+    fpir: float = DEFAULT_FPIR,
+    threshold: float | None = None,
+    trust_embeddings: bool = False,
+    as_json: bool = False,
+    **options: Any,
 ) -> None:
-    recognizer, about_threshold = _recognizer(**options)
-    known = recognizer.gallery(gallery)
-    matches = recognizer.identify(known, photos, top=1 if top is None else top)
-    skips = [f"{match.path}: {match.skipped}" for match in matches if match.skipped]
+    recognizer = prn_keras.Recognizer.load(**options)
+    recognizer.threshold = threshold
+    known = recognizer.gallery(gallery, trust_embeddings=trust_embeddings)
+    matches = recognizer.identify(known, photos, top=1 if top is None else top, fpir=fpir)
     if not (found := [match for match in matches if not match.skipped]):
-        raise InputError(first_of(skips))
-    note(*known.notes, *(f"Skipped {skip}" for skip in skips))
-    note(*dict.fromkeys(text for match in found for text in match.notes), *about_threshold)
-    rows = [fields_of(match, "path", "person", "distance") for match in found]
-    for row, match in zip(rows, found if top else [], strict=False):
-        row["candidates"] = [candidate._asdict() for candidate in match.candidates]
-    print(json.dumps(rows) if as_json else tables.matches_table(found, bool(top)))
+        raise InputError(first_of([f"{match.path}: {match.skipped}" for match in matches]))
+    note(*known.notes, *answers.notes_on(matches))
+    if threshold is None:
+        note(answers.search_note(found[0], fpir, len(known)))
+    if as_json:
+        print(json.dumps([answers.match_fields(match, bool(top)) for match in found]))
+    else:
+        print(answers.matches_table(found, bool(top)))
 
 
-def calibrate(model: str, people: str, far: float, as_json: bool = False, **options: Any) -> None:
+def calibrate(
+    model: str,
+    people: str,
+    far: float,
+    trust_embeddings: bool = False,
+    as_json: bool = False,
+    **options: Any,
+) -> None:
     recognizer = prn_keras.Recognizer.load(model, **options)
-    threshold = recognizer.calibrate(known := recognizer.gallery(people), far, save=True)
-    note(*known.notes, tables.threshold_note(recognizer.threshold_from, far))
-    fields = fields_of(recognizer, "threshold", "threshold_far")
+    threshold = recognizer.calibrate(people, far, save=True, trust_embeddings=trust_embeddings)
+    assert recognizer.calibration
+    note(answers.threshold_note(recognizer.calibration))
+    fields = {"threshold": threshold, "threshold_far": far, "tar": recognizer.calibration.tar}
     print(json.dumps(fields) if as_json else f"{model}: the threshold is now {threshold:.3f}")
 
 
@@ -55,12 +76,6 @@ def explain(out: str, **options: Any) -> None:
     print(out)
 
 
-def _recognizer(threshold: float | None = None, **options: Any) -> tuple[Any, list[str]]:
-    """And a note on its threshold, unless one is given."""
-    recognizer = prn_keras.Recognizer.load(**options)
-    if threshold is None:
-        return recognizer, [
-            tables.threshold_note(recognizer.threshold_from, recognizer.threshold_far)
-        ]
-    recognizer.threshold = threshold
-    return recognizer, []
+def models(as_json: bool = False) -> None:
+    listed = [model.facts() for model in NAMED_MODELS.values()]
+    print(json.dumps(listed) if as_json else answers.models_list(listed))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from data_tools.protocols.benchmarks import people_named
@@ -44,20 +45,26 @@ def mean_figure(figures: Sequence[Figure]) -> Figure:
 
 
 def number_people(benchmark: str, names: Sequence[Any], lists: Sequence[Pairs]) -> np.ndarray:
-    """For each name. Faces are one person's if their names say so, or same pairs join them."""
-    named = people_named(benchmark, list(map(str, names)))
-    person = np.unique(named if named else np.array(names, str), return_inverse=True)[1]
+    """For each name. Faces are one person's if same pairs join them, or the benchmark names them.
+
+    A user's own list has only its pairs to go by, so that it makes no difference how the photos are
+    filed. Its people are numbered as they first appear in it.
+    """
+    named = None if benchmark == "pairs" else people_named(benchmark, list(map(str, names)))
+    if named:
+        person = np.unique(named, return_inverse=True)[1]
+    else:
+        listed = [np.column_stack([each.first, each.second]).ravel() for each in lists]
+        person = np.argsort(pd.unique(np.concatenate([*listed, np.arange(len(names))])))
     same = [each.where(each.same) for each in lists]
-    ends = [person[np.concatenate(side)] for side in zip(*(each[:2] for each in same), strict=True)]
-    joined = sparse.coo_array((np.ones(len(ends[0]), bool), ends), (person.max() + 1,) * 2)
+    first = person[np.concatenate([each.first for each in same])]
+    second = person[np.concatenate([each.second for each in same])]
+    joined = sparse.coo_array((np.ones(len(first), bool), (first, second)), (person.max() + 1,) * 2)
     return sparse.csgraph.connected_components(joined, directed=False)[1][person]
 
 
-def resample_lists(
-    benchmark: str, names: Sequence[Any], lists: Sequence[Pairs]
-) -> dict[str, Figure]:
+def resample_lists(benchmark: str, lists: Sequence[Pairs], people: np.ndarray) -> dict[str, Figure]:
     """As `evaluate` reports them: CFP's first list, or the mean over IJB-A's splits."""
-    people = number_people(benchmark, names, lists)
     each = [resample(pairs, people) for pairs in (lists[:1] if benchmark == "cfp" else lists)]
     return {
         n: mean_figure([one[n] for one in each]) for n in each[0] if all(n in one for one in each)

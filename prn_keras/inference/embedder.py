@@ -17,7 +17,7 @@ from data_tools.prepared.reading import faces_for
 from data_tools.progress import progress
 from prn_keras.inference.distances import unit_rows
 from prn_keras.inference.embeddings_file import Maker, check_rows
-from prn_keras.inference.networks import OnnxModel, SavedModel, open_model
+from prn_keras.inference.networks import Model, open_model
 from prn_keras.inference.results import Embedded
 
 BATCH_SIZE = 32
@@ -59,14 +59,14 @@ class Embedder:
     @classmethod
     def of(
         cls,
-        model: SavedModel | OnnxModel,
+        model: Model,
         feature: str = "embedding",
         mirror: bool = False,
         options: FindingOptions | None = None,
     ) -> Self:
         about = model.description
         finder = Finder.for_model(about["preparation"], options)
-        maker = Maker(about.get("fingerprint"), feature, about.get("trained_on"))
+        maker = Maker(about.get("fingerprint"), feature)
         return cls(model.embed, model.size, finder, maker, mirror)
 
     def embed_faces(self, faces: Sequence[Face]) -> np.ndarray:
@@ -96,7 +96,10 @@ class Embedder:
             check_rows(rows, [photo.name for photo, _ in batch], "the model")
             yield [(photo, face, row) for (photo, face), row in zip(batch, rows, strict=True)]
 
-    def main_faces(self, photos: Sequence[Photo], **search: Any) -> Embedded:
+    def main_faces(
+        self, photos: Sequence[Photo], visit: Callable[[Face], None] | None = None, **search: Any
+    ) -> Embedded:
+        """`visit` is called with each face, since the result keeps none."""
         result, rows = Embedded(), np.empty((len(photos), self.size), np.float32)
         for photo, face, row in chain.from_iterable(
             self.in_batches(photos, result.skipped, **search)
@@ -104,7 +107,10 @@ class Embedder:
             rows[len(result.paths)] = row
             result.paths.append(photo.name)
             result.boxes.append(face.box)
-            result.undetected += [photo.name] * (face.pose is None and not photo.skips_detection)
+            if visit:
+                visit(face)
+            if face.pose is None and not photo.skips_detection:
+                result.undetected.append(photo.name)
             if face.turn:
                 result.turned[photo.name] = face.turn
             if face.faces_in_photo > 1:

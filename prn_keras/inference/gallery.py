@@ -4,19 +4,27 @@ import sys
 import threading
 import unicodedata
 from collections.abc import Iterable, Sequence
-from itertools import compress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, compress, count
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from data_tools.errors import InputError, first_of
-from data_tools.sources.people import check_people, people_of
-from data_tools.writing import check_output_file
+from data_tools.sources.people import UNKNOWN, check_people
 from prn_keras.inference.distances import distance_matrix, row_lengths
-from prn_keras.inference.embeddings_file import EmbeddingsFile, Maker, check_rows, write_embeddings
+from prn_keras.inference.embeddings_file import (
+    EmbeddingsFile,
+    Maker,
+    check_rows,
+    embeddings_output,
+    write_embeddings,
+)
+from prn_keras.inference.spread import Spread
 
 CELLS_PER_BLOCK = 2**24
 
@@ -28,11 +36,49 @@ class Candidate(NamedTuple):
     distance: float
 
 
+class Source(NamedTuple):
+    """What an embeddings file said of a face's photo, to be written back with it."""
+
+    path: str
+    digest: str = ""
+    box: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
+class KnownFaces:
+    """A gallery at one moment. It never changes, so a search needs no lock."""
+
+    people: list[str]
+    rows: np.ndarray
+    sources: list[Source | None]
+
+    def where(self, kept: list[bool]) -> "KnownFaces":
+        people, sources = compress(self.people, kept), compress(self.sources, kept)
+        return KnownFaces(list(people), self.rows[np.array(kept, bool)], list(sources))
+
+    @cached_property
+    def spread(self) -> Spread | None:
+        return Spread.of_gallery(self.rows, self.people)
+
+    def nearest(self, rows: np.ndarray, top: int) -> list[list[tuple[int, float]]]:
+        """For each of `rows`: the nearest face of each of the `top` people, and its distance."""
+        lengths, step = row_lengths(self.rows), max(1, CELLS_PER_BLOCK // len(self.rows))
+        found = []
+        for start in range(0, len(rows), step):
+            block = rows[start : start + step].astype(np.float32)
+            for row, likeness in zip(block, block @ self.rows.T, strict=True):
+                faces = _best_of_each(likeness / lengths, self.people, top)
+                exact = distance_matrix(row[None], self.rows[faces])[0].tolist()
+                found.append(sorted(zip(faces, exact, strict=True), key=lambda each: each[1]))
+        return found
+
+
 class Gallery:
     """The person of each row of `embeddings`. It may be changed while other threads search it.
 
     `Recognizer.gallery` makes one, or an empty one, that knows its model's `fingerprint`, so that
-    no other model uses it. `notes` lists skipped photos and choices of face.
+    no other model uses it. `notes` lists skipped photos and choices of face. `unverified_file` is
+    the file that it was loaded from, unless the user has vouched for that.
     """
 
     def __init__(
@@ -43,90 +89,158 @@ class Gallery:
         *,
         maker: Maker | None = None,
     ) -> None:
-        self.notes, self.maker, self._lock = list(notes), maker or Maker(), threading.Lock()
-        self._faces = _checked(list(people), embeddings)
+        self.notes, self.maker = list(notes), maker or Maker()
+        self.unverified_file: Path | None = None
+        self._lock = threading.RLock()
+        self._blocks = [_checked(list(people), embeddings)]  # joined when they are next read
+        self._bystanders = _checked([], ())  # never searched, but kept for saving
+        self._skipped: list[str] = []
 
     @property
     def people(self) -> list[str]:
-        return self._faces[0]
+        return self.snapshot().people
 
     @property
     def embeddings(self) -> np.ndarray:
-        return self._faces[1]
+        return self.snapshot().rows
 
     @property
     def fingerprint(self) -> str | None:
         return self.maker.fingerprint
 
     def __len__(self) -> int:
-        return len(self.people)
+        with self._lock:
+            return sum(len(block.people) for block in self._blocks)
 
-    def __getstate__(self) -> tuple:
-        return *self._faces, self.notes, self.maker
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_blocks": [self.snapshot()], "_lock": None}
 
-    def __setstate__(self, state: tuple) -> None:
-        Gallery.__init__(self, *state[:3], maker=state[3])
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    def snapshot(self) -> KnownFaces:
+        with self._lock:
+            self._blocks = [_joined(self._blocks)]
+            return self._blocks[0]
 
     def add(self, person: str, embeddings: ArrayLike) -> None:
         """One face (D,) or several (N, D) of a person, from `Recognizer.embed`."""
-        rows = np.atleast_2d(np.asarray(embeddings))
-        names, rows = _checked([person] * len(rows), rows)
+        rows = np.array(embeddings, ndmin=2)
+        new = _checked([person] * len(rows), rows)
         with self._lock:
-            people, known = self._faces
-            if people and known.shape[1] != rows.shape[1]:
+            last = self._blocks[-1]
+            if last.people and last.rows.shape[1] != new.rows.shape[1]:
                 raise InputError(
-                    f"the gallery has {known.shape[1]} numbers a face, not {rows.shape[1]}"
+                    f"the gallery has {last.rows.shape[1]} numbers a face, not {new.rows.shape[1]}"
                 )
-            self._faces = people + names, np.concatenate([known, rows]) if people else rows.copy()
+            self._blocks.append(new)
 
     def remove(self, person: str) -> None:
-        """Every face of theirs."""
+        """Every face of theirs, and all else that came from their photos."""
+        name = _spelt(person)
         with self._lock:
-            people, known = self._faces
-            if all(kept := [name != _spelt(person) for name in people]):
+            known = self.snapshot()
+            theirs = [each == name for each in known.people]
+            if not any(theirs):
                 raise InputError(f"the gallery has nobody called {person!r}")
-            self._faces = list(compress(people, kept)), known[kept]
+            self._blocks = [known.where([not each for each in theirs])]
+            photos = set(map(_photo_of, compress(known.sources, theirs)))
+            kept = [_photo_of(source) not in photos for source in self._bystanders.sources]
+            self._bystanders = self._bystanders.where(kept)
+            self._skipped = [path for path in self._skipped if name not in _spelt(path).split("/")]
 
-    def save(self, file: str | PathLike[str]) -> None:
-        """As an embeddings file (.npz). An old one is replaced only once the new one is whole."""
-        check_output_file(Path(file), "a gallery", ".npz")
-        people, rows = self._faces
-        paths = [f"{person}/{n}" for n, person in enumerate(people)]
-        write_embeddings(Path(file), paths, rows, self.maker, people=np.array(people, str))
+    def save(self, file: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """As an embeddings file (.npz). It replaces one of ours, and another with `overwrite`."""
+        output = embeddings_output(file, overwrite)
+        with self._lock:  # to the end, or an earlier state could be the last one written
+            faces = _joined([self.snapshot(), self._bystanders])
+            sources = _with_paths(faces)
+            columns: dict[str, Any] = {"people": np.array(faces.people, str)}
+            if any(source.digest for source in sources):
+                columns["digests"] = [source.digest.encode() for source in sources]
+            if any(source.box for source in sources):
+                columns["boxes"] = [source.box or (np.nan,) * 4 for source in sources]
+            paths = [source.path for source in sources]
+            write_embeddings(output, paths, faces.rows, self.maker, columns, self._skipped)
 
     @classmethod
-    def load(cls, file: str | PathLike[str]) -> Self:
-        """From `save`, or from `prn embed` on a folder per person."""
+    def load(cls, file: str | PathLike[str], *, trust_embeddings: bool = False) -> Self:
+        """From `save`, or from `prn embed` on a folder per person.
+
+        A file with no fingerprint is matched against a model only with `trust_embeddings`.
+        """
         stored = EmbeddingsFile(Path(file), may_be_empty=True)
-        people = stored.column("people") or people_of(stored.paths)
-        if loose := [path for path, person in zip(stored.paths, people, strict=True) if not person]:
-            raise InputError(f"{file}: a path is in no person's folder: {first_of(loose)}")
+        people, bystanders = stored.people(), set(stored.bystanders())
+        unknown = (n for n, person in enumerate(people) if person == UNKNOWN)
+        if loose := [stored.paths[n] for n in unknown if n not in bystanders]:
+            raise InputError(
+                f"{file}: does not say who is in {first_of(loose)}; "
+                "embed the one folder that holds the people's own"
+            )
         check_people(file, people, stored.paths)
         check_rows(stored.rows, stored.paths, file)
-        return cls(people, stored.rows, maker=stored.maker)
+        digests = stored.column("digests") or [""] * len(people)
+        boxes = [None] * len(people) if stored.boxes is None else map(tuple, stored.boxes.tolist())
+        faces = KnownFaces(
+            [person and _spelt(person) for person in people],
+            stored.rows.astype(np.float32, copy=False),
+            list(map(Source, stored.paths, digests, boxes)),
+        )
+        gallery = cls(maker=stored.maker)
+        gallery.unverified_file = None if trust_embeddings else Path(file)
+        gallery._blocks, gallery._skipped = [faces], stored.skipped
+        if bystanders:
+            gallery._blocks = [faces.where([person != UNKNOWN for person in people])]
+            gallery._bystanders = faces.where([person == UNKNOWN for person in people])
+            gallery.notes.append(f"{file}: only each photo's main face is taken as its person's")
+        return gallery
 
     def nearest(self, rows: np.ndarray, top: int = 1) -> list[list[Candidate]]:
         """For each of `rows`, the `top` nearest people, each once."""
-        (people, known), found = self._faces, []
-        if not people:
+        known = self.snapshot()
+        if not known.people:
             raise InputError("the gallery is empty")
-        lengths, step = row_lengths(known), max(1, CELLS_PER_BLOCK // len(known))
-        for start in range(0, len(rows), step):
-            block = rows[start : start + step].astype(np.float32)
-            for row, likeness in zip(block, block @ known.T, strict=True):
-                faces = _best_of_each(likeness / lengths, people, top)
-                exact = distance_matrix(row[None], known[faces])[0].tolist()
-                each = [Candidate(people[n], d) for n, d in zip(faces, exact, strict=True)]
-                found.append(sorted(each, key=lambda candidate: candidate.distance))
-        return found
+        return [
+            [Candidate(known.people[face], distance) for face, distance in found]
+            for found in known.nearest(rows, top)
+        ]
+
+
+def _joined(blocks: Sequence[KnownFaces]) -> KnownFaces:
+    filled = [block for block in blocks if block.people] or blocks[:1]
+    if len(filled) == 1:
+        return filled[0]
+    return KnownFaces(
+        list(chain.from_iterable(block.people for block in filled)),
+        np.concatenate([block.rows for block in filled]),
+        list(chain.from_iterable(block.sources for block in filled)),
+    )
+
+
+def _with_paths(faces: KnownFaces) -> list[Source]:
+    """A face that came from no file is called `person/number`."""
+    taken, numbers = {source.path for source in faces.sources if source}, count()
+
+    def made_up(person: str) -> Source:
+        paths = (f"{person}/{number}" for number in numbers)
+        return Source(next(path for path in paths if path not in taken))
+
+    return [
+        source or made_up(person)
+        for person, source in zip(faces.people, faces.sources, strict=True)
+    ]
+
+
+def _photo_of(source: Source | None) -> str | None:
+    return source.path.rpartition("#")[0] if source else None
 
 
 def _best_of_each(likeness: np.ndarray, people: Sequence[str], top: int) -> list[int]:
     """The best face of each of the `top` best people, without sorting the whole gallery."""
-    best, count = dict[str, int](), 0
-    while len(best) < top and count < len(likeness):
-        count = min(len(likeness), 8 * max(count, top))
-        faces = np.argpartition(likeness, -count)[-count:]
+    best, considered = dict[str, int](), 0
+    while len(best) < top and considered < len(likeness):
+        considered = min(len(likeness), 8 * max(considered, top))
+        faces = np.argpartition(likeness, -considered)[-considered:]
         for face in faces[np.lexsort((faces, -likeness[faces]))].tolist():
             best.setdefault(people[face], face)
     return list(best.values())[:top]
@@ -138,9 +252,11 @@ def _spelt(person: object) -> str:
     return sys.intern(unicodedata.normalize("NFC", str(person)))
 
 
-def _checked(people: list[str], embeddings: ArrayLike) -> tuple[list[str], np.ndarray]:
+def _checked(people: list[str], embeddings: ArrayLike) -> KnownFaces:
     rows = np.asarray(embeddings) if people else np.empty((0, 0), np.float32)
     if rows.ndim != 2 or len(rows) != len(people) or rows.dtype.kind not in "fiu":
         raise InputError("a gallery takes a row of numbers for each face; see `Recognizer.embed`")
     check_rows(rows, people, "the gallery")
-    return list(map(_spelt, people)), rows.astype(np.float32, copy=False)
+    return KnownFaces(
+        list(map(_spelt, people)), rows.astype(np.float32, copy=False), [None] * len(people)
+    )

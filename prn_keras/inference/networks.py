@@ -1,9 +1,10 @@
-"""The two forms of a trained model, a SavedModel and an ONNX export, behind one interface.
+"""The forms of a model, a SavedModel, an ONNX export and a named one, behind one interface.
 
 Each has a `description`, which `store` changes. `embed` turns a batch into rows of `size` numbers.
 """
 
 import json
+import os
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,14 +16,20 @@ import onnxruntime
 from data_tools.environment import never_alone, unpatterned, use_tensorflow
 from data_tools.errors import InputError
 from prn_keras.export.onnx_file import write_onnx
-from prn_keras.runs.description import parse_description, stored_fields, write_description
-from prn_keras.runs.folder import MODEL_DESCRIPTION, SIGNATURES, find_saved_model
+from prn_keras.inference.distances import unit_rows
+from prn_keras.models.backbones.scalings import SCALINGS
+from prn_keras.runs.description import parse_description, stored_fields
+from prn_keras.runs.folder import SIGNATURES, find_saved_model
+from prn_keras.runs.named import NAMED_MODELS, model_name
+from prn_keras.runs.people import change_description
 
 
-def open_model(model: Path, feature: str = "embedding") -> "SavedModel | OnnxModel":
+def open_model(model: Path, feature: str = "embedding") -> "Model":
     """What a MODEL argument means. `feature` chooses what `embed` gives."""
     if feature not in SIGNATURES:
         raise InputError(f"no feature {feature!r}; choose {' or '.join(SIGNATURES)}")
+    if name := model_name(model):
+        return Named(name, feature)
     is_onnx = model.suffix.lower() == ".onnx" and not model.is_dir()
     return (OnnxModel if is_onnx else SavedModel)(model, feature)
 
@@ -57,12 +64,18 @@ class SavedModel:
         return self.run(self._signature, inputs)["embedding"][: len(inputs["image"])]
 
     def store(self, changes: Mapping[str, Any]) -> None:
+        self._check_unchanged()
+        change_description(self.path, changes)
         self.description |= changes
-        write_description(self.path / MODEL_DESCRIPTION, stored_fields(self.description))
+
+    def _check_unchanged(self) -> None:
+        if find_saved_model(self.path)[1]["fingerprint"] != self.description["fingerprint"]:
+            raise _replaced(self.path)
 
     def _load(self) -> Any:
         import tensorflow as tf
 
+        self._check_unchanged()
         try:
             with unpatterned(self.path) as name:
                 return tf.saved_model.load(name)
@@ -76,21 +89,9 @@ class OnnxModel:
             raise InputError(f"{file}: an ONNX export gives only the embedding; use its run")
         if not file.is_file():
             raise InputError(f"{file}: no such file")
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        # Idle threads would otherwise spin on the cores that detection needs.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        try:
-            self.path, self._session = file, onnxruntime.InferenceSession(file, options)
-        except Exception as error:  # its exceptions have no common class
-            raise InputError(f"{file}: not a whole ONNX file") from error
-        if "format_version" not in (metadata := self._session.get_modelmeta().custom_metadata_map):
-            raise InputError(
-                f"{file}: is not from `prn export`; make a run of it with `prn import`"
-            )
-        self.description = parse_description(
-            file, lambda: {k: json.loads(v) for k, v in metadata.items()}
-        )
+        self._stamp = _stamp(file.stat())
+        self.path, self._session = file, _onnx_session(file)
+        self.description = _onnx_description(file, self._session)
         self.size: int = self._session.get_outputs()[0].shape[-1]
 
     def embed(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -98,5 +99,67 @@ class OnnxModel:
         return self._session.run(["embedding"], taken)[0]
 
     def store(self, changes: Mapping[str, Any]) -> None:
+        with self.path.open("rb") as stream:
+            contents, stamp = stream.read(), _stamp(os.fstat(stream.fileno()))
+        if stamp != self._stamp:  # another command may only have calibrated it
+            now = _onnx_description(self.path, _onnx_session(self.path, contents))
+            if not now.get("fingerprint") or now["fingerprint"] != self.description.get(
+                "fingerprint"
+            ):
+                raise _replaced(self.path)
+        write_onnx(contents, stored_fields(self.description | dict(changes)), self.path)
         self.description |= changes
-        write_onnx(self.path.read_bytes(), stored_fields(self.description), self.path)
+        self._stamp = _stamp(self.path.stat())
+
+
+class Named:
+    """One of `prn models`, run from its makers' own file."""
+
+    def __init__(self, name: str, feature: str = "embedding") -> None:
+        if feature != "embedding":
+            raise InputError(f"{name}: is a model A, which has no relations")
+        self.path, self._named = Path(name), NAMED_MODELS[name]
+        file = self._named.file.fetch()
+        self.description = self._named.description(file)
+        self._session = _onnx_session(file)
+        self.size: int = self._session.get_outputs()[0].shape[-1]
+
+    def embed(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
+        """A face at a time, as these files fix their batch size."""
+        scale, offset = SCALINGS[self._named.input]
+        images = (inputs["image"] * np.float32(scale) + np.float32(offset)).transpose(0, 3, 1, 2)
+        name = self._session.get_inputs()[0].name
+        rows = [self._session.run(None, {name: image[None]})[0].ravel() for image in images]
+        return unit_rows(np.stack(rows)).astype(np.float32)
+
+    def store(self, changes: Mapping[str, Any]) -> None:
+        self.description |= changes
+        self._named.store(self.description)
+
+
+Model = SavedModel | OnnxModel | Named
+
+
+def _onnx_session(file: Path, contents: bytes | None = None) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    # Idle threads would otherwise spin on the cores that detection needs.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        return onnxruntime.InferenceSession(contents or file, options)
+    except Exception as error:  # its exceptions have no common class
+        raise InputError(f"{file}: not a whole ONNX file") from error
+
+
+def _onnx_description(file: Path, session: onnxruntime.InferenceSession) -> dict[str, Any]:
+    if "format_version" not in (metadata := session.get_modelmeta().custom_metadata_map):
+        raise InputError(f"{file}: is not from `prn export`; make a run of it with `prn import`")
+    return parse_description(file, lambda: {k: json.loads(v) for k, v in metadata.items()})
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _replaced(model: Path) -> InputError:
+    return InputError(f"{model}: was replaced by another model since it was loaded; load it again")

@@ -1,57 +1,33 @@
 """`Recognizer`: a trained model, pointed at people's own photos."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 
 from data_tools.errors import InputError, first_of
+from data_tools.faces.face import Face
 from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.faces.photo import Photo
-from data_tools.prepared.reading import stored_photos
-from data_tools.prepared.store import is_prepared
-from data_tools.sources.folder import list_photos
+from data_tools.progress import note
 from data_tools.sources.given import PhotoLike, is_one_photo, list_given, one_photo
-from data_tools.sources.people import check_people
-from prn_keras.inference.distances import distance_matrix, threshold_at_far
+from prn_keras.inference.calibration import DEFAULT_FAR, Calibration, check_rate
+from prn_keras.inference.decisions import Match, Verification, alike_by_blur, too_poor
+from prn_keras.inference.distances import distance_matrix
 from prn_keras.inference.embedder import Embedder
+from prn_keras.inference.enrolling import calibration_from, check_embedded_by, gallery_from_folder
 from prn_keras.inference.gallery import Candidate, Gallery
-from prn_keras.inference.networks import OnnxModel, SavedModel, open_model
+from prn_keras.inference.networks import Model, open_model
+from prn_keras.inference.poor_photos import PoorPhotos
 from prn_keras.inference.results import Embedded
-from prn_keras.runs.description import seen_people
 
-ROWS_PER_BLOCK = 256
-STRANGERS = 32
+DEFAULT_FPIR = 0.01
+
 Photos = PhotoLike | Iterable[PhotoLike]
-
-
-@dataclass(frozen=True)
-class Verification:
-    """`same` is `distance <= threshold`. `notes` says which face was taken, and if turned."""
-
-    distance: float
-    threshold: float
-    same: bool
-    notes: list[str] = field(default_factory=list, repr=False)
-
-
-@dataclass(frozen=True)
-class Match:
-    """`distance` is to the nearest gallery photo, and `person` is None if that is too far.
-
-    A photo that gave no face has no distance, and the reason in `skipped`. `candidates` are the
-    nearest people, each with `person` and `distance`, whether within the threshold or not.
-    """
-
-    path: str
-    person: str | None
-    distance: float | None
-    skipped: str | None = None
-    notes: list[str] = field(default_factory=list, repr=False)
-    candidates: list[Candidate] = field(default_factory=list, repr=False)
+People = Gallery | str | PathLike[str]
 
 
 class Recognizer:
@@ -59,19 +35,18 @@ class Recognizer:
 
     A photo is a path, an H×W×3 uint8 RGB array, a PIL image, encoded bytes or an open file. Of
     several faces, the large central one is taken. With `aligned=True` the photos are crops that are
-    already aligned for this model, and nothing is detected. Several threads may share one.
+    already aligned for this model, and stay as they are. Several threads may share one.
 
-    `threshold` is a squared distance between unit embeddings, and may be set. `threshold_from` says
-    which faces it was calibrated on, for a false-accept rate `threshold_far`.
+    `threshold` is a squared distance between unit embeddings. `threshold_from` says which faces it
+    was calibrated on, for a false-accept rate `threshold_far`. Once it is set by hand, the plain
+    distance alone decides, for any gallery and any photo.
     """
 
-    def __init__(self, model: SavedModel | OnnxModel, embedder: Embedder) -> None:
-        self._model, self._embedder, stored = model, embedder, model.description
+    def __init__(self, model: Model, embedder: Embedder) -> None:
+        self._model, self._embedder = model, embedder
         self.fingerprint = embedder.maker.fingerprint
-        self.threshold: float | None = stored.get("threshold")
-        self.threshold_far: float | None = stored.get("threshold_far", 0.01)
-        self.threshold_from: str = stored.get("threshold_from", "validation faces")
-        self._calibrated = self.threshold
+        self.calibration = Calibration.from_fields(model.description)
+        self._given_threshold: float | None = None
 
     @classmethod
     def load(
@@ -79,7 +54,7 @@ class Recognizer:
         model: str | PathLike[str],
         **finding: Unpack[FindingKeywords],
     ) -> Self:
-        """From a run folder, an exported SavedModel or an exported .onnx file.
+        """From a name that `prn models` lists, a run folder, a SavedModel or an .onnx export.
 
         Args:
             detector: "mtcnn" or "yunet"; by default the one that the model's faces were found by.
@@ -87,6 +62,26 @@ class Recognizer:
         """
         opened = open_model(Path(model))
         return cls(opened, Embedder.of(opened, options=FindingOptions(**finding)))
+
+    @property
+    def threshold(self) -> float | None:
+        if self._given_threshold is None and self.calibration:
+            return self.calibration.threshold
+        return self._given_threshold
+
+    @threshold.setter
+    def threshold(self, distance: float | None) -> None:
+        if distance is not None and not 0 <= distance <= 4:
+            raise InputError(f"the threshold is {distance}; a distance is from 0 to 4")
+        self._given_threshold = distance
+
+    @property
+    def threshold_far(self) -> float | None:
+        return self.calibration.far if self.calibration else None
+
+    @property
+    def threshold_from(self) -> str | None:
+        return self.calibration.origin if self.calibration else None
 
     def embed(self, photos: Photos, *, aligned: bool = False) -> np.ndarray:
         """(D,) for a photo, or (N, D) for a list or a folder. A photo with no face is an error."""
@@ -104,138 +99,128 @@ class Recognizer:
 
     def verify(self, first: PhotoLike, second: PhotoLike, *, aligned: bool = False) -> Verification:
         """Whether two photos show the same person."""
-        threshold, both = (
-            self._threshold(),
-            [one_photo(first, 0, aligned), one_photo(second, 1, aligned)],
-        )
-        result = self._all_or_error(both, thorough=True)
-        distance = float(distance_matrix(result.embeddings[:1], result.embeddings[1:])[0, 0])
-        return Verification(distance, threshold, distance <= threshold, result.notes())
+        threshold = self._threshold()
+        photos = [one_photo(first, 0, aligned), one_photo(second, 1, aligned)]
+        faces: list[Face] = []
+        found = self._all_or_error(photos, visit=faces.append, thorough=True)
+        rows, poor = found.embeddings, self._poor_photos(faces)
+        distance = float(distance_matrix(rows[:1], rows[1:])[0, 0])
+        reason = too_poor(poor, dict(zip(found.paths, rows, strict=True)))
+        reason = reason or alike_by_blur(poor, rows[0], rows[1], threshold - distance)
+        same = distance <= threshold and not reason
+        return Verification(distance, threshold, same, reason, found.notes())
 
-    def gallery(self, source: str | PathLike[str] | None = None) -> Gallery:
-        """From a folder per person, a prepared set or an embeddings file; or else an empty one."""
+    def gallery(
+        self, source: str | PathLike[str] | None = None, *, trust_embeddings: bool = False
+    ) -> Gallery:
+        """From a folder per person, a prepared set or an embeddings file; or else an empty one.
+
+        `trust_embeddings` vouches that a file with no fingerprint is this model's.
+        """
         if source is None:
             return Gallery(maker=self._embedder.maker)
-        if (source := Path(source)).is_file():
-            return self._own(Gallery.load(source), source)
-        photos = stored_photos(source) if is_prepared(source) else list(list_photos(source))
-        check_people(source, (p.person for p in photos), (p.name for p in photos))
-        known = self._embedder.main_faces([photo for photo in photos if photo.person])
-        known.skipped |= {p.name: "not in a person's folder" for p in photos if not p.person}
-        if not known.paths:
-            raise InputError(
-                f"{source}: no faces in a folder per person, as in {source}/name/1.jpg"
-            )
-        people = [path.partition("/")[0] for path in known.paths]
-        return Gallery(people, known.embeddings, known.notes(), maker=self._embedder.maker)
+        if not Path(source).is_file():
+            return gallery_from_folder(Path(source), self._embedder)
+        gallery = Gallery.load(source)
+        check_embedded_by(self._embedder, gallery, trust_embeddings)
+        gallery.maker, gallery.unverified_file = self._embedder.maker, None
+        return gallery
 
     def identify(
         self,
-        gallery: Gallery | str | PathLike[str],
+        gallery: People,
         photos: Photos,
         *,
         top: int = 1,
+        fpir: float = DEFAULT_FPIR,
         aligned: bool = False,
+        trust_embeddings: bool = False,
     ) -> list[Match]:
-        """A match for each photo, in order, with the `top` nearest people as its `candidates`."""
+        """A match for each photo, in order, with the `top` nearest people as its `candidates`.
+
+        The threshold is set for this gallery, so that about a share `fpir` of strangers get a name.
+        """
         if not isinstance(top, int) or top < 1:
             raise InputError(f"top is {top}; it must be at least 1")
-        threshold, listed, known = (
-            self._threshold(),
-            list_given(photos, aligned),
-            self._own(gallery),
+        check_rate(fpir, "the false-positive rate")
+        threshold = self._threshold()
+        listed = list_given(photos, aligned)
+        known = self._as_gallery(gallery, trust_embeddings).snapshot()
+        if not known.people:
+            raise InputError("the gallery is empty")
+        if self._given_threshold is None and self.calibration:
+            threshold = self.calibration.search_threshold(known, fpir)
+
+        poors: list[PoorPhotos | None] = []
+        found = self._embedder.main_faces(
+            listed, visit=lambda face: poors.append(self._poor_photos([face])), thorough=True
         )
-        found = self._embedder.main_faces(listed, thorough=True)
-        matches = {path: Match(path, None, None, reason) for path, reason in found.skipped.items()}
-        notes, crowded = found.notes_by_photo(), self._too_large(known)
-        for path, candidates in zip(found.paths, known.nearest(found.embeddings, top), strict=True):
-            person, distance = candidates[0]
-            told = notes.get(path, []) + crowded
+        matches = {path: Match(path, None, None, cause) for path, cause in found.skipped.items()}
+        notes = found.notes_by_photo()
+        for path, row, poor, nearest in zip(
+            found.paths, found.embeddings, poors, known.nearest(found.embeddings, top), strict=True
+        ):
+            face, distance = nearest[0]
+            reason = too_poor(poor, {"the face": row})
+            reason = reason or alike_by_blur(poor, row, known.rows[face], threshold - distance)
             matches[path] = Match(
-                path, person if distance <= threshold else None, distance, None, told, candidates
+                path,
+                known.people[face] if distance <= threshold and not reason else None,
+                distance,
+                notes=notes.get(path, []),
+                candidates=[Candidate(known.people[n], each) for n, each in nearest],
+                threshold=threshold,
+                reason=reason,
             )
         return [matches[photo.name] for photo in listed]
 
     def calibrate(
-        self, people: Gallery | str | PathLike[str], far: float = 0.01, *, save: bool = False
+        self,
+        people: People,
+        far: float = DEFAULT_FAR,
+        *,
+        save: bool = False,
+        trust_embeddings: bool = False,
     ) -> float:
-        """Set the threshold to accept a share `far` of the pairs of different `people`.
+        """Measure the model on `people`, leaving out any that it is known to have trained on.
 
-        Use people the model never trained on. With `save`, it is stored with the model.
+        Returns the new threshold, which accepts a share `far` of the pairs of different people.
+        With `save`, the calibration is stored with the model.
         """
-        if not 0 < far < 1:
-            raise InputError(f"the false-accept rate is {far}; it must be between 0 and 1")
-        rows, names = (known := self._own(people)).embeddings, known.people
-        _, labels, counts = np.unique(names, return_inverse=True, return_counts=True)
-        if (pairs := int(counts.sum() ** 2 - np.sum(counts**2)) // 2) * far < 1 - 1e-9:
-            raise InputError(
-                f"a false-accept rate of {far:g} needs {1 / far:,.0f} pairs of different people's "
-                f"faces, and there are {pairs:,}"
-            )
-        blocks = (
-            slice(start, start + ROWS_PER_BLOCK) for start in range(0, len(rows), ROWS_PER_BLOCK)
-        )
-        impostors = (distance_matrix(rows[b], rows)[labels[b, None] < labels] for b in blocks)
-        self.threshold = self._calibrated = threshold_at_far(impostors, pairs, far)
-        self.threshold_far, self.threshold_from = (
-            far,
-            f"{len(labels)} faces of {len(counts)} other people",
-        )
-        if seen := seen_people(names, self._embedder.maker.trained_on):
-            self.threshold_from = (
-                f"{len(labels)} faces of {len(counts)} people, {seen} of whom the model trained on"
-            )
-        if save:
-            stored, fields = (
-                self._model.description,
-                ("threshold", "threshold_far", "threshold_from"),
-            )
-            first = {
-                "threshold_at_training": stored.get(
-                    "threshold_at_training", stored.get("threshold")
-                )
-            }
-            self._model.store(first | {name: getattr(self, name) for name in fields})
-        return self.threshold
-
-    def _own(self, gallery: Gallery | str | PathLike[str], name: object = "the gallery") -> Gallery:
-        """Another model's embeddings are meaningless here, even if they are as long."""
-        if not isinstance(gallery, Gallery):
-            return self.gallery(gallery)
-        if len(gallery) and (size := gallery.embeddings.shape[1]) != self._embedder.size:
-            raise InputError(
-                f"{name}: has embeddings of {size} numbers, and this model gives "
-                f"{self._embedder.size}; embed the gallery with this model"
-            )
-        self._embedder.maker.check_same(gallery.maker, name)
-        return gallery
-
-    def _too_large(self, gallery: Gallery) -> list[str]:
-        """A stranger has a chance of a false match with every person in the gallery."""
-        people = len(set(gallery.people))
-        if self.threshold_far and self.threshold == self._calibrated:
-            matched = 1 - (1 - self.threshold_far) ** people
-        elif people > STRANGERS:  # the rate is unknown, so some of its own people stand in
-            sample = gallery.embeddings[:: len(gallery) // STRANGERS]
-            matched = np.mean(
-                [each[1].distance <= self._threshold() for each in gallery.nearest(sample, 2)]
-            ).item()
+        check_rate(far, "the false-accept rate")
+        if isinstance(people, Gallery) or Path(people).is_file():
+            source: Gallery | Path = self._as_gallery(people, trust_embeddings)
         else:
-            return []
-        return [
-            f"Among {people:,} people, this threshold would match most strangers to someone; "
-            f"calibrate with --far {0.01 / people:.1g} or less"
-        ] * (matched > 0.5)
+            source = Path(people)
+        calibration, notes = calibration_from(source, self._embedder, self._model.path, far)
+        note(*notes)
+        if isinstance(source, Gallery) and self.calibration:  # embeddings cannot be blurred
+            calibration = replace(calibration, poor=self.calibration.poor)
+        if save:
+            stored = self._model.description
+            first = stored.get("threshold_at_training", stored.get("threshold"))
+            self._model.store(calibration.fields() | {"threshold_at_training": first})
+        self.calibration, self._given_threshold = calibration, None
+        return calibration.threshold
+
+    def _as_gallery(self, people: People, trust_embeddings: bool) -> Gallery:
+        if not isinstance(people, Gallery):
+            return self.gallery(people, trust_embeddings=trust_embeddings)
+        check_embedded_by(self._embedder, people, trust_embeddings)
+        return people
 
     def _threshold(self) -> float:
         if self.threshold is None:
             raise InputError(f"{self._model.path}: has no threshold; see `prn calibrate`")
-        if not 0 <= self.threshold + 1e-9 <= 4 + 1e-9:
-            raise InputError(f"the threshold is {self.threshold}; a distance is from 0 to 4")
         return self.threshold
 
-    def _all_or_error(self, photos: list[Photo], thorough: bool = False) -> Embedded:
-        result = self._embedder.main_faces(photos, thorough=thorough)
+    def _poor_photos(self, faces: Sequence[Face]) -> PoorPhotos | None:
+        if self._given_threshold is not None or not self.calibration:
+            return None
+        return self.calibration.poor or PoorPhotos.like(self._embedder.embed_faces, faces)
+
+    def _all_or_error(self, photos: list[Photo], **options: Any) -> Embedded:
+        result = self._embedder.main_faces(photos, **options)
         if result.skipped:
             raise InputError(first_of([f"{path}: {why}" for path, why in result.skipped.items()]))
         return result

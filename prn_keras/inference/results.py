@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 
 import numpy as np
+
+EXAMPLES = 3
 
 
 @dataclass
@@ -25,10 +26,6 @@ class Embedded:
     turned: dict[str, int] = field(default_factory=dict)
     undetected: list[str] = field(default_factory=list)
 
-    @property
-    def missing_faces(self) -> list[str]:
-        return self.undetected
-
     def choices(self) -> dict[str, str]:
         """For each photo with several faces, a sentence on which was taken."""
         return {
@@ -44,9 +41,20 @@ class Embedded:
         return notes
 
     def notes(self) -> list[str]:
-        """What a user should be told."""
+        """What a user should be told, with a few examples of each kind."""
         skips = [f"Skipped {path}: {reason}" for path, reason in self.skipped.items()]
-        return [*skips, *chain.from_iterable(self.notes_by_photo().values())]
+        turns = [turn_note(path, degrees) for path, degrees in self.turned.items()]
+        return [
+            *a_few(skips, "were skipped"),
+            *a_few(list(self.choices().values()), "show several faces"),
+            *a_few(turns, "were turned"),
+        ]
+
+
+def a_few(notes: Sequence[str], what: str) -> list[str]:
+    if len(notes) <= EXAMPLES + 1:
+        return list(notes)
+    return [*notes[:EXAMPLES], f"{len(notes) - EXAMPLES:,} more photos {what}"]
 
 
 def turn_note(path: str, degrees: int) -> str:

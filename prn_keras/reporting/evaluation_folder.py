@@ -17,7 +17,7 @@ from data_tools.errors import InputError, check_version
 from data_tools.sources.folder import FIGURES_FILE, PLOTS
 from data_tools.writing import check_not_an_input, naming, not_ours, scratch_folder, written_aside
 from prn_keras.evaluation.metrics import Roc
-from prn_keras.evaluation.resampling import resample_lists
+from prn_keras.evaluation.resampling import number_people, resample_lists
 from prn_keras.evaluation.scored import Columns, Pairs, Scored
 from prn_keras.reporting.errors_page import ERRORS_PAGE, write_errors_page
 from prn_keras.reporting.escaping import as_cell, from_cell
@@ -70,7 +70,9 @@ def stored_figures(scored: Scored, model_name: str) -> dict[str, Any]:
         thin = roc.thinned(CORNERS_KEPT)
         stored["curve"] = {name: np.round(x, 9).tolist() for name, x in vars(thin).items()}
     if 0 < scored.pair_count <= MOST_FOR_INTERVALS:
-        figures = resample_lists(stored["benchmark"], scored.names.tolist(), scored.whole_lists())
+        lists = scored.whole_lists()
+        people = number_people(stored["benchmark"], scored.names.tolist(), lists)
+        figures = resample_lists(stored["benchmark"], lists, people)
         stored["intervals"] = {name: figure.interval() for name, figure in figures.items()}
     return stored
 

@@ -1,9 +1,11 @@
 """Results as text for the terminal."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from data_tools.sources.folder import without_roots
 from prn_keras.reporting.paper_figures import WHOLE, is_whole, paper_figures
 
 RATES = {"tar_at_far": "TAR at FAR", "tpir_at_fpir": "TPIR at FPIR", "rank": "Rank"}
@@ -122,31 +124,6 @@ def pose_table(poses: Mapping[str, Sequence[float]]) -> str:
     return text_table([["  Roll", "   Yaw", " Pitch", "Photo"], *rows])
 
 
-def verdict(result: Any) -> str:
-    answer = "The same person" if result.same else "Different people"
-    return (
-        f"{answer}: the distance is {result.distance:.3f}, and the threshold {result.threshold:.3f}"
-    )
-
-
-def threshold_note(origin: str, far: float | None) -> str:
-    if far is None:
-        return f"The threshold is {origin}; `prn calibrate` fits one to your photos"
-    text = f"The threshold accepts {100 * far:g}% of the pairs of different people among {origin}"
-    if origin in ("validation faces", "training faces"):
-        text += ". The model trained on those people, so it will accept more strangers"
-        text += ": see `prn calibrate`"
-    return text
-
-
-def matches_table(matches: Sequence[Any], with_candidates: bool = False) -> str:
-    rows = [["Photo", "Person", "Distance", "Nearest people" * with_candidates]]
-    for m in matches:
-        nearest = ", ".join(f"{person} ({distance:.3f})" for person, distance in m.candidates)
-        rows.append([m.path, m.person or "nobody", f"{m.distance:.3f}", nearest * with_candidates])
-    return text_table(rows)
-
-
 def run_report(run: Mapping[str, Any], folder: str) -> str:
     head = (
         f"{folder}: model {run['model']}, {run['training_faces']} faces of {run['people']} people"
@@ -233,6 +210,8 @@ def text_table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def short_names(folders: Sequence[Path]) -> list[str]:
-    """Their own names if those differ, and else their paths."""
+    """Their own names if those differ, and else their paths from the folder that they share."""
     names = [folder.resolve().name for folder in folders]
-    return names if len(set(names)) == len(names) else list(map(str, folders))
+    if len(set(names)) == len(names):
+        return names
+    return without_roots([Path(os.path.abspath(folder)).as_posix() for folder in folders])

@@ -11,9 +11,9 @@ import pandas as pd
 
 from data_tools.errors import InputError
 from data_tools.progress import progress
-from data_tools.sources.folder import FIGURES_FILE, plain_name
+from data_tools.sources.folder import FIGURES_FILE, plain_name, without_roots
 from data_tools.writing import Output
-from prn_keras.evaluation.resampling import resample_lists
+from prn_keras.evaluation.resampling import number_people, resample_lists
 from prn_keras.evaluation.scored import Pairs
 from prn_keras.reporting.comparison import COMPARISON_ENDINGS, write_comparison
 from prn_keras.reporting.evaluation_folder import (
@@ -52,6 +52,7 @@ def compare(
     _check_alike(folders, [figures.get("photos_digest") for figures in stored.values()], "photos")
 
     resampled, curves, digests = {}, {}, []
+    person_of: dict[str, int] = {}
     for folder, (name, figures) in progress(
         zip(folders, stored.items(), strict=True), len(folders), "Resampling", "evaluation"
     ):
@@ -61,9 +62,14 @@ def compare(
             raise InputError(
                 f"{folder / SCORES}: does not have the {figures['pairs']:,} pairs that were scored"
             )
-        digests.append(_digest(names := list(map(plain_name, names)), lists))
+        names = list(map(plain_name, without_roots(names)))
+        digests.append(_digest(names, lists))
         _check_alike(folders, digests, "pairs")
-        if not (found := resample_lists(figures["benchmark"], names, lists)):
+        if not person_of:  # the baseline's numbers serve all, so that their draws are paired
+            numbers = number_people(figures["benchmark"], names, lists).tolist()
+            person_of = dict(zip(names, numbers, strict=True))
+        people = np.array([person_of[name] for name in names])
+        if not (found := resample_lists(figures["benchmark"], lists, people)):
             raise InputError(f"{folder}: has too few people to resample")
         resampled[name], curves[name] = found, lists[0].roc().thinned(MOST_CORNERS)
 

@@ -1,7 +1,7 @@
 """`embed`: the embeddings of many photos, with a list of those that gave none."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -11,12 +11,14 @@ from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.faces.photo import Photo
 from data_tools.prepared.reading import stored_photos
 from data_tools.prepared.store import is_prepared
-from data_tools.sources.folder import printable
-from data_tools.sources.given import is_one_photo, list_given
-from data_tools.sources.people import people_of
-from data_tools.writing import check_output_file
+from data_tools.sources.given import is_one_photo, list_with_people
+from data_tools.sources.people import who_is_who
 from prn_keras.inference.embedder import Embedder
-from prn_keras.inference.embeddings_file import write_embeddings
+from prn_keras.inference.embeddings_file import (
+    bystanders_among,
+    embeddings_output,
+    write_embeddings,
+)
 from prn_keras.inference.results import Embedded
 
 
@@ -28,6 +30,7 @@ def embed(
     feature: str = "embedding",
     central_crop: float | None = None,
     all_faces: bool = False,
+    overwrite: bool = False,
     **finding: Unpack[FindingKeywords],
 ) -> Embedded:
     """Embed photos, folders of photos or a prepared set, with a run or an export.
@@ -38,17 +41,17 @@ def embed(
         central_crop: Where no face is found, embed a central crop of this share of the photo's
             shorter side. By default such a photo is skipped.
         all_faces: Embed every face, as `photo#1`, `photo#2` and so on. The file gains `boxes`.
+        overwrite: Replace `out` even if prn-keras did not write it.
         finding: As for `Recognizer.load`.
     """
-    if out is not None:
-        check_output_file(Path(out), "the output", ".npz")
+    output = None if out is None else embeddings_output(out, overwrite)
     if central_crop is not None and (all_faces or not 0 < central_crop <= 1):
         raise InputError(
             f"the central crop is {central_crop}; it must be over 0 and at most 1, "
             "and is not for all faces"
         )
     is_one = is_one_photo(photos) or isinstance(photos, str | PathLike)
-    listed = _listed([photos] if is_one else list(cast(Iterable, photos)), all_faces)
+    listed, people = _listed([photos] if is_one else list(cast(Iterable, photos)), all_faces)
     if repeated := [name for name, count in Counter(p.name for p in listed).items() if count > 1]:
         raise InputError(f"two photos would be named {first_of(repeated)}; give each once")
     embedder = Embedder.load(Path(model), feature, options=FindingOptions(**finding))
@@ -59,33 +62,30 @@ def embed(
     if not result.paths:
         reasons = [f"{path}: {reason}" for path, reason in result.skipped.items()]
         raise InputError(f"nothing to embed: {first_of(reasons)}")
-    if out is not None:
-        names = [path.rpartition("#")[0] if all_faces else path for path in result.paths]
-        photo_of, person_of = {photo.name: photo for photo in listed}, _people(listed)
-        more = {
-            "people": [person_of[name] for name in names],
-            "digests": [photo_of[name].digest().encode() for name in names],
+    if output:
+        number_of = {photo.name: n for n, photo in enumerate(listed)}
+        sources = [number_of[p.rpartition("#")[0] if all_faces else p] for p in result.paths]
+        columns: dict[str, Any] = {
+            "people": who_is_who(
+                result.paths,
+                stated=[people[n] for n in sources],
+                bystanders=bystanders_among(result.paths) if all_faces else (),
+            ),
+            "digests": [listed[n].digest().encode() for n in sources],
         }
-        boxes = {"boxes": result.boxes} if all_faces else {}
-        write_embeddings(
-            Path(out), result.paths, result.embeddings, embedder.maker, **more, **boxes
-        )
+        if all_faces:
+            columns["boxes"] = result.boxes
+        skipped = list(result.skipped)
+        write_embeddings(output, result.paths, result.embeddings, embedder.maker, columns, skipped)
     return result
 
 
-def _listed(sources: list[Any], all_faces: bool) -> list[Photo]:
-    if (
-        len(sources) != 1
-        or not isinstance(sources[0], str | PathLike)
-        or not is_prepared(Path(sources[0]))
-    ):
-        return list_given(sources)
+def _listed(sources: list[Any], all_faces: bool) -> tuple[list[Photo], list[str]]:
+    """The photos, and the person of each."""
+    is_one_path = len(sources) == 1 and isinstance(sources[0], str | PathLike)
+    if not (is_one_path and is_prepared(Path(sources[0]))):
+        return list_with_people(sources)
     if all_faces:
         raise InputError(f"{sources[0]}: a prepared set has only each photo's main face")
-    return stored_photos(Path(sources[0]))
-
-
-def _people(photos: Sequence[Photo]) -> dict[str, str]:
-    """By name. A photo given singly has other folders before its person's."""
-    single = [photo.name for photo in photos if photo.name == printable(photo.file.as_posix())]
-    return {p.name: p.person for p in photos} | dict(zip(single, people_of(single), strict=True))
+    photos = stored_photos(Path(sources[0]))
+    return photos, [photo.person for photo in photos]

@@ -18,9 +18,11 @@ from data_tools.progress import note
 from data_tools.protocols.benchmarks import check_benchmark, on_disk, people_named, read_protocol
 from data_tools.protocols.groups import read_groups
 from data_tools.protocols.identity import identity_of
-from data_tools.protocols.kinds import AllPairs, Protocol, TemplateProtocol
+from data_tools.protocols.kinds import AllPairs, ListedPairs, Protocol, TemplateProtocol
 from prn_keras.evaluation.breakdowns import score_by_group
+from prn_keras.evaluation.resampling import number_people
 from prn_keras.evaluation.resume_cache import ResumeCache
+from prn_keras.evaluation.row_lookup import rows_for
 from prn_keras.evaluation.scoring import score, score_model
 from prn_keras.inference.embedder import Embedder
 from prn_keras.inference.embeddings_file import EmbeddingsFile
@@ -35,8 +37,8 @@ from prn_keras.reporting.evaluation_folder import (
 )
 from prn_keras.reporting.pages import picture
 from prn_keras.reporting.tables import cautions
-from prn_keras.runs.description import seen_people
 from prn_keras.runs.folder import run_of
+from prn_keras.runs.people import seen_people
 
 
 def evaluate(
@@ -85,7 +87,10 @@ def evaluate(
     if protocol.about.get("layout", "").startswith("IJB-"):  # one reader serves both
         benchmark = f"ijb{protocol.about['layout'][4].lower()}"
     names = [photo.name for photo in protocol.photos]
-    people = people_named(benchmark, names)
+    own_pairs = (
+        protocol.labelled() if benchmark == "pairs" and isinstance(protocol, ListedPairs) else []
+    )
+    people = people_named(benchmark, names, own_pairs)
     if groups and isinstance(protocol, TemplateProtocol):
         raise InputError("--groups is for pairs of photos or videos, not for IJB's templates")
     grouped = read_groups(Path(groups), names, people) if groups else None
@@ -95,10 +100,10 @@ def evaluate(
         )
 
     if file:
-        (rows, order), maker, finder = file.take(names), file.maker, None
+        (rows, order), maker, finder = rows_for(protocol.photos, file), file.maker, None
         scored, digests = score(protocol, rows), file.column("digests")
         scored.figures["missing_faces"] = 0
-        digests = digests and [digests[row] for row in order]
+        digests = [digests[row] for row in order] if digests and all(digests) else None
     else:
         opened = open_model(Path(str(model)), feature)
         protocol.photos[:] = on_disk(protocol.photos)
@@ -112,12 +117,13 @@ def evaluate(
 
     about = {"benchmark": benchmark, "data": data.resolve().name, **identity_of(protocol, digests)}
     about |= {"model": maker.fingerprint, "feature": maker.feature, "mirror": mirror}
-    about["seen_people"] = seen_people(people, maker.trained_on)
+    about["seen_people"] = seen_people(Path(model), people) if model else None
     scored.figures = about | protocol.about | scored.figures
     if grouped:
-        scored.figures |= score_by_group(
-            protocol, rows, next(iter(scored.curves.values())), grouped, people
-        )
+        if own_pairs:  # they say who is who, whatever the folders are
+            people = list(map(str, number_people(benchmark, names, scored.whole_lists())))
+        overall = next(iter(scored.curves.values()))
+        scored.figures |= score_by_group(protocol, rows, overall, grouped, people)
     note(*cautions(scored.figures))
 
     run = run_of(Path(model)) if model else None

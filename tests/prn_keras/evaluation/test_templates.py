@@ -8,7 +8,7 @@ from data_tools import InputError
 from data_tools.protocols.kinds import Templates
 from prn_keras.evaluation import identification, templates
 from prn_keras.evaluation.identification import Identification
-from prn_keras.inference.distances import threshold_at_far
+from prn_keras.inference.spread import threshold_at_far
 
 seeds = st.integers(0, 10**6).map(np.random.default_rng)
 
@@ -92,6 +92,6 @@ def test_identification_against_brute_force_with_ties_in_any_order(rng):
 @given(seeds, st.sampled_from([0.001, 0.01, 0.1, 0.29]))
 def test_a_threshold_accepts_all_that_the_rate_allows_and_no_more(rng, far):
     impostors = rng.integers(0, 300, 100) / 100
-    threshold = threshold_at_far(np.array_split(impostors, 3), 100, far)
+    threshold = threshold_at_far(np.sort(impostors), far)
     next_value = impostors[impostors > threshold].min()
     assert np.mean(impostors <= threshold) <= far < np.mean(impostors <= next_value)

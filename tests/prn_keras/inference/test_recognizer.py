@@ -19,8 +19,16 @@ from prn_keras.inference.embedder import Embedder
 
 
 @pytest.fixture(scope="module")
-def recognizer(runs):
-    return prn_keras.Recognizer.load(runs / "B")
+def model(runs, prepared, tmp_path_factory):
+    """B, calibrated on its own people, which only an export allows."""
+    folder = shutil.copytree(runs / "B/saved_model", tmp_path_factory.mktemp("B") / "exported")
+    prn_keras.Recognizer.load(folder).calibrate(prepared, save=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def recognizer(model):
+    return prn_keras.Recognizer.load(model)
 
 
 @pytest.fixture(scope="module")
@@ -73,20 +81,20 @@ def test_several_faces(recognizer, photos, home):
     assert recognizer.faces(home / "blank.png").boxes == []
 
 
-def test_identify_from_a_folder_or_its_embeddings(recognizer, runs, photos, home, tmp_path, prn):
+def test_identify_from_a_folder_or_its_embeddings(recognizer, model, photos, home, tmp_path, prn):
     queries = [photos / "s2/5.pgm", home / "blank.png", photos / "s6/1.pgm"]
     known, blank, stranger = recognizer.identify(home / "gallery", queries)
     assert (known.person, blank.skipped, stranger.person) == ("s2", "no face found", None)
-    assert stranger.distance > recognizer.threshold
+    assert stranger.distance > stranger.threshold
 
-    prn("embed", runs / "B", home / "gallery", "--out", tmp_path / "g.npz")
-    outcome = prn("identify", runs / "B", tmp_path / "g.npz", *queries, "--json")
+    prn("embed", model, home / "gallery", "--out", tmp_path / "g.npz")
+    outcome = prn("identify", model, tmp_path / "g.npz", *queries, "--json")
     assert json.loads(outcome.out) == [
         {"path": m.path, "person": m.person, "distance": pytest.approx(m.distance, abs=1e-5)}
         for m in (known, stranger)
     ]
     assert "blank.png: no face found" in outcome.err
-    assert "The model trained on those people" in outcome.err
+    assert "For this gallery of 30 faces" in outcome.err
     np.savez(tmp_path / "g.npz", paths=["a/1.jpg"], embeddings=np.ones((1, 5)))
     with pytest.raises(InputError, match="embed the gallery with this model"):
         recognizer.gallery(tmp_path / "g.npz")
@@ -105,7 +113,9 @@ def test_a_new_threshold_travels_with_an_export(runs, photos, home, tmp_path, pr
     assert (outcome.status, set(result)) == (0, {"distance", "threshold", "same"})
     impostors = pdist(rows, "sqeuclidean")[pdist(np.arange(30)[:, None] // 10) > 0]
     assert np.sum(impostors <= result["threshold"]) == 30
-    assert "10% of the pairs of different people among 30 faces of 3 people, 3 of" in outcome.err
+    assert (
+        "10% of the pairs of different people among 30 faces of 3 other people, and" in outcome.err
+    )
 
 
 def test_all_faces_from_the_command_line(runs, home, tmp_path, prn):
@@ -171,20 +181,6 @@ def test_the_nearest_people_against_brute_force(monkeypatch):
     ):
         expected = pd.Series(2 * distances).groupby(people).min().nsmallest(9)
         assert dict(found) == pytest.approx(expected.to_dict(), abs=1e-5)
-
-
-def test_a_gallery_too_large_for_the_threshold_is_mentioned(recognizer, photos):
-    rows = np.random.default_rng(0).normal(size=(100, 24))
-    for size, is_told in ((10, False), (100, True)):
-        (match,) = recognizer.identify(
-            prn_keras.Gallery(map(str, range(size)), rows[:size]), photos / "s1/1.pgm"
-        )
-        assert any("most strangers" in note for note in match.notes) == is_told
-
-
-def test_photos_given_singly_keep_their_people(runs, photos, tmp_path):
-    prn_keras.embed(runs / "A", sorted(photos.glob("s[12]/1.pgm")), tmp_path / "g.npz")
-    assert prn_keras.Gallery.load(tmp_path / "g.npz").people == ["s1", "s2"]
 
 
 def test_threads_share_one_recognizer(recognizer, photos):

@@ -1,0 +1,106 @@
+"""From labelled people, as photos or as embeddings, to a gallery or a calibration."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from data_tools.errors import InputError
+from data_tools.faces.face import Face
+from data_tools.faces.photo import Photo
+from data_tools.prepared.reading import stored_photos
+from data_tools.prepared.store import is_prepared
+from data_tools.sources.folder import list_photos
+from data_tools.sources.people import check_people
+from prn_keras.inference.calibration import MOST_FACES, Calibration, CannotCalibrate
+from prn_keras.inference.embedder import Embedder
+from prn_keras.inference.gallery import Gallery
+from prn_keras.inference.results import a_few
+from prn_keras.inference.spread import number_names, sample_of
+from prn_keras.runs.folder import run_of
+from prn_keras.runs.people import TrainedOn
+
+
+def gallery_from_folder(folder: Path, embedder: Embedder) -> Gallery:
+    photos, notes = _peoples_photos(folder)
+    found = embedder.main_faces(photos)
+    if not found.paths:
+        raise _no_faces(folder)
+    person_of = {photo.name: photo.person for photo in photos}
+    people = [person_of[path] for path in found.paths]
+    return Gallery(people, found.embeddings, notes + found.notes(), maker=embedder.maker)
+
+
+def check_embedded_by(embedder: Embedder, gallery: Gallery, trust_embeddings: bool) -> None:
+    """Another model's embeddings are meaningless here, even if they are as long."""
+    name, ours, theirs = gallery.unverified_file or "the gallery", embedder.maker, gallery.maker
+    if len(gallery) and (size := gallery.embeddings.shape[1]) != embedder.size:
+        raise InputError(
+            f"{name}: has embeddings of {size} numbers, and this model gives "
+            f"{embedder.size}; embed the gallery with this model"
+        )
+    is_known = ours.fingerprint and theirs.fingerprint
+    if theirs.feature != ours.feature or (is_known and theirs != ours):
+        is_feature = theirs.feature != ours.feature
+        made = f"--feature {theirs.feature}" if is_feature else f"model {theirs.fingerprint}"
+        raise InputError(f"{name}: was embedded by another model ({made}); embed it with this one")
+    if not is_known and gallery.unverified_file and not trust_embeddings:
+        which = "this model" if theirs.fingerprint else "it"
+        raise InputError(
+            f"{name}: may be another model's, as {which} has no fingerprint; "
+            "give the photos, or add --trust-embeddings if this model made it"
+        )
+
+
+def calibration_from(
+    source: Gallery | Path, embedder: Embedder, model: Path, far: float
+) -> tuple[Calibration, list[str]]:
+    """And what a user should be told."""
+    if isinstance(source, Gallery):
+        known = source.snapshot()
+        chosen, notes = _new_faces(known.people, model)
+        people = [known.people[n] for n in chosen]
+        return Calibration.of_embeddings(known.rows[chosen], people, far), notes
+
+    photos, loose = _peoples_photos(source)
+    chosen, notes = _new_faces([photo.person for photo in photos], model)
+    faces: list[Face] = []
+    found = embedder.main_faces([photos[n] for n in chosen], visit=faces.append)
+    if not found.paths:
+        raise _no_faces(source)
+    person_of = {photos[n].name: photos[n].person for n in chosen}
+    people = [person_of[path] for path in found.paths]
+    calibration = Calibration.of_embeddings(found.embeddings, people, far)
+    calibration = calibration.with_poor_photos(embedder.embed_faces, faces, found.embeddings)
+    return calibration, loose + notes + found.notes()
+
+
+def _new_faces(people: Sequence[str], model: Path) -> tuple[np.ndarray, list[str]]:
+    """The numbers of the faces to calibrate on, and a note if any people are left out.
+
+    A model sets its own training people further apart than it does strangers.
+    """
+    everyone, run = set(people), run_of(model)
+    seen = set(filter(TrainedOn.read(run).includes, everyone)) if run else set()
+    if seen and len(everyone - seen) < 2:
+        raise CannotCalibrate(
+            f"the model trained on {len(seen)} of these {len(everyone)} people, by name; "
+            "calibrate it on others"
+        )
+    new = np.flatnonzero([person not in seen for person in people])
+    notes = [f"Left out {len(seen)} people whom the model trained on"] if seen else []
+    return new[sample_of(number_names(people)[new], MOST_FACES)], notes
+
+
+def _peoples_photos(folder: Path) -> tuple[list[Photo], list[str]]:
+    """Of a folder per person or a prepared set; and notes on the photos that are no one's."""
+    photos = stored_photos(folder) if is_prepared(folder) else list(list_photos(folder))
+    check_people(folder, (photo.person for photo in photos), (photo.name for photo in photos))
+    loose = [f"Skipped {p.name}: not in a person's folder" for p in photos if not p.person]
+    if len(loose) == len(photos):
+        raise _no_faces(folder)
+    return [photo for photo in photos if photo.person], a_few(loose, "are in no person's folder")
+
+
+def _no_faces(folder: Path) -> InputError:
+    return InputError(f"{folder}: no faces in a folder per person, as in {folder}/name/1.jpg")

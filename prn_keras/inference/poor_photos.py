@@ -1,0 +1,127 @@
+"""Blurred strangers look alike to a model: their embeddings drift towards the same few directions.
+
+So the part of two faces' cosine that they owe to such a direction is counted against them.
+"""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cv2
+import lazy_loader
+import numpy as np
+
+from data_tools.faces.decoding import encode_crop
+from data_tools.faces.face import Face
+from prn_keras.inference.distances import unit_rows
+
+scipy = lazy_loader.load("scipy")  # only calibration needs it
+
+Embed = Callable[[Sequence[Face]], np.ndarray]
+
+SPOILED_FACES, DIRECTIONS, FEWEST_IN_A_DIRECTION = 400, 16, 6
+# A direction is kept if 95% of the real faces have a lower cosine with it. In a weak model, blurred
+# faces stay among the sharp ones, and a direction would stand for people, not for blur.
+MOST_COSINE_OF_REAL_FACES = 0.4
+TOO_POOR = 0.65  # a cosine with a direction, from which next to nothing of the person is left
+PENALTY = 2.5  # blur also narrows what is left, so the shared part counts more than once
+FREE_PAIRS = 0.98  # the share of good strangers' pairs that pays no penalty
+
+
+@dataclass(frozen=True)
+class PoorPhotos:
+    """`directions` (K, D) are unit embeddings of what poor photos look like to one model.
+
+    Good photos share a little along them by chance, and so much, the `allowance`, is free.
+    """
+
+    directions: np.ndarray
+    allowance: float = 0.0
+
+    @classmethod
+    def measure(cls, embed: Embed, faces: Sequence[Face], rows: np.ndarray) -> Self | None:
+        """From `faces`, whose embeddings are `rows`. None if poor photos look no different."""
+        rng = np.random.default_rng(0)
+        chosen = [faces[n] for n in np.resize(rng.permutation(len(faces)), SPOILED_FACES).tolist()]
+        spoiled = unit_rows(embed([_changed(face, spoil(face.image, rng)) for face in chosen]))
+        if not np.isfinite(spoiled).all():
+            return None
+        with warnings.catch_warnings(action="ignore"):  # of an empty cluster, which is dropped
+            centres, cluster = scipy.cluster.vq.kmeans2(spoiled, DIRECTIONS, minit="++", seed=rng)
+        is_common = np.bincount(cluster, minlength=DIRECTIONS) >= FEWEST_IN_A_DIRECTION
+        directions, rows = unit_rows(centres[is_common]), unit_rows(rows)
+        is_apart = np.quantile(rows @ directions.T, 0.95, axis=0) < MOST_COSINE_OF_REAL_FACES
+        if not is_apart.any():
+            return None
+        found = cls(directions[is_apart].round(4))
+        first, second = rng.integers(len(rows), size=(2, 5000))
+        shared = found._shared(rows[first], rows[second])[first != second]
+        return replace(found, allowance=float(np.quantile(shared, FREE_PAIRS)))
+
+    @classmethod
+    def like(cls, embed: Embed, faces: Sequence[Face]) -> Self | None:
+        """For a model that has measured none: where those of `faces` that are blurred would drift.
+
+        None if all are sharp.
+        """
+        if not (blurred := [face for face in faces if is_blurred(face.image)]):
+            return None
+        further = [
+            embed([_changed(face, _blur(face.image, sigma)) for face in blurred])
+            for sigma in (4, 7)
+        ]
+        return cls(unit_rows(np.sum(further, axis=0)))
+
+    def is_too_poor(self, row: np.ndarray) -> bool:
+        return bool(self._along(row[None]).max() >= TOO_POOR)
+
+    def penalty(self, first: np.ndarray, second: np.ndarray) -> float:
+        """What to add to the squared distance of two embeddings, which is 2 − 2 · their cosine."""
+        (shared,) = self._shared(first[None], second[None])
+        return 2 * PENALTY * max(0.0, float(shared) - self.allowance)
+
+    def _along(self, rows: np.ndarray) -> np.ndarray:
+        return np.maximum(unit_rows(rows) @ self.directions.T, 0)
+
+    def _shared(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """For each pair of rows, the most that one direction adds to their cosine."""
+        return np.max(self._along(first) * self._along(second), axis=1)
+
+
+def is_blurred(crop: np.ndarray) -> bool:
+    """Whether the middle of the face has little fine detail for its coarse detail."""
+    grey = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    smooth, smoother = _blur(grey, 1), _blur(grey, 3)
+    middle = np.s_[len(crop) // 4 : -len(crop) // 5, len(crop) // 4 : -len(crop) // 4]
+    fine, coarse = (grey - smooth)[middle].std(), (smooth - smoother)[middle].std()
+    rounding = 0.3  # the fine detail that whole grey levels add
+    return bool(fine < 0.27 * coarse + rounding)
+
+
+def spoil(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Out of focus, shrunk and enlarged again, or shaken; from badly to beyond recognition."""
+    size, kind = len(crop), rng.choice(["focus", "size", "shake"], p=[0.4, 0.4, 0.2])
+    if kind == "focus":
+        return _blur(crop, np.exp(rng.uniform(np.log(2.5), np.log(14))))
+    if kind == "size":
+        side = round(np.exp(rng.uniform(np.log(6), np.log(28))))
+        small = cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA)
+        enlarging = rng.choice(
+            [cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC], p=[0.5, 0.3, 0.2]
+        )
+        return cv2.resize(small, (size, size), interpolation=int(enlarging))
+    reach, angle = round(size * rng.uniform(0.05, 0.13)), rng.uniform(0, np.pi)
+    x, y = round(reach * np.cos(angle)), round(reach * np.sin(angle))
+    streak = np.zeros((2 * reach + 1,) * 2, np.float32)
+    cv2.line(streak, (reach - x, reach - y), (reach + x, reach + y), [1])
+    return cv2.filter2D(crop, -1, streak / streak.sum())
+
+
+def _blur(crop: np.ndarray, sigma: float) -> np.ndarray:
+    """`sigma` is in pixels of a crop of 112."""
+    return cv2.GaussianBlur(crop, (0, 0), sigma * len(crop) / 112)
+
+
+def _changed(face: Face, crop: np.ndarray) -> Face:
+    return replace(face, jpeg=encode_crop(crop))

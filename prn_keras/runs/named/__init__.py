@@ -1,0 +1,109 @@
+"""Pretrained models that work by name. `NAME.json` is the calibration that one comes with."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pooch
+
+from data_tools.downloads import KnownFile, cache_folder, on_the_hub
+from data_tools.faces.preparation import Preparation
+from prn_keras.runs.description import read_description, stored_fields, write_description
+
+PREPARATION = Preparation("arcface", "mesh", "yunet")
+
+
+@dataclass(frozen=True)
+class NamedModel:
+    """`input` is as for `prn import`."""
+
+    name: str
+    file: KnownFile
+    input: str
+    megabytes: int
+    licence: str
+    training_data: str
+    figures: str
+    run_by_us: bool
+
+    def facts(self) -> dict[str, Any]:
+        shown = {name: value for name, value in vars(self).items() if name != "file"}
+        return shown | {"source": self.file.url, "sha256": self.file.sha256}
+
+    def description(self, file: Path) -> dict[str, Any]:
+        """As an export has it. A calibration that the user has stored replaces ours."""
+        sha256 = self.file.sha256 or pooch.file_hash(str(file))
+        fields = {"model": "A", **asdict(PREPARATION), "size": PREPARATION.size}
+        identity = json.dumps([sha256, self.input, fields], sort_keys=True)
+        fields["fingerprint"] = hashlib.sha256(identity.encode()).hexdigest()[:16]
+        if (stored := self._stored(fields["fingerprint"])).is_file():
+            return read_description(stored)
+        return fields | self.calibration() | {"preparation": PREPARATION}
+
+    def calibration(self) -> dict[str, Any]:
+        file = Path(__file__).with_name(f"{self.name}.json")
+        return json.loads(file.read_bytes()) if file.is_file() else {}
+
+    def store(self, description: dict[str, Any]) -> None:
+        write_description(self._stored(description["fingerprint"]), stored_fields(description))
+
+    def _stored(self, fingerprint: object) -> Path:
+        return cache_folder() / "named" / f"{self.name}-{fingerprint}.json"
+
+
+NAMED_MODELS = {
+    model.name: model
+    for model in (
+        NamedModel(
+            "mobilefacenet",
+            KnownFile(
+                "MobileFaceNet",
+                "mobilefacenet.onnx",
+                "https://github.com/foamliu/MobileFaceNet/raw/"
+                "a6cc9032a659b615f477833e1a70b5e7931bcccc/weights/MobileFaceNet.onnx",
+                "b7120c095d60094f28a4a54ba6a8bf51b297a6273fb40ef6350dfec1f63d9507",
+            ),
+            input="imagenet",
+            megabytes=4,
+            licence="Apache-2.0 for its code; its training data was for research only",
+            training_data="MS-Celeb-1M",
+            figures="99.43% on LFW and a cross-pose EER of 10.2%, measured by us",
+            run_by_us=True,
+        ),
+        NamedModel(
+            "sface",
+            on_the_hub(
+                "SFace",
+                "opencv/face_recognition_sface",
+                "face_recognition_sface_2021dec.onnx",
+                "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
+            ),
+            input="pixels",
+            megabytes=39,
+            licence="Apache-2.0",
+            training_data="not stated with the file",
+            figures="99.40% on LFW, as OpenCV reports it",
+            run_by_us=False,
+        ),
+        NamedModel(
+            "auraface",
+            on_the_hub("AuraFace", "fal/AuraFace-v1", "glintr100.onnx", sha256=None),
+            input="insightface",
+            megabytes=261,
+            licence="Apache-2.0",
+            training_data="not stated with the file",
+            figures="99.65% on LFW, as its makers report it",
+            run_by_us=False,
+        ),
+    )
+}
+
+
+def model_name(model: str | PathLike[str]) -> str | None:
+    """The name that a MODEL argument is, if it is one. A path that exists wins."""
+    name = str(model).lower()
+    return name if name in NAMED_MODELS and not os.path.lexists(model) else None
