@@ -9,6 +9,7 @@ class Graph:
     def __init__(self, batch="N", opset=11, size=112):
         self.nodes, self.constants, self.rng = [], [], np.random.default_rng(0)
         self.batch, self.opset, self.size = batch, opset, size
+        self.shape, self.dtype = None, TensorProto.FLOAT
 
     def __call__(self, operator, *inputs, **attributes):
         names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
@@ -40,12 +41,18 @@ class Graph:
     def block(self, x, inputs, outputs, **options):
         return self.prelu(self.norm(self.conv(x, inputs, outputs, **options), outputs), outputs)
 
+    def embedder(self, x="data"):
+        """From an image of any size to 16 numbers."""
+        x = self("Relu", self.conv(self("Relu", self.conv(x, 3, 8, 5, 4)), 8, 8, 5, 4))
+        x = self("Flatten", self("GlobalMaxPool", x))
+        return self("Gemm", x, self.random(16, 8), self.random(16), transB=1)
+
     def save(self, file, *outputs):
-        shape = [self.batch, 3, self.size, self.size]
+        shape = [self.batch, *(self.shape or (3, self.size, self.size))]
         graph = helper.make_graph(
             self.nodes,
             "face",
-            [helper.make_tensor_value_info("data", TensorProto.FLOAT, shape)],
+            [helper.make_tensor_value_info("data", self.dtype, shape)],
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
             self.constants,
         )
@@ -74,6 +81,29 @@ def mobilenet_from_mxnet(file):
     x = g("Reshape", g("Dropout", g.norm(x, 4)), [1, -1])
     x = g("Gemm", x, g.random(16, 196), g.random(16), transB=1, alpha=1.0, beta=1.0)
     return g.save(file, g.norm(x, 16))
+
+
+def old_mxnet(file, mistakes=True):
+    """With what MXNet's exporter got wrong, or else the same function as ONNX would have it."""
+    g = Graph(batch=1, opset=8, size=32)
+    x = g("Mul", g("Sub", "data", [127.5]), [1 / 128])
+    x = g.block(g.block(x, 3, 16, stride=2), 16, 4, stride=2)  # 16 channels, and 16 columns
+    g.save(file, g.norm(g("Gemm", g("Flatten", x), g.random(256, 16), g.random(16)), 16))
+    if mistakes:
+        model = onnx.load(file)
+        weights = {each.name: each for each in model.graph.initializer}
+        weights["w0"].CopyFrom(numpy_helper.from_array(np.array([127.5]), "w0"))
+        for node in model.graph.node:
+            if node.op_type == "BatchNormalization":
+                node.attribute.append(helper.make_attribute("spatial", 0))
+            if node.op_type == "PRelu":
+                del weights[node.input[1]].dims[1:]
+        model.ir_version = 3
+        model.graph.input.extend(
+            helper.make_tensor_value_info(w.name, w.data_type, w.dims) for w in weights.values()
+        )
+        onnx.save(model, file)
+    return file
 
 
 def mobilefacenet(file):

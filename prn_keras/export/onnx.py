@@ -1,17 +1,25 @@
 """Converting a model to ONNX."""
 
+import logging
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import keras
+import numpy as np
 import onnx
 import tensorflow as tf
 import tf2onnx
+from tf2onnx.handler import tf_op
+from tf2onnx.utils import make_name
 
+from data_tools.errors import InputError
 from prn_keras.export.saved_model import for_inference, specs_of
 from prn_keras.models.face_model import FaceModel
+from prn_keras.models.walking import every_layer
 
 OPSET = 17
 # The converter holds some thirty copies of each weight that it sees. So those with more numbers
@@ -25,8 +33,8 @@ def as_onnx(model: FaceModel) -> bytes:
     model = for_inference(model, stock_lstms=stock_lstms)
     large = {f"weight_{n}": w for n, w in enumerate(_large_weights(*model.parts.values()))}
     serve = _serving_function(model, large)
-    os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "false")  # or each optimiser copies the graph
-    converted, _ = tf2onnx.convert.from_function(serve, serve.input_signature, OPSET)
+    with _plain_grouped_convolutions(model.backbone.network):
+        converted = _convert(serve)
 
     graph = converted.graph
     del graph.input[len(model.inputs()) :]
@@ -34,6 +42,55 @@ def as_onnx(model: FaceModel) -> bytes:
     for value in (*graph.input, *graph.output):
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
     return converted.SerializeToString()
+
+
+def _convert(serve: Any) -> onnx.ModelProto:
+    os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "false")  # or each optimiser copies the graph
+    # It logs an operation that it cannot convert, and goes on. Loading the file then names that.
+    log = logging.getLogger("tf2onnx")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        return tf2onnx.convert.from_function(serve, serve.input_signature, OPSET)[0]
+    except Exception as error:  # it raises all kinds
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"tf2onnx cannot convert this model: {cause}") from error
+    finally:
+        log.setLevel(level)
+
+
+@tf_op("Erfc")
+class _Erfc:
+    """1 − erf(x). TensorFlow's GELU uses it, and neither ONNX nor the converter has it."""
+
+    @classmethod
+    def version_9(cls, graph: Any, node: Any, **_: Any) -> None:
+        one = graph.make_const(make_name("one"), np.ones((), np.float32))
+        erf = graph.make_node("Erf", [node.input[0]])
+        node.type = "Sub"
+        graph.replace_inputs(node, [one.output[0], erf.output[0]])
+
+
+@contextmanager
+def _plain_grouped_convolutions(network: keras.Model) -> Iterator[None]:
+    """Keras runs them in a function compiled by XLA, which the converter cannot see into."""
+
+    def convolve(layer: keras.layers.Conv2D, images: tf.Tensor, kernel: Any) -> tf.Tensor:
+        padding = layer.padding.upper()
+        return tf.nn.conv2d(images, kernel, layer.strides, padding, dilations=layer.dilation_rate)
+
+    grouped = {
+        layer
+        for _, layer in every_layer(network)
+        if isinstance(layer, keras.layers.Conv2D) and layer.groups > 1
+    }
+    for layer in grouped:
+        layer.convolution_op = partial(convolve, layer)
+    try:
+        yield
+    finally:
+        for layer in grouped:
+            del layer.convolution_op
 
 
 def _large_weights(*networks: keras.Model) -> list[keras.Variable]:

@@ -15,10 +15,15 @@ def load_model(path: str | PathLike[str]) -> keras.Model:
     file = Path(path, "model.keras") if Path(path).is_dir() else Path(path)
     if not zipfile.is_zipfile(file):
         raise InputError(f"{file}: missing, or not a whole .keras file")
+    return read_keras(file, file)
+
+
+def read_keras(file: Path, named: Path) -> keras.Model:
+    """In Keras's safe mode. Errors speak of the file `named`, of which `file` may be a copy."""
     try:
         return keras.saving.load_model(file, compile=False, safe_mode=True)
-    except (ValueError, TypeError, KeyError, zipfile.BadZipFile) as error:
-        raise InputError(f"{file}: cannot be loaded: {str(error).splitlines()[0]}") from error
+    except (ValueError, TypeError, LookupError, zipfile.BadZipFile) as error:
+        raise InputError(f"{named}: cannot be loaded: {str(error).splitlines()[0]}") from error
 
 
 def load_face_model(path: Path) -> FaceModel:

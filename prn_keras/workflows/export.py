@@ -5,24 +5,26 @@ from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
+from data_tools.environment import use_tensorflow
 from data_tools.errors import InputError
 from data_tools.writing import check_new_folder, written_aside
 from prn_keras.export.onnx_file import write_onnx
-from prn_keras.inference.networks import SavedModel
-from prn_keras.runs.description import stored_fields
-from prn_keras.runs.folder import find_saved_model, finished_run
+from prn_keras.inference.networks import OnnxModel, SavedModel
+from prn_keras.runs.description import stored_fields, write_description
+from prn_keras.runs.folder import MODEL_DESCRIPTION, find_saved_model, finished_run
 
 
 def export_model(
-    run: str | PathLike[str], out: str | PathLike[str], format: str = "savedmodel"
+    run: str | PathLike[str], out: str | PathLike[str], format: str | None = None
 ) -> None:
-    """Write a finished run's model to `out`: a "savedmodel" folder or an "onnx" file.
+    """Write a finished run's model to `out`, which must be new.
 
-    How faces are prepared, and the threshold, go with it. `out` must be new.
+    `format` is "onnx" if the name ends in .onnx, and else "savedmodel", a folder. How faces are
+    prepared, and the calibration, go with it. It is put in place only once it has been loaded, and
+    has given the embeddings of the run's Keras model.
     """
     run, out = Path(run), Path(out)
-    if format not in ("savedmodel", "onnx"):
-        raise InputError(f"no format {format!r}; choose savedmodel or onnx")
+    format = _format_of(out, format)
     finished_run(run)
     saved_model, description = find_saved_model(run)
     check_new_folder(out)
@@ -33,12 +35,43 @@ def export_model(
     if format == "onnx" and not find_spec("tf2onnx"):
         raise InputError('ONNX needs the onnx extra: pip install ".[onnx]" in the checkout')
 
-    if format == "savedmodel":
-        SavedModel(saved_model).signatures()  # a damaged one is refused
-        with written_aside(out) as aside:
-            shutil.copytree(saved_model, aside)
-    else:
-        from prn_keras.export.onnx import as_onnx
-        from prn_keras.models.loading import load_face_model
+    use_tensorflow()
+    from prn_keras.export.checking import check_export, write_errors
+    from prn_keras.models.loading import load_face_model
 
-        write_onnx(as_onnx(load_face_model(run)), stored_fields(description), out)
+    model = load_face_model(run)
+    with written_aside(out) as aside, write_errors():
+        if format == "onnx":
+            from prn_keras.export.onnx import as_onnx
+
+            write_onnx(as_onnx(model), stored_fields(description), aside)
+            check_export(model, lambda inputs: OnnxModel(aside).embed(inputs), out)
+        else:
+            _copy_network(saved_model, aside)
+            write_description(aside / MODEL_DESCRIPTION, stored_fields(description))
+            copy = SavedModel(aside)
+            try:
+                copy.signatures()
+            except InputError as error:
+                raise InputError(f"{saved_model}: is damaged or incomplete") from error
+            check_export(model, copy.embed, out)
+
+
+def _format_of(out: Path, given: str | None) -> str:
+    """Every command tells an ONNX model by its name."""
+    named = "onnx" if out.suffix.lower() == ".onnx" else "savedmodel"
+    if given not in (None, "savedmodel", "onnx"):
+        raise InputError(f"no format {given!r}; choose savedmodel or onnx")
+    if given == "onnx" and named != "onnx":
+        raise InputError(f"{out}: the name of an ONNX file must end in .onnx")
+    if given == "savedmodel" and named != "savedmodel":
+        raise InputError(f"{out}: a SavedModel is a folder, whose name must not end in .onnx")
+    if out.suffix.lower() in (".keras", ".h5", ".tflite", ".pb"):
+        raise InputError(f"{out}: no such format; name an .onnx file, or a SavedModel's folder")
+    return named
+
+
+def _copy_network(saved_model: Path, out: Path) -> None:
+    """Without the description, which in an old run lists the people that it was trained on."""
+    description_folder = Path(MODEL_DESCRIPTION).parent.name
+    shutil.copytree(saved_model, out, ignore=shutil.ignore_patterns(description_folder, ".*"))

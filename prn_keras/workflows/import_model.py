@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import huggingface_hub
+import huggingface_hub.errors
 import pooch
 
 from data_tools.downloads import KnownFile, on_the_hub
+from data_tools.environment import use_tensorflow
 from data_tools.errors import InputError
 from data_tools.faces.alignment import CROP_SIZES
 from data_tools.faces.preparation import Preparation
 from data_tools.writing import check_new_folder, written_aside
 from prn_keras.models.backbones.scalings import SCALINGS
-from prn_keras.runs.description import stored_fields
-from prn_keras.runs.folder import METRICS_COLUMNS, METRICS_FILE, finished_run
-from prn_keras.runs.presets import store_config
-from prn_keras.runs.settings import Config
+
+ENDINGS = (".onnx", ".keras", ".h5", ".hdf5")
 
 
 class KnownModel(NamedTuple):
@@ -50,18 +50,22 @@ def import_model(
     input: str | None = None,
     bgr: bool = False,
     map: str | None = None,
+    output: str | None = None,
+    size: int | None = None,
     landmarks: str | None = None,
     detector: str = "mtcnn",
 ) -> dict[str, Any]:
     """Turn a pretrained face network into the run `out`, made of trainable Keras layers.
 
     Args:
-        source: An .onnx or .keras file, "hf://owner/repo/file", or "sface".
+        source: An .onnx, .keras or .h5 file, "hf://owner/repo/file", or "sface".
         input: What the network expects of a pixel p in 0..255: "insightface" is
             (p − 127.5) / 127.5, "imagenet" uses that set's mean and deviation, "pixels" is p, and
             "unit" p / 255. Only "sface" brings its own.
         bgr: The network expects blue first.
-        map: The tensor or layer that the PRN reads. By default, the last with rows and columns.
+        map: The tensor or layer that the PRN reads. By default, the last map, or the last tokens.
+        output: The output, tensor or layer that is the embedding, where several could be.
+        size: The side of the network's input, where the file leaves that free. By default, 112.
         landmarks, detector: How its faces are to be made, as for `data_tools.prepare`.
 
     Returns what the run's `run.json` holds.
@@ -77,60 +81,73 @@ def import_model(
     preparation = Preparation.chosen("arcface", landmarks, detector)
     check_new_folder(out)
     file = known.file.fetch() if known else _file_of(str(source))
+    use_tensorflow()
+    from prn_keras.export.checking import write_errors
+    from prn_keras.export.finished_run import write_finished_run
     from prn_keras.models.face_model import FaceModel
     from prn_keras.models.importing.backbone import imported_backbone
-    from prn_keras.training.saving.finishing import export_run, save_keras
 
     try:
-        backbone, map = imported_backbone(file, SCALINGS[input], bgr, map)
+        imported = imported_backbone(file, SCALINGS[input], bgr, map, output, size)
     except InputError as error:
         raise InputError(f"{source}: {str(error).removeprefix(f'{file}: ')}") from error
-    align = next(name for name, size in CROP_SIZES.items() if size == backbone.size)
+    backbone = imported.backbone
+    align = next(name for name, side in CROP_SIZES.items() if side == backbone.size)
     origin = {
         "source": str(source),
         "sha256": pooch.file_hash(str(file)),
         "input": input,
         "bgr": bgr,
-    }
-    origin |= {
-        "map": map,
+        "size": imported.size,
+        "output": imported.output,
+        "map": imported.map,
         "map_shape": backbone.map_shape,
         **backbone.grid._asdict(),
         "tuned": False,
     }
-    run: dict[str, Any] = {
-        "model": "A",
-        **asdict(replace(preparation, align=align)),
-        "size": backbone.size,
-    }
-    run |= dict.fromkeys(("people", "training_faces", "validation_faces"), 0)
-    run |= {"backbone_from": None, "imported": origin, "validation_accuracy": {}}
-    threshold: dict[str, Any] = {"threshold": None}
+    about = asdict(replace(preparation, align=align)) | {"imported": origin}
+    calibration: dict[str, Any] = {}
     if known:
-        threshold = {
+        calibration = {
             "threshold": known.threshold,
             "threshold_far": None,
             "threshold_from": known.threshold_from,
         }
-
-    with written_aside(out) as aside:
-        store_config(Config(), aside)
-        (aside / METRICS_FILE).write_text(",".join(METRICS_COLUMNS) + "\n")
-        save_keras(model := FaceModel(backbone), aside)
-        export_run(model, aside, run, lambda saved: threshold)
-    return stored_fields(finished_run(out))
+    with written_aside(out) as aside, write_errors():
+        return write_finished_run(FaceModel(backbone), aside, about, calibration)
 
 
 def _file_of(source: str) -> Path:
-    if not source.lower().endswith((".onnx", ".keras")):
-        raise InputError(f"{source}: give an .onnx or .keras file, hf://owner/repo/file or sface")
-    if not source.startswith("hf://"):
-        if not Path(source).is_file():
-            raise InputError(f"{source}: no such file")
-        return Path(source)
+    if not source.lower().endswith(ENDINGS):
+        raise InputError(
+            f"{source}: give an .onnx, .keras or .h5 file, hf://owner/repo/file or sface"
+        )
+    if source.startswith("hf://"):
+        return _from_the_hub(source)
+    if not Path(source).is_file():
+        raise InputError(f"{source}: no such file")
+    return Path(source)
+
+
+def _from_the_hub(source: str) -> Path:
+    parts = source.removeprefix("hf://").split("/", 2)
+    if len(parts) < 3 or not all(parts):
+        raise InputError(f"{source}: name a file on the Hub as hf://owner/repo/file")
+    owner, repository, name = parts
     try:
-        owner, repository, name = source.removeprefix("hf://").split("/", 2)
         return Path(huggingface_hub.hf_hub_download(f"{owner}/{repository}", name))
-    except (OSError, ValueError) as error:
-        cause = type(error).__name__
-        raise InputError(f"{source}: could not download hf://owner/repo/file ({cause})") from error
+    except Exception as error:  # the Hub's, the HTTP client's and the Xet client's share no class
+        raise InputError(f"{source}: could not be downloaded: {_cause(error)}") from error
+
+
+def _cause(error: BaseException) -> str:
+    errors = huggingface_hub.errors
+    if isinstance(error, errors.GatedRepoError):
+        return "the repository is gated; accept its terms on the Hub, and log in"
+    if isinstance(error, errors.RepositoryNotFoundError):
+        return "there is no such repository, or it is private"
+    if isinstance(error, errors.LocalEntryNotFoundError):
+        return "the Hub cannot be reached, or refuses it"
+    if isinstance(error, errors.EntryNotFoundError):
+        return "the repository has no such file"
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,7 +1,9 @@
 """What any network's layers tell of it: where its cells lie in the crop, and its stages."""
 
+import math
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -9,12 +11,43 @@ from keras import layers
 
 from prn_keras.models.walking import replay
 
+MOST_EXTRA_TOKENS = 8  # class tokens and registers, which stand before the patches
+TRANSFORMER_STAGES = 4
+# Layers and operations after which axes 1 and 2 need no longer be rows and columns.
+REARRANGING = ("Reshape", "Permute", "Transpose", "Swapaxes", "Moveaxis", "Matmul", "Einsum")
+
 
 class Grid(NamedTuple):
     """Cell k is centred on `offset + k · stride` pixels. Each is a pair: rows, then columns."""
 
     stride: tuple[float, ...]
     offset: tuple[float, ...]
+
+
+class Cells(NamedTuple):
+    """The places in the crop that a map has a cell for, or a transformer a token."""
+
+    grid: Grid
+    rows: int
+    columns: int
+
+    def fit(self, shape: tuple) -> bool:
+        """Whether a tensor of this shape is a map of them, or their tokens row by row."""
+        count = self.rows * self.columns
+        if len(shape) != 3:
+            return len(shape) == 4 and shape[1:3] == (self.rows, self.columns)
+        extra = shape[1] - count
+        return extra == 0 or (0 < extra <= MOST_EXTRA_TOKENS and shape[2] != count)
+
+    def moved(self, first: Any, step: Any, size: Any) -> Self:
+        """New cells, of which the `first` and the `step` between them are counted in these."""
+        stride = np.multiply(step, self.grid.stride)
+        offset = np.multiply(first, self.grid.stride) + self.grid.offset
+        return type(self)(Grid(tuple(stride.tolist()), tuple(offset.tolist())), *size)
+
+    def resized(self, size: tuple) -> Self:
+        step = np.divide((self.rows, self.columns), size)
+        return self.moved((step - 1) / 2, step, size)
 
 
 class Step(NamedTuple):
@@ -33,34 +66,93 @@ class Trace:
         self.steps: list[Step] = []
         self.outputs = replay(network, self.image, self._follow)
 
+    def cells(self, x: Any) -> Cells | None:
+        """If the tensor is a map, or a transformer's tokens."""
+        latest, placed = self._places
+        return latest[id(x)] if id(x) in placed else None
+
     def grids(self) -> dict[int, Grid]:
-        """Of each tensor that is a map, by its `id`."""
-        grids = {id(self.image): Grid((1, 1), (0.5, 0.5))}
-        for layer, inputs, output in self.steps:
-            if (maps := [x for x in inputs if id(x) in grids]) and len(output.shape) == 4:
-                main = max(maps, key=lambda x: x.shape[1])  # not a squeeze-and-excite gate
-                grids[id(output)] = _after(layer, grids[id(main)], main.shape, output.shape)
-        return grids
+        """Of each tensor that has the shape of a map, by its `id`."""
+        latest, _ = self._places
+        maps = [self.image, *(step.output for step in self.steps if len(step.output.shape) == 4)]
+        return {id(x): latest[id(x)].resized(x.shape[1:3]).grid for x in maps if id(x) in latest}
 
     def cuts(self) -> list[int]:
-        """The numbers of the steps whose output is a map that no connection bypasses."""
-        last_use = {id(x): n for n, step in enumerate(self.steps) for x in step.inputs}
-        cuts, needed_until = [], 0
-        for n, (_, _, output) in enumerate(self.steps):
-            if needed_until <= n and len(output.shape) == 4 and output.shape[1] > 1:
-                cuts.append(n)
-            needed_until = max(needed_until, last_use.get(id(output), 0))
-        return cuts
+        """The numbers of the steps whose output is a map or tokens that no connection bypasses."""
+        cells = {n: self.cells(self.steps[n].output) for n in self._unbypassed}
+        return [n for n, each in cells.items() if each and each.rows > 1]
 
     def stages(self) -> list[list[keras.Layer]]:
-        """The layers with weights: the stem's, then those up to the last cut of each stride."""
-        grids = self.grids()
-        ends = {grids[id(self.steps[n].output)].stride: n + 1 for n in self.cuts()}
-        spans = pairwise([0, *sorted(ends.values())[:-1], len(self.steps)])
-        stages = (
-            [s.layer for s in self.steps[a:b] if getattr(s.layer, "weights", [])] for a, b in spans
-        )
+        """The layers with weights: the stem's, then those up to the last cut of each stride.
+
+        A plain transformer has one stride, so its blocks are shared out among four stages.
+        """
+        latest, _ = self._places
+        ends = {latest[id(self.steps[n].output)].grid.stride: n + 1 for n in self.cuts()}
+        starts = [0, *sorted(ends.values())[:-1]]
+        transformer = self._transformer_stage_starts()
+        if transformer and transformer[0] >= starts[-1]:
+            starts += transformer
+        stages = (self._weighted(*span) for span in pairwise([*starts, len(self.steps)]))
         return list(filter(None, stages))
+
+    def leading_to(self, x: Any) -> set[int]:
+        """The `id`s of the tensors that `x` is made from, and its own."""
+        needed = {id(x)}
+        for _, inputs, output in reversed(self.steps):
+            if id(output) in needed:
+                needed.update(map(id, inputs))
+        return needed
+
+    def _weighted(self, start: int, end: int) -> list[keras.Layer]:
+        return [step.layer for step in self.steps[start:end] if getattr(step.layer, "weights", [])]
+
+    def _transformer_stage_starts(self) -> list[int]:
+        """A block is two residual branches on tokens: the attention and the dense layers."""
+        branches = [
+            before + 1
+            for before, after in pairwise(self.cuts())
+            if len(self.steps[after].output.shape) == 3
+            and len(self.steps[after].inputs) > 1
+            and len(self._weighted(before + 1, after)) > 1
+        ]
+        stages = np.array_split(branches[::2], TRANSFORMER_STAGES)
+        return [int(blocks[0]) for blocks in stages if len(blocks)]
+
+    @cached_property
+    def _unbypassed(self) -> list[int]:
+        last_use = {id(x): n for n, step in enumerate(self.steps) for x in step.inputs}
+        found, needed_until = [], last_use.get(id(self.image), 0)
+        for n, step in enumerate(self.steps):
+            if needed_until <= n:
+                found.append(n)
+            needed_until = max(needed_until, last_use.get(id(step.output), 0))
+        return found
+
+    @cached_property
+    def _places(self) -> tuple[dict[int, Cells], set[int]]:
+        """By `id`: the cells that each tensor was last seen to have, and those that have them now.
+
+        Inside attention, cells are spread over other axes. They are known again by their number.
+        """
+        latest = {id(self.image): Cells(Grid((1, 1), (0.5, 0.5)), *self.image.shape[1:3])}
+        placed, unbypassed = {id(self.image)}, set(self._unbypassed)
+        for n, (layer, inputs, output) in enumerate(self.steps):
+            known = [x for x in inputs if id(x) in latest]
+            if not known:
+                continue
+            # Of several, the finest: not a squeeze-and-excite gate.
+            main = max(known, key=lambda x: (id(x) in placed, latest[id(x)].rows))
+            cells = latest[id(main)]
+            keeps_a_map = id(main) in placed and type(layer).__name__ not in REARRANGING
+            if len(main.shape) == len(output.shape) == 4 and (keeps_a_map or _window(layer)):
+                cells = _after(layer, cells.resized(main.shape[1:3]), output.shape[1:3])
+            elif n in unbypassed and not cells.fit(output.shape):
+                cells = _merged(cells, output.shape)
+            latest[id(output)] = cells
+            if cells.fit(output.shape):
+                placed.add(id(output))
+        return latest, placed
 
     def _follow(self, layer: Any, *args: Any, **kwargs: Any) -> Any:
         inputs = list(filter(keras.backend.is_keras_tensor, keras.tree.flatten((args, kwargs))))
@@ -74,19 +166,32 @@ class Trace:
         return result
 
 
-def _after(layer: Any, grid: Grid, shape_before: tuple, shape_after: tuple) -> Grid:
-    """`first` is where the new first cell is centred, counted in the old cells."""
-    before, after, step = np.array(shape_before[1:3]), np.array(shape_after[1:3]), np.ones(2)
+def _window(layer: Any) -> tuple[int, ...] | None:
+    return getattr(layer, "kernel_size", None) or getattr(layer, "pool_size", None)
+
+
+def _after(layer: Any, cells: Cells, size: tuple) -> Cells:
+    """The cells of the map that a layer makes of another."""
     if isinstance(layer, layers.ZeroPadding2D):
-        first = -np.array(layer.padding)[:, 0]
-    elif hasattr(layer, "pad_width"):  # keras.ops.pad
-        first = -np.array(layer.pad_width)[1:3, 0]
-    elif window := getattr(layer, "kernel_size", None) or getattr(layer, "pool_size", None):
+        return cells.moved(-np.array(layer.padding)[:, 0], 1, size)
+    if isinstance(layer, layers.Cropping2D):
+        return cells.moved(np.array(layer.cropping)[:, 0], 1, size)
+    if hasattr(layer, "pad_width"):  # keras.ops.pad
+        return cells.moved(-np.array(layer.pad_width)[1:3, 0], 1, size)
+    if window := _window(layer):
         step = np.array(layer.strides)
         reach = (np.array(window) - 1) * getattr(layer, "dilation_rate", 1)
-        first = reach / 2 - np.maximum((after - 1) * step + reach + 1 - before, 0) // 2
-    else:  # it keeps the size, or else is taken to resize the map evenly
-        step = before / after
-        first = (step - 1) / 2
-    stride, offset = step * grid.stride, first * grid.stride + grid.offset
-    return Grid(tuple(stride.tolist()), tuple(offset.tolist()))
+        padding = (np.array(size) - 1) * step + reach + 1 - (cells.rows, cells.columns)
+        return cells.moved(reach / 2 - np.maximum(padding, 0) // 2, step, size)
+    return cells.resized(size)
+
+
+def _merged(cells: Cells, shape: tuple) -> Cells:
+    """Fewer cells, if a tensor of this shape is what reshaping makes of square patches of them."""
+    if len(shape) not in (3, 4) or shape[-1] == cells.rows * cells.columns:
+        return cells
+    side = shape[1] if len(shape) == 4 else math.isqrt(shape[1])
+    if not 1 < side < cells.rows or cells.rows % side:
+        return cells
+    merged = cells.resized((side, side))
+    return merged if merged.fit(shape) else cells

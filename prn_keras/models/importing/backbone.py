@@ -1,7 +1,7 @@
 """A pretrained face network as a backbone, with its own embedding as the global feature."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import keras
@@ -10,103 +10,109 @@ from keras import layers, ops
 
 from data_tools.errors import InputError
 from data_tools.faces.alignment import CROP_SIZES
+from prn_keras.models.agreement import TOLERANCE, probe_images, true_float32
 from prn_keras.models.backbones.contract import Backbone
+from prn_keras.models.backbones.scalings import SCALINGS
+from prn_keras.models.backbones.structure import Cells, Trace
 from prn_keras.models.blocks import image_input
-from prn_keras.models.face_model import FaceModel, is_face_model
+from prn_keras.models.importing.keras_network import KerasNetwork
 from prn_keras.models.importing.onnx_graph import OnnxNetwork
-from prn_keras.models.loading import load_model
-from prn_keras.models.walking import replay
+from prn_keras.models.importing.outputs import embedding_among
+from prn_keras.models.importing.own_scaling import input_needed
 
-TOLERANCE = 1e-3  # of an embedding's length
+TOLERANCE_IF_ROUNDED = 0.02  # float16 keeps three digits, and each layer adds its error
 
 
-class KerasNetwork:
-    """A `.keras` file, with the interface of `OnnxNetwork`."""
+class Imported(NamedTuple):
+    """With the names of the tensors that were taken, and the side of the network's own input."""
 
-    def __init__(self, file: Path) -> None:
-        self._model = load_model(file)
-        if is_face_model(self._model):
-            if (ours := FaceModel.from_keras(self._model)).kind != "A":
-                raise InputError(f"is a model {ours.kind}; give its run to --backbone or --init")
-            image = ours.inputs()["image"]
-            self._model = keras.Model(image, list(ours.backbone(image)))
-        if len(self._model.inputs) != 1:
-            raise InputError(f"not a face embedder: {len(self._model.inputs)} inputs")
-        self.shape = self._model.inputs[0].shape[1:]
-
-    def rebuild(self, image: Any) -> tuple[dict[str, Any], Any]:
-        """Every layer's first output by the layer's name, and the network's last output."""
-        tensors = {}
-
-        def follow(layer: Any, *args: Any, **kwargs: Any) -> Any:
-            tensors[layer.name] = keras.tree.flatten(outputs := layer(*args, **kwargs))[0]
-            return outputs
-
-        return tensors, replay(self._model, image, follow)[-1]
-
-    def run(self, images: np.ndarray) -> np.ndarray:
-        return ops.convert_to_numpy(keras.tree.flatten(self._model(images))[-1]).reshape(
-            len(images), -1
-        )
+    backbone: Backbone
+    map: str
+    output: str
+    size: int
 
 
 def imported_backbone(
-    file: Path, scaling: tuple, bgr: bool, map_name: str | None
-) -> tuple[Backbone, str]:
-    """And the name of its map. `scaling` takes RGB in 0..1 to what the network expects."""
-    source = KerasNetwork(file) if file.suffix.lower() == ".keras" else OnnxNetwork(file)
-    size = next((side for side in source.shape[:2] if side), CROP_SIZES["arcface"])
-    if size not in CROP_SIZES.values() or source.shape not in ((size, size, 3), (None, None, 3)):
-        found = "×".join(str(side or "any") for side in source.shape)
-        raise InputError(f"not a face embedder for 112×112×3 or 140×140×3 crops: it takes {found}")
+    file: Path,
+    scaling: tuple,
+    bgr: bool = False,
+    map_name: str | None = None,
+    output: str | None = None,
+    size: int | None = None,
+) -> Imported:
+    """`scaling` takes RGB in 0..1 to what the network expects.
 
-    scaled = keras.Input((size, size, 3))
-    tensors, embedding = source.rebuild(scaled)
-    if set(embedding.shape[1:-1]) - {1}:
-        raise InputError(f"not a face embedder: it gives {embedding.shape[1:]}, not a vector")
+    A network for any size but the paper's takes ArcFace's crops, and resizes them itself.
+    """
+    source = OnnxNetwork(file) if file.suffix.lower() == ".onnx" else KerasNetwork(file)
+    size = source.side(size)
+    crop = size if size in CROP_SIZES.values() else CROP_SIZES["arcface"]
+    _check_scaling(scaling, source.expects)
+
+    probes = probe_images(crop)
+    fed = np.stack([cv2.resize(probe, (size, size)) for probe in probes]) * scaling[0] + scaling[1]
+    with true_float32():
+        outputs = source.run((fed[..., ::-1] if bgr else fed).astype(np.float32), output)
+    output = embedding_among(outputs, was_named=output is not None)
+
+    image = image_input(crop)
+    x = layers.Rescaling(*scaling, name="input_scaling")(image)
+    if size != crop:
+        x = ops.image.resize(x, (size, size), "bilinear")
+    if bgr:
+        x = ops.flip(x, axis=-1)
+    tensors, embedding = source.rebuild(x, output)
+
+    candidates = {name: x for name, x in tensors.items() if len(x.shape) in (3, 4)}
+    trace = Trace(keras.Model(image, [embedding, *candidates.values()]))
+    map_name, cells = _choose_map(trace, list(candidates), map_name)
+    _check_scaling(scaling, source.expects or input_needed(trace, scaling))
+    feature_map = _as_map(tensors[map_name], cells)
+    backbone = Backbone(keras.Model(image, [feature_map, embedding], name="backbone"))
+    _check_agreement(backbone, probes, outputs[output], source.rounds)
+    return Imported(backbone, map_name, output, size)
+
+
+def _check_scaling(scaling: tuple, needed: str | None) -> None:
+    if needed and scaling != SCALINGS[needed]:
+        raise InputError(f"it scales its pixels itself, so it needs --input {needed}")
+
+
+def _choose_map(trace: Trace, names: list[str], wanted: str | None) -> tuple[str, Cells]:
+    """By default, the last on the way to the embedding. `names` are of the other outputs."""
+    embedding, *tensors = trace.outputs
+    on_the_way = trace.leading_to(embedding)
     maps = {
-        n: x for n, x in tensors.items() if len(x.shape) == 4 and x.shape[1] > 1 and x is not scaled
+        name: cells
+        for name, x in zip(names, tensors, strict=True)
+        if (cells := trace.cells(x)) and cells.rows > 1 and (id(x) in on_the_way or name == wanted)
     }
     if not maps:
-        raise InputError("not a convolutional network: it has no feature map")
-    if (map_name := map_name or list(maps)[-1]) not in maps:
-        last = {x.shape[1]: f"{name} ({x.shape[1]}×{x.shape[2]})" for name, x in maps.items()}
-        raise InputError(
-            f"has no map {map_name!r}; the last of each size: {', '.join(last.values())}"
-        )
-    vector = layers.Flatten()(embedding) if len(embedding.shape) > 2 else embedding
-    backbone = Backbone(_with_scaling(keras.Model(scaled, [maps[map_name], vector]), scaling, bgr))
-    _check(backbone, source, scaling, bgr)
-    return backbone, map_name
+        raise InputError("it has no feature map, and no tokens for the patches of the image")
+    name = wanted or list(maps)[-1]
+    if name not in maps:
+        last = {each.rows: f"{name} ({each.rows}×{each.columns})" for name, each in maps.items()}
+        raise InputError(f"has no map {name!r}; the last of each size: {', '.join(last.values())}")
+    return name, maps[name]
 
 
-def _with_scaling(network: keras.Model, scaling: tuple, bgr: bool) -> keras.Model:
-    """One flat model, so that its batch normalisations can be folded on export."""
-    scale, image = (
-        layers.Rescaling(*scaling, name="input_scaling"),
-        image_input(network.input_shape[1]),
-    )
-    scaled = ops.flip(scale(image), axis=-1) if bgr else scale(image)
-
-    def call(layer: Any, *args: Any, **kwargs: Any) -> Any:
-        return layer(
-            *keras.tree.map_structure(lambda x: scaled if x is image else x, args), **kwargs
-        )
-
-    return keras.Model(image, replay(network, image, call), name="backbone")
+def _as_map(x: Any, cells: Cells) -> Any:
+    """Tokens are put back in their rows and columns, without the class token."""
+    if len(x.shape) == 4:
+        return x
+    if extra := x.shape[1] - cells.rows * cells.columns:
+        x = layers.Cropping1D((extra, 0), name="patch_tokens")(x)
+    return layers.Reshape((cells.rows, cells.columns, x.shape[-1]), name="map_of_tokens")(x)
 
 
-def _check(backbone: Backbone, source: Any, scaling: tuple, bgr: bool) -> None:
-    """On blotches and on noise."""
-    rng, size = np.random.default_rng(0), (backbone.size,) * 2
-    images = np.stack(
-        [cv2.resize(rng.random((n, n, 3), np.float32), size) for n in (4, 12, 40, 112)]
-    )
-    scaled = (images * scaling[0] + scaling[1]).astype(np.float32)
-    expected = source.run(scaled[..., ::-1].copy() if bgr else scaled)
-    found = ops.convert_to_numpy(backbone(images)[1])
+def _check_agreement(
+    backbone: Backbone, probes: np.ndarray, expected: np.ndarray, is_rounded: bool
+) -> None:
+    with true_float32():
+        found = ops.convert_to_numpy(backbone(probes)[1])
+    expected = expected.reshape(found.shape).astype(np.float64)
     gap = np.max(np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1))
-    if not gap <= TOLERANCE:
+    if not gap <= (TOLERANCE_IF_ROUNDED if is_rounded else TOLERANCE):
         raise InputError(
             f"its Keras layers and the original disagree, by {gap:.2g} of an embedding"
         )

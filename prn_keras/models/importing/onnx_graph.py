@@ -1,120 +1,184 @@
 """An ONNX file's network as Keras layers, and as ONNX Runtime runs it."""
 
+import json
 import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import onnx
+import onnx.inliner
 import onnxruntime
 from google.protobuf.message import DecodeError
 from onnx.reference import ReferenceEvaluator
 
 from data_tools.errors import InputError
-from prn_keras.models.importing.onnx_operators import OPERATORS, Node, Unsupported, onnx_shape
+from prn_keras.models.importing.onnx_repairs import repair
+from prn_keras.models.importing.operators import OPERATORS
+from prn_keras.models.importing.operators.node import Node, Unsupported
+from prn_keras.models.importing.operators.shapes import stand_in
+from prn_keras.models.importing.operators.tensor import CHANNELS_LAST, Tensor
+from prn_keras.models.importing.source import Source
+
+HALF_PRECISION = (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16)
 
 
-class OnnxNetwork:
-    """`shape` is that of one input, channels last, with None where the file leaves it free."""
-
+class OnnxNetwork(Source):
     def __init__(self, file: Path) -> None:
-        try:
-            self._model = onnx.load(file, format="protobuf")
-        except (DecodeError, onnx.checker.ValidationError) as error:
-            raise InputError("not a whole ONNX file") from error
+        self._model = _read(file)
         graph = self._model.graph
-        if not (graph.node and self._model.opset_import):
-            raise InputError("not a whole ONNX file")
-        self._constants = {
-            each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer
-        }
-        inputs = [each for each in graph.input if each.name not in self._constants]
-        if (len(inputs), len(graph.output)) != (1, 1):
-            raise InputError(
-                f"not a face embedder: {len(inputs)} inputs and {len(graph.output)} outputs"
-            )
-        sides = [side.dim_value or None for side in inputs[0].type.tensor_type.shape.dim] or [None]
-        self._input, self._batch, self.shape = (
-            inputs[0].name,
-            sides[0] or 1,
-            (*sides[2:], *sides[1:2]),
-        )
+        about = {each.key: each.value for each in self._model.metadata_props}
+        if {"format_version", "model"} <= about.keys():
+            self.is_our_model(json.loads(about["model"]))
+        self.check_inputs([each.name for each in graph.input])
 
-    def rebuild(self, image: Any) -> tuple[dict[str, Any], Any]:
-        """Every tensor by its name, and the output."""
-        graph, values = self._model.graph, {"": None, self._input: image, **self._constants}
-        for number, proto in enumerate(graph.node):
-            name = re.sub(r"\W+", "_", f"{number}_{proto.name or proto.op_type}").strip("_")
-            attributes = {a.name: onnx.helper.get_attribute_value(a) for a in proto.attribute}
-            node = Node(name, attributes, partial(self._on_constants, proto))
-            try:
-                values[proto.output[0]] = _apply(
-                    proto.op_type, node, [values[n] for n in proto.input]
-                )
-            except (
-                Unsupported,
-                ValueError,
-                TypeError,
-                KeyError,
-                AttributeError,
-                RuntimeError,
-            ) as error:
-                cause = (
-                    error if isinstance(error, Unsupported) else "has a form that is not supported"
-                )
-                raise InputError(
-                    f"the operator {proto.op_type} {cause} (at {proto.output[0]})"
-                ) from error
-        tensors = {name: x for name, x in values.items() if keras.backend.is_keras_tensor(x)}
-        return tensors, values[graph.output[0].name]
+        self._input, declared = graph.input[0].name, graph.input[0].type.tensor_type
+        self._dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
+        lengths = [side.dim_value if side.dim_value > 0 else None for side in declared.shape.dim]
+        batch, *shape = lengths or [None] * 4
+        self._batch, self.shape = batch or 1, tuple(shape)
+        self.channels_first = not (self.shape[-1:] in ((1,), (3,)) and self.shape[0] != 3)
+        if self._dtype == np.uint8:
+            self.expects = "pixels"
+        has_halves = any(each.data_type in HALF_PRECISION for each in graph.initializer)
+        self.rounds = has_halves or self._dtype != np.float32
 
-    def run(self, images: np.ndarray) -> np.ndarray:
-        """A face at a time, as a file may have fixed its batch size."""
+    def run(self, images: np.ndarray, output: str | None) -> dict[str, np.ndarray]:
+        graph = self._model.graph
+        names = [each.name for each in graph.output]
+        if output and output not in names:
+            self.check_output(output, [name for node in graph.node for name in node.output], names)
+            graph.output.add().name = output
+        names = [output] if output else names
+        if self.channels_first:
+            images = images.transpose(0, 3, 1, 2)
+        images = (images.round() if self._dtype.kind in "iu" else images).astype(self._dtype)
+
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
-            session = onnxruntime.InferenceSession(self._model.SerializeToString(), options)
-            each = (x[None].repeat(self._batch, axis=0) for x in images.transpose(0, 3, 1, 2))
-            return np.stack([session.run(None, {self._input: x})[0][0].ravel() for x in each])
+            session = onnxruntime.InferenceSession(
+                self._model.SerializeToString(), options, ["CPUExecutionProvider"]
+            )
+            # A face at a time, as the file may have fixed its batch size.
+            batches = (image[None].repeat(self._batch, axis=0) for image in images)
+            faces = [session.run(names, {self._input: batch}) for batch in batches]
         except Exception as error:  # its exceptions have no common class
-            raise InputError(f"ONNX Runtime cannot run it: {str(error).splitlines()[0]}") from error
+            raise self.cannot_run("ONNX Runtime", error, images.shape[2]) from error
+        return {
+            name: np.stack([self._of_first_face(np.asarray(face[n])) for face in faces])
+            for n, name in enumerate(names)
+        }
 
-    def _on_constants(self, proto: onnx.NodeProto, *inputs: Any) -> np.ndarray:
-        """By onnx's own NumPy code, so nothing from the file is run."""
-        names, unknown = [name for name in proto.input if name], onnx.TypeProto()
-        ends = (
-            [onnx.helper.make_value_info(n, unknown) for n in side]
-            for side in (names, proto.output)
+    def _of_first_face(self, values: np.ndarray) -> np.ndarray:
+        return values[0] if values.shape[:1] == (self._batch,) else values
+
+    def rebuild(self, image: Any, output: str) -> tuple[dict[str, Any], Any]:
+        axes = CHANNELS_LAST if self.channels_first else (1, 2, 3)
+        walk = _Walk(self._model, self._batch)
+        walk.values[self._input] = Tensor.of(image, axes, rank=4)
+        walk.through(self._model.graph, _leading_to(output, self._model.graph.node))
+        tensors = {name: x.keras for name, x in walk.values.items() if isinstance(x, Tensor)}
+        del tensors[self._input]
+        embedding = walk.values[output]
+        return tensors, embedding.reshaped([embedding.size]).keras
+
+
+def _read(file: Path) -> onnx.ModelProto:
+    try:
+        model = onnx.load(file, format="protobuf", load_external_data=False)
+    except DecodeError as error:
+        raise InputError("not a whole ONNX file") from error
+    if not (model.graph.node and model.opset_import):
+        raise InputError("not a whole ONNX file")
+    try:
+        onnx.load_external_data_for_model(model, str(file.parent))
+    except (onnx.checker.ValidationError, ValueError, OSError) as error:
+        entries = (entry for each in model.graph.initializer for entry in each.external_data)
+        other = next((entry.value for entry in entries if entry.key == "location"), "another file")
+        raise InputError(f"its weights are in {other!r}, which must lie whole beside it") from error
+    if model.functions:
+        model = onnx.inliner.inline_local_functions(model)
+    repair(model)
+    return model
+
+
+def _leading_to(output: str, nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
+    """In their order, without those that only serve another output."""
+    needed, kept = {output}, []
+    for node in reversed(nodes):
+        if needed.intersection(node.output):
+            kept.append(node)
+            needed |= _read_by(node) - {""}
+    return kept[::-1]
+
+
+def _read_by(node: onnx.NodeProto) -> set[str]:
+    inner = (each for attribute in node.attribute for each in attribute.g.node)
+    return set(node.input).union(*map(_read_by, inner))
+
+
+class _Walk:
+    """Turns nodes into layers. Those that don't depend on the pixels are folded into constants.
+
+    Every shape is known, since the graph is read for one face, so its arithmetic folds away too.
+    """
+
+    def __init__(self, model: onnx.ModelProto, batch: int) -> None:
+        self.values: dict[str, Any] = {"": None}
+        self._opsets = {each.domain: each.version for each in model.opset_import}
+        self._batch, self._on_pixels, self._count = batch, True, 0
+
+    def through(self, graph: onnx.GraphProto, nodes: Sequence[onnx.NodeProto]) -> None:
+        self.values |= {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+        for proto in nodes:
+            try:
+                outputs = self._outputs(proto, [self.values[name] for name in proto.input])
+            except InputError:  # from a branch
+                raise
+            except Exception as error:  # the operators, Keras and onnx raise all kinds
+                known = isinstance(error, Unsupported)
+                cause = error if known else "has a form that is not supported"
+                where = f"(at {proto.output[0]})"
+                raise InputError(f"the operator {proto.op_type} {cause} {where}") from error
+            self.values.update(zip(proto.output, outputs, strict=False))
+
+    def _outputs(self, proto: onnx.NodeProto, inputs: list[Any]) -> list[Any]:
+        operator = proto.op_type
+        attributes = {each.name: onnx.helper.get_attribute_value(each) for each in proto.attribute}
+        if operator in ("Shape", "Size") and isinstance(inputs[0], Tensor):
+            inputs = [stand_in(inputs[0])]
+        if not any(isinstance(x, Tensor) for x in inputs):
+            if operator != "If":
+                return self._on_constants(proto, *inputs)
+            branch = attributes["then_branch" if inputs[0].item() else "else_branch"]
+            self.through(branch, branch.node)
+            return [self.values[each.name] for each in branch.output]
+        if operator not in OPERATORS:
+            raise Unsupported("is not supported")
+
+        self._count += 1
+        node = Node(
+            name=re.sub(r"\W+", "_", f"{self._count}_{proto.name or operator}").strip("_"),
+            attributes=attributes,
+            on_constants=partial(self._on_constants, proto),
+            opset=self._opsets.get(proto.domain, 0),
+            batch=self._batch,
+            on_pixels=self._on_pixels,
         )
-        graph = onnx.helper.make_graph([proto], "one node", next(ends), next(ends))
-        opsets = {each.domain: each.version for each in self._model.opset_import}
+        self._on_pixels &= operator not in ("Conv", "Gemm", "MatMul", "Einsum")
+        outputs = OPERATORS[operator](node, *inputs)
+        return outputs if isinstance(outputs, list) else [outputs]
+
+    def _on_constants(self, proto: onnx.NodeProto, *inputs: Any) -> list[np.ndarray]:
+        """By onnx's own NumPy code, so nothing from the file is run."""
+
+        def untyped(names: Sequence[str]) -> list[onnx.ValueInfoProto]:
+            return [onnx.helper.make_value_info(name, onnx.TypeProto()) for name in names if name]
+
+        graph = onnx.helper.make_graph([proto], "node", untyped(proto.input), untyped(proto.output))
         feeds = dict(zip(proto.input, inputs, strict=True))
-        return np.asarray(next(iter(ReferenceEvaluator(graph, opsets).run(None, feeds))))
-
-
-# What PyTorch uses to work out a shape while the batch size is free.
-ON_CONSTANTS = {
-    "Constant",
-    "ConstantOfShape",
-    "Equal",
-    "Gather",
-    "Shape",
-    "Slice",
-    "Transpose",
-    "Where",
-}
-
-
-def _apply(operator: str, node: Node, inputs: list[Any]) -> Any:
-    if operator == "Shape" and keras.backend.is_keras_tensor(inputs[0]):
-        inputs = [np.zeros(onnx_shape(inputs[0]), np.float32)]
-    if not any(map(keras.backend.is_keras_tensor, inputs)) and operator in {
-        *ON_CONSTANTS,
-        *OPERATORS,
-    }:
-        return node.on_constants(*inputs)
-    if operator not in OPERATORS:
-        raise Unsupported("is not supported")
-    return OPERATORS[operator](node, *inputs)
+        return list(map(np.asarray, ReferenceEvaluator(graph, self._opsets).run(None, feeds)))

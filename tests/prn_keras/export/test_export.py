@@ -1,7 +1,13 @@
 import json
 import os
+import resource
 import shutil
+import sys
+import zipfile
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
+import face_graphs
 import keras
 import numpy as np
 import onnxruntime
@@ -11,6 +17,7 @@ import prn_keras
 from prn_keras.export.folding import fold_batch_norm
 from prn_keras.export.lstm import hoist_lstm_inputs
 from prn_keras.inference.embedder import Embedder
+from prn_keras.models.loading import load_face_model
 
 
 @pytest.mark.slow
@@ -20,7 +27,7 @@ def test_onnx_matches_tensorflow_on_real_faces(
 ):
     if all_large:  # as at the paper's size, the weights go round the converter
         monkeypatch.setattr("prn_keras.export.onnx.LARGE", 100)
-    prn_keras.export_model(runs / model, tmp_path / "m.onnx", "onnx")
+    prn_keras.export_model(runs / model, tmp_path / "m.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     inputs = {"image": np.stack([face.image for face in faces[::9]]).astype("float32") / 255}
     if model != "A":
@@ -69,3 +76,105 @@ def test_a_cut_saved_model_is_not_exported(runs, tmp_path, refused):
     os.truncate(run / "saved_model/variables/variables.data-00000-of-00001", 999)
     assert "damaged" in refused("export", run, tmp_path / "out")
     assert os.listdir(tmp_path) == ["A"]
+
+
+@pytest.fixture(scope="module")
+def imported(tmp_path_factory):
+    """It has a grouped convolution, and takes blue first."""
+    folder = tmp_path_factory.mktemp("imported")
+    file = face_graphs.mobilefacenet(folder / "m.onnx")
+    prn_keras.import_model(file, folder / "run", input="insightface", bgr=True)
+    return folder / "run"
+
+
+@pytest.mark.slow
+def test_a_grouped_convolution_is_exported_and_its_export_imports(imported, tmp_path, prn, refused):
+    assert prn("export", imported, tmp_path / "m.onnx").status == 0
+    again = ["import", tmp_path / "m.onnx", tmp_path / "again", "--input"]
+    assert "needs --input unit" in refused(*again, "insightface")
+    assert prn(*again, "unit").status == 0
+    images = {"image": np.random.default_rng(0).random((3, 112, 112, 3), "float32")}
+    first, second = load_face_model(imported), load_face_model(tmp_path / "again")
+    expected = first(images)["embedding"]
+    (found,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, images)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    np.testing.assert_allclose(second(images)["embedding"], expected, atol=1e-4)
+    np.testing.assert_allclose(second(images)["map"], first(images)["map"], atol=1e-3)
+    assert second.backbone.grid == first.backbone.grid
+
+
+@pytest.mark.slow
+def test_an_export_that_fails_or_differs_is_not_put_in_place(
+    imported, tmp_path, refused, monkeypatch
+):
+    monkeypatch.setattr("prn_keras.export.onnx._plain_grouped_convolutions", nullcontext)
+    assert "would not run" in refused("export", imported, tmp_path / "m.onnx")
+
+    run = shutil.copytree(imported, tmp_path / "run")
+    model = prn_keras.load_model(run)
+    model.weights[0].assign(1.1 * model.weights[0])
+    model.save(run / "model.keras")
+    assert "disagree" in refused("export", run, tmp_path / "out")
+    assert os.listdir(tmp_path) == ["run"]
+
+
+@pytest.mark.parametrize(
+    ("out", "flags", "cause"),
+    [
+        ("m.ONNX", ["--format", "savedmodel"], "must not end in .onnx"),
+        ("m", ["--format", "onnx"], "must end in .onnx"),
+        ("m.keras", [], "no such format"),
+    ],
+)
+def test_a_name_that_contradicts_the_format_is_refused(out, flags, cause, tmp_path, refused):
+    assert cause in refused("export", tmp_path / "run", tmp_path / out, *flags)
+
+
+def contents(path):
+    for file in [path] if path.is_file() else filter(Path.is_file, path.rglob("*")):
+        yield file.read_bytes()
+        if zipfile.is_zipfile(file):
+            with zipfile.ZipFile(file) as archive:
+                yield from map(archive.read, archive.namelist())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("out", ["exported", "m.onnx"])
+def test_an_old_runs_export_has_nothing_of_its_people_and_no_path(out, reference, tmp_path):
+    run = reference("release-99cdba6/A")
+    old = json.loads((run / "saved_model/assets.extra/prn.json").read_text())
+    assert old["trained_on"]
+    prn_keras.export_model(run, tmp_path / out)
+    secrets = ["trained_on", *old["trained_on"], str(run), str(tmp_path), sys.prefix]
+    assert not [x for x in secrets for each in contents(tmp_path / out) if x.encode() in each]
+    assert Embedder.load(tmp_path / out).maker == Embedder.load(run).maker
+
+
+@pytest.mark.slow
+def test_an_imported_models_files_have_no_path(imported):
+    files = [*contents(imported / "model.keras"), *contents(imported / "saved_model")]
+    folders = (imported.parent, sys.prefix, Path(prn_keras.__file__).parent)
+    assert not [folder for folder in folders for each in files if os.fsencode(folder) in each]
+
+
+@contextmanager
+def room_for(size):
+    """A write past this many bytes of a file fails, as on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["import", "export", "export.onnx"])
+def test_a_full_disk_gives_one_line_and_leaves_nothing(command, imported, tmp_path, refused):
+    arguments = ["export", imported, tmp_path / command]
+    if command == "import":
+        arguments = ["import", imported.parent / "m.onnx", tmp_path / command, "--input", "unit"]
+    with room_for(5000):
+        message = refused(*arguments)
+    assert message == f"prn: {tmp_path / command}: File too large\n"
+    assert not any(tmp_path.iterdir())

@@ -1,11 +1,13 @@
 import json
 import re
+from unittest.mock import Mock
 
 import cv2
 import face_graphs
 import huggingface_hub
 import keras
 import numpy as np
+import onnx
 import onnxruntime
 import pooch
 import pytest
@@ -18,10 +20,12 @@ from data_tools.errors import InputError
 from prn_keras.export.saved_model import for_inference
 from prn_keras.inference.distances import unit_rows
 from prn_keras.inference.embedder import Embedder
+from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.backbones.scalings import SCALINGS
+from prn_keras.models.backbones.structure import Trace
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.importing.backbone import imported_backbone
-from prn_keras.models.importing.onnx_operators import OPERATORS
+from prn_keras.models.importing.operators import OPERATORS
 from prn_keras.models.loading import load_face_model
 from prn_keras.runs.folder import finished_run
 from prn_keras.workflows import import_model
@@ -62,7 +66,7 @@ def test_each_family_computes_what_onnx_runtime_does_and_can_train(
     family, scaling, offset, pixels, tmp_path
 ):
     file = family(tmp_path / "m.onnx")
-    backbone, _ = imported_backbone(file, SCALINGS[scaling], False, None)
+    backbone = imported_backbone(file, SCALINGS[scaling]).backbone
     assert (backbone.map_shape[:2], backbone.grid) == ((7, 7), ((16, 16), (offset, offset)))
     FaceModel(backbone).as_keras().save(tmp_path / "m.keras")
     model, image = (
@@ -85,7 +89,10 @@ def test_mobilefacenet_tells_orls_people_apart_as_it_does_in_onnx_runtime(
 ):
     file = reference("models/mobilefacenet.onnx")
     run = prn_keras.import_model(file, tmp_path / "run", input="imagenet")
+    assert run["imported"]["map"] == "/conv2/conv2.2/Clip_output_0"
     assert run["imported"]["map_shape"] == [7, 7, 512]
+    stages = Trace(load_face_model(tmp_path / "run").backbone.network).stages()
+    assert list(map(len, stages)) == [4, 15, 21, 11]
     found = Embedder.load(tmp_path / "run").network({"image": (pixels / 255).astype("float32")})
     np.testing.assert_allclose(
         found, by_onnx_runtime(file, AS_PUBLISHED["imagenet"](pixels)), atol=1e-4
@@ -98,7 +105,7 @@ def test_blue_first_and_an_earlier_map(pixels, tmp_path):
     with pytest.raises(InputError, match=r"has no map 'x'.* prelu\d+ \(14×14\)") as refusal:
         imported_backbone(file, SCALINGS["unit"], True, "x")
     name = re.search(r"(\w+) \(14×14", str(refusal.value))[1]
-    backbone, _ = imported_backbone(file, SCALINGS["unit"], True, name)
+    backbone = imported_backbone(file, SCALINGS["unit"], True, name).backbone
     assert (backbone.map_shape, backbone.grid.stride) == ((14, 14, 4), (8, 8))
     expected = by_onnx_runtime(file, pixels[..., ::-1] / 255)
     np.testing.assert_allclose(unit_rows(backbone(pixels / 255)[1]), expected, atol=1e-4)
@@ -109,7 +116,7 @@ def test_a_keras_network_with_a_nested_base(pixels, tmp_path):
     base = keras.Sequential([keras.Input((112, 112, 3)), *convolutions], name="base")
     theirs = keras.Sequential([keras.Input((112, 112, 3)), base, layers.Flatten(), layers.Dense(8)])
     theirs.save(tmp_path / "m.keras")
-    backbone, name = imported_backbone(tmp_path / "m.keras", SCALINGS["pixels"], False, None)
+    backbone, name, *_ = imported_backbone(tmp_path / "m.keras", SCALINGS["pixels"])
     assert (name, backbone.grid) == ("base", ((8, 8), (5.5, 5.5)))
     np.testing.assert_allclose(backbone(pixels / 255)[1], theirs(pixels), rtol=1e-3, atol=1e-2)
     backbone.freeze_early_stages(-1)
@@ -129,12 +136,21 @@ def test_what_cannot_be_imported_is_named_and_leaves_nothing(tmp_path, refused, 
     g = face_graphs.Graph()
     x = g.conv("data", 3, 4)
     assert "not a vector" in message(g.save(file, x))
-    assert "1 inputs and 2 outputs" in message(g.save(file, x, g("Flatten", x)))
-    assert "operator Softplus is not supported" in message(
-        g.save(file, g("Flatten", g("Softplus", x)))
-    )
-    g.size = 224
-    assert "it takes 224×224×3" in message(g.save(file, x))
+    unknown = g("Flatten", g("Softsign", x))
+    assert "operator Softsign is not supported" in message(g.save(file, unknown))
+    for g.shape, cause in {
+        (1, 112, 112): "it takes 1×112×112, and not three colour channels",
+        (112, 112, 1): "it takes 112×112×1, and not three colour channels",
+        (3, 112, 96): "it takes 3×112×96, which is not square",
+        (112, 96, 3): "it takes 112×96×3, which is not square",
+        (512,): "it takes 512, which is not an image",
+        (3, 5000, 5000): "must be 16 to 1024, not 5000",
+    }.items():
+        assert cause in message(g.save(file, x))
+    assert "takes only 3×112×112" in message(good, "--input", "unit", "--size", "160")
+    onnx.save(onnx.load(good), file, save_as_external_data=True, location="m.data")
+    (tmp_path / "m.data").unlink()
+    assert "its weights are in 'm.data'" in message(file)
     keras.Sequential([keras.Input((112, 112, 3)), layers.Lambda(lambda x: x)]).save(
         tmp_path / "m.keras"
     )
@@ -176,3 +192,152 @@ def test_a_file_on_the_hub(tmp_path, monkeypatch, refused):
     assert "hf://owner/repo/file" in refused(
         "import", "hf://m.onnx", tmp_path / "run", "--input", "unit"
     )
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (huggingface_hub.errors.LocalEntryNotFoundError("..."), "cannot be reached"),
+        (huggingface_hub.errors.EntryNotFoundError("..."), "has no such file"),
+        (huggingface_hub.errors.HFValidationError("a bad name\nand more"), "a bad name"),
+        (RuntimeError("the Xet client gave up\nand more"), "the Xet client gave up"),
+        (Exception(), "Exception"),
+    ],
+)
+def test_every_error_of_the_hub_is_one_line(error, cause, tmp_path, monkeypatch, refused):
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", Mock(side_effect=error))
+    assert cause in refused("import", "hf://lab/faces/m.onnx", tmp_path / "run", "--input", "unit")
+    assert not any(tmp_path.iterdir())
+
+
+def test_the_last_stage_of_a_network_that_flattens_its_map_has_convolutions(tmp_path):
+    backbone = imported_backbone(face_graphs.iresnet(tmp_path / "m.onnx"), SCALINGS["unit"])[0]
+    kinds = [type(layer) for layer in Trace(backbone.network).stages()[-1]]
+    assert (kinds.count(layers.Conv2D), kinds.count(layers.Dense)) == (3, 1)
+
+
+def embeddings(file, pixels, scaling="unit", **options):
+    backbone = imported_backbone(file, SCALINGS[scaling], **options).backbone
+    return np.array(backbone((pixels / 255).astype("float32"))[1])
+
+
+@pytest.mark.parametrize(
+    ("name", "scaling", "width"),
+    [
+        ("with_norm.keras", "unit", 64),
+        ("with_classifier.keras", "unit", 64),
+        ("with_norm.onnx", "unit", 16),
+        ("channels_last.onnx", "unit", 16),
+        ("half_input.onnx", "unit", 16),
+        ("batch_minus_one.onnx", "unit", 16),
+        ("scales_itself.onnx", "pixels", 16),
+    ],
+)
+def test_files_that_the_second_release_got_wrong(name, scaling, width, reference, pixels):
+    file = reference(f"faults-99cdba6/models/{name}")
+    found = embeddings(file, pixels, scaling)
+    assert found.shape == (4, width)
+    if file.suffix == ".onnx":
+        session = onnxruntime.InferenceSession(file)
+        given = AS_PUBLISHED[scaling](pixels).astype("float16" if "half" in name else "float32")
+        given = given if "channels_last" in name else given.transpose(0, 3, 1, 2)
+        np.testing.assert_allclose(found, session.run(None, {"data": given})[0], atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("mean", "deviation", "needed"),
+    [
+        ([127.5], [128.0], "pixels"),
+        ([0.0], [255.0], "pixels"),
+        ([104.0, 117.0, 123.0], [1.0], "pixels"),
+        ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225], "unit"),
+        ([0.5], [0.5], "unit"),
+    ],
+)
+def test_a_graph_that_scales_its_pixels_is_not_scaled_twice(mean, deviation, needed, tmp_path):
+    g = face_graphs.Graph()
+    x = g("Div", g("Sub", "data", np.reshape(mean, (-1, 1, 1))), np.reshape(deviation, (-1, 1, 1)))
+    file = g.save(tmp_path / "m.onnx", g.embedder(x))
+    backbone = imported_backbone(file, SCALINGS[needed]).backbone
+    assert len(backbone.network.weights) == 6  # the scaling is not among them
+    for other in SCALINGS.keys() - {needed}:
+        with pytest.raises(InputError, match=f"needs --input {needed}"):
+            imported_backbone(file, SCALINGS[other])
+
+
+def test_the_embedding_is_found_among_outputs_or_asked_for(pixels, tmp_path):
+    g, file = face_graphs.Graph(), tmp_path / "m.onnx"
+    raw = g.embedder()
+    length = g("ReduceL2", raw, axes=[1])
+    logits = g("MatMul", raw, g.random(16, 10))
+    classes, unsupported = g("Softmax", logits), g("Softsign", length)
+
+    def chosen(*outputs, **options):
+        return imported_backbone(g.save(file, *outputs), SCALINGS["unit"], **options).output
+
+    assert chosen(classes, length, "relu1", raw, g("Div", raw, length), unsupported) == raw
+    with pytest.raises(InputError, match=rf"--output: {logits} \(10 numbers\), {raw} \(16"):
+        chosen(logits, raw)
+    assert chosen(logits, raw, output=raw) == raw
+    with pytest.raises(InputError, match="is a classifier's probabilities"):
+        chosen(classes)
+    assert chosen(classes, output=raw) == raw
+    with pytest.raises(InputError, match="is one number"):
+        chosen(raw, length, output=length)
+    with pytest.raises(InputError, match=f"has nothing named 'x'; its outputs: {raw}"):
+        chosen(raw, output="x")
+
+
+@pytest.mark.parametrize(
+    "normalised",
+    [
+        lambda g, x: g("LpNormalization", x),
+        lambda g, x: g("Div", x, g("Sqrt", g("ReduceSumSquare", x, axes=[1]))),
+        lambda g, x: g(
+            "Div", x, g("Pow", g("ReduceSum", g("Pow", g("Abs", x), 2.0), axes=[-1]), 0.5)
+        ),
+        lambda g, x: g("Div", x, g("Unsqueeze", g("ReduceL2", x, axes=[1], keepdims=0), axes=[1])),
+        lambda g, x: g(
+            "Mul",
+            g("Reciprocal", g("Sqrt", g("Max", g("ReduceSum", g("Mul", x, x), axes=[1]), 1e-12))),
+            x,
+        ),
+    ],
+)
+def test_a_final_normalisation_however_it_is_written(normalised, pixels, tmp_path):
+    g = face_graphs.Graph()
+    raw = g.embedder()
+    expected = by_onnx_runtime(g.save(tmp_path / "raw.onnx", raw), pixels / 255)
+    found = embeddings(g.save(tmp_path / "m.onnx", normalised(g, raw)), pixels)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("fixed", "asked", "crop", "stride"),
+    [(160, None, 112, 11.2), ("any", 64, 112, 28), ("any", None, 112, 16), (140, None, 140, 16)],
+)
+def test_other_sizes_are_resized_from_arcfaces_crop(fixed, asked, crop, stride, pixels, tmp_path):
+    g = face_graphs.Graph(size=fixed)
+    file = g.save(tmp_path / "m.onnx", g.embedder())
+    backbone, _, _, size = imported_backbone(file, SCALINGS["unit"], size=asked)
+    assert size == pytest.approx(16 * crop / stride)
+    assert (backbone.size, backbone.grid.stride) == (crop, pytest.approx((stride, stride)))
+    assert backbone.grid.offset == pytest.approx([crop / size / 2] * 2)
+    crops = np.stack([cv2.resize(face, (crop, crop)) for face in pixels / 255])
+    expected = by_onnx_runtime(file, np.stack([cv2.resize(face, (size, size)) for face in crops]))
+    np.testing.assert_allclose(unit_rows(backbone(crops)[1]), expected, atol=1e-4)
+
+
+def test_an_old_mxnet_graph_means_what_mxnet_meant(pixels, tmp_path):
+    right = face_graphs.old_mxnet(tmp_path / "right.onnx", mistakes=False)
+    expected = by_onnx_runtime(right, np.stack([cv2.resize(face, (32, 32)) for face in pixels]))
+    found = embeddings(face_graphs.old_mxnet(tmp_path / "m.onnx"), pixels, "pixels")
+    np.testing.assert_allclose(unit_rows(found), expected, atol=1e-4)
+
+
+def test_the_comparison_is_made_without_tf32_which_is_then_restored(tmp_path, monkeypatch):
+    is_enabled, seen = tf.config.experimental.tensor_float_32_execution_enabled, []
+    call = Backbone.__call__
+    monkeypatch.setattr(Backbone, "__call__", lambda *a: seen.append(is_enabled()) or call(*a))
+    imported_backbone(face_graphs.iresnet(tmp_path / "m.onnx"), SCALINGS["unit"])
+    assert (seen, is_enabled()) == ([False], True)
