@@ -44,11 +44,12 @@ def write_embeddings(
     """`columns` are other arrays with a row for each path. The photos `skipped` gave no face."""
     about = json.dumps({"format_version": EMBEDDINGS_VERSION} | maker._asdict()).encode()
     names = without_roots([*paths, *skipped])
+    if skipped:
+        columns = {**columns, "skipped": np.array(names[len(paths) :], str)}
     with written_aside(output) as aside, aside.open("wb") as stream:
         np.savez(
             stream,
             paths=np.array(names[: len(paths)], str),
-            skipped=np.array(names[len(paths) :], str),
             embeddings=embeddings,
             about=np.array(about),
             **columns,
