@@ -31,16 +31,16 @@ def fold_batch_norm(backbone: keras.Model) -> keras.Model:
     folded = keras.models.clone_model(backbone, clone_function=clone, call_function=call)
     for name, norm in norm_after.items():
         conv = backbone.get_layer(name)
-        gamma, beta, bias = (
-            default if weight is None else weight.numpy().astype(np.float64)
-            for weight, default in ((norm.gamma, 1), (norm.beta, 0), (conv.bias, 0))
-        )
-        scale = gamma / np.sqrt(norm.moving_variance.numpy().astype(np.float64) + norm.epsilon)
-        shift = beta + (bias - norm.moving_mean.numpy()) * scale
+        scale = _values(norm.gamma, 1) / np.sqrt(_values(norm.moving_variance) + norm.epsilon)
+        shift = _values(norm.beta) + (_values(conv.bias) - _values(norm.moving_mean)) * scale
         kernel = conv.kernel.numpy()
         scaled = kernel.reshape(-1, len(scale)) * scale
         folded.get_layer(name).set_weights([scaled.reshape(kernel.shape), shift])
     return folded
+
+
+def _values(weight: keras.Variable | None, if_absent: float = 0) -> Any:
+    return if_absent if weight is None else weight.numpy().astype(np.float64)
 
 
 def _foldable(backbone: keras.Model) -> dict[str, layers.BatchNormalization]:
@@ -48,7 +48,8 @@ def _foldable(backbone: keras.Model) -> dict[str, layers.BatchNormalization]:
     trace = Trace(backbone)
     uses = Counter(map(id, chain(trace.outputs, *(step.inputs for step in trace.steps))))
     calls = Counter(id(step.layer) for step in trace.steps)
-    steps = [s for s in trace.steps if s.layer in backbone.layers and calls[id(s.layer)] == 1]
+    own = {id(layer) for layer in backbone.layers if calls[id(layer)] == 1}  # not nested or shared
+    steps = [step for step in trace.steps if id(step.layer) in own]
     convolutions = {
         id(output): layer.name
         for layer, _, output in steps

@@ -22,8 +22,9 @@ def read_keras(file: Path, named: Path) -> keras.Model:
     """In Keras's safe mode. Errors speak of the file `named`, of which `file` may be a copy."""
     try:
         return keras.saving.load_model(file, compile=False, safe_mode=True)
-    except (ValueError, TypeError, LookupError, zipfile.BadZipFile) as error:
-        raise InputError(f"{named}: cannot be loaded: {str(error).splitlines()[0]}") from error
+    except Exception as error:  # a foreign or damaged file raises all kinds
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"{named}: cannot be loaded: {cause}") from error
 
 
 def load_face_model(path: Path) -> FaceModel:

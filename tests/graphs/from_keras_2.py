@@ -1,4 +1,4 @@
-"""Writes ghost_keras2.h5 beside it: GhostFaceNet's kinds of layer, tiny and untrained.
+"""Writes ghost_keras2.h5 beside it: GhostFaceNet's kinds of layer in nested models, tiny and untrained.
 
 It needs tf_keras, which is Keras 2 and which the project does not. The file was made with 2.22.0.
 Its attributes `image` and `embedding` hold a small input, and what Keras 2 makes of it once each
@@ -20,9 +20,11 @@ def ghost_network():
     x = layers.Concatenate()([x, layers.DepthwiseConv2D(3, padding="same")(x)])
     gate = layers.Reshape((1, 1, 8))(layers.GlobalAveragePooling2D()(x))
     gate = layers.Activation("hard_sigmoid")(layers.Conv2D(8, 1)(gate))
-    x = layers.SeparableConv2D(8, 4, 4, name="map")(layers.Multiply()([x, gate]))
-    x = layers.Flatten()(layers.DepthwiseConv2D(7)(x))
-    return keras.Model(image, layers.Activation("linear", dtype="float32", name="embedding")(x))
+    x = layers.SeparableConv2D(8, 4, 4)(layers.Multiply()([x, gate]))
+    steps = [keras.Model(image, x, name="base"), layers.DepthwiseConv2D(7), layers.Flatten()]
+    outer = keras.Input((112, 112, 3))
+    x = keras.Sequential(steps)(outer)
+    return keras.Model(outer, layers.Activation("linear", dtype="float32", name="embedding")(x))
 
 
 if __name__ == "__main__":

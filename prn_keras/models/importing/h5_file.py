@@ -76,6 +76,9 @@ def _update(layer: dict[str, Any]) -> None:
     kind, config = layer["class_name"], layer["config"]
     layer.pop("module", None)  # or Keras 3 takes it for a description of its own
     config["dtype"] = "float32"
+    for ends in ("input_layers", "output_layers"):
+        if len(config.get(ends, [])) == 1:  # or a nested model takes and gives lists of one
+            config[ends] = config[ends][0]
     if kind in ("DepthwiseConv2D", "SeparableConv2D"):
         for name in UNUSED_BY_DEPTHWISE:
             config.pop(name, None)

@@ -145,6 +145,7 @@ class _Walk:
                 where = f"(at {proto.output[0]})"
                 raise InputError(f"the operator {proto.op_type} {cause} {where}") from error
             self.values.update(zip(proto.output, outputs, strict=False))
+            self._count += 1
 
     def _outputs(self, proto: onnx.NodeProto, inputs: list[Any]) -> list[Any]:
         operator = proto.op_type
@@ -160,7 +161,6 @@ class _Walk:
         if operator not in OPERATORS:
             raise Unsupported("is not supported")
 
-        self._count += 1
         node = Node(
             name=re.sub(r"\W+", "_", f"{self._count}_{proto.name or operator}").strip("_"),
             attributes=attributes,

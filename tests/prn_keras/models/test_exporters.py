@@ -123,7 +123,7 @@ def test_an_h5_file_gives_what_keras_2_gave():
     with h5py.File(file) as opened:
         image, expected = opened.attrs["image"], opened.attrs["embedding"]
     backbone, map_name, *_ = imported_backbone(file, UNIT)
-    assert (map_name, backbone.map_shape) == ("map", (7, 7, 8))
+    assert (map_name, backbone.map_shape) == ("base", (7, 7, 8))
     found = backbone(image.repeat(8, axis=1).repeat(8, axis=2))[1]
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
 
