@@ -8,16 +8,20 @@ import cv2
 import numpy as np
 
 from data_tools.faces.geometry import Detection
+from data_tools.faces.opencv_log import no_opencv_warnings
 
 LOWEST_SCORE = 0.5
 
 
 class YuNet:
     def __init__(self, model_file: Path) -> None:
+        self._model_file = model_file
         # One for each size of canvas, as changing it makes OpenCV plan the network again.
-        self._network = cache(
-            lambda size: cv2.FaceDetectorYN.create(str(model_file), "", (size, size), LOWEST_SCORE)
-        )
+        self._network = cache(self._load)
+
+    def _load(self, size: int) -> cv2.FaceDetectorYN:
+        with no_opencv_warnings():
+            return cv2.FaceDetectorYN.create(str(self._model_file), "", (size, size), LOWEST_SCORE)
 
     def find(self, canvases: Sequence[np.ndarray]) -> list[list[Detection]]:
         return [self._find(canvas) for canvas in canvases]
