@@ -24,12 +24,14 @@ class Column(NamedTuple):
     """`kind` is int, float, bool or str, or None for a column that is ignored and may be empty.
 
     A header may give it one of `aliases` for its name. Only the last columns can be `optional`.
+    One that is `positional` is read whenever anything stands in its place, under any name.
     """
 
     name: str
     kind: type | None = str
     aliases: tuple[str, ...] = ()
     optional: bool = False
+    positional: bool = False
 
 
 class _Layout(NamedTuple):
@@ -145,21 +147,19 @@ def _find_layout(file: Path, columns: Sequence[Column], others: bool) -> _Layout
     # Runs of tabs are one separator, except in tables whose cells can be empty or hold spaces.
     has_gaps = others or any(column.kind in (None, bool) for column in columns)
     separators = [",", ";", "|", *(["\t", WHITESPACE] if has_gaps else [WHITESPACE, "\t"])]
-    if not (
-        layouts := list(filter(None, (_layout(lines, s, columns, others) for s in separators)))
-    ):
+    tried = (_layout(lines, separator, columns, others) for separator in separators)
+    layouts = [layout for layout in tried if layout]
+    if not layouts:
         expected = " ".join(column.name for column in columns if not column.optional)
-        expected += (
-            " under a header" * others
-            + " (its numbers have a decimal comma)" * _has_decimal_comma(lines[-1:])
-        )
+        if others:
+            expected += " under a header"
+        if _has_decimal_comma(lines[-1:]):
+            expected += " (its numbers have a decimal comma)"
         raise InputError(f"{file}: found no rows of {expected}")
     layout = min(layouts, key=lambda layout: (layout.no_row_fits, len(layout.titles)))
     for number, cells in enumerate(layout.titles, start=1):  # a broken row there would be lost
-        misfits, numeric = (
-            _misfits(cells, layout.positions),
-            [c for c in layout.positions if c.kind is not str],
-        )
+        misfits = _misfits(cells, layout.positions)
+        numeric = [column for column in layout.positions if column.kind is not str]
         is_path = len(layout.positions) > 1 and re.search(r"(?i)\.(jpe?g|png)$", "".join(cells[:1]))
         if is_path or any(column not in misfits for column in numeric):
             problems = (f"{column.name} {_problem(cell)}" for column, cell in misfits.items())
@@ -178,34 +178,52 @@ def _find_layout(file: Path, columns: Sequence[Column], others: bool) -> _Layout
 def _layout(
     lines: Sequence[str], separator: str, columns: Sequence[Column], others: bool
 ) -> _Layout | None:
-    delimiter, named, names, under_header = separator, None, {}, None
-    if separator == WHITESPACE:
-        lines, delimiter = [line.expandtabs().strip() for line in lines], " "
-    split = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
-    rows = [[cell.strip() for cell in cells] for cells in split]
+    rows = _split_rows(lines, separator)
+    filled = {at for cells in rows for at, cell in enumerate(cells) if cell}
+    positional = {c: at for at, c in enumerate(columns) if c.positional and at in filled}
+    named: dict[Column, int] = {}
+    names: dict[str, str] = {}
+    under_header = None
     for number, cells in enumerate(rows):
-        positions = named or {
-            column: at
-            for at, column in enumerate(columns)
-            if column.kind and (any(cells[at : at + 1]) or not column.optional)
-        }
         if not (others and named) and (header := _header_positions(cells, columns)):
-            rest = {
-                Column(name): at
-                for at, name in enumerate(cells)
-                if name and at not in header.values()
-            }
-            named = header | rest if others else header
             names = {column.name: cells[at].lower() for column, at in header.items()}
+            unclaimed = {
+                c: at
+                for c, at in positional.items()
+                if c not in header and at not in header.values()
+            }
+            named = header | unclaimed
+            if others:
+                named |= {
+                    Column(name): at
+                    for at, name in enumerate(cells)
+                    if name and at not in named.values()
+                }
             if any(map(any, rows[number + 1 :])):  # reading it will say what is wrong with them
                 width = max(map(len, rows))
                 under_header = _Layout(separator, rows[: number + 1], named, width, names, True)
-        elif (named or not others) and not _misfits(
-            cells, {c: positions[c] for c in columns if c in positions}
-        ):
-            width = max(map(len, rows if named else rows[number:]))
-            return _Layout(separator, rows[:number], positions, width, names)
+        elif named or not others:
+            positions = named or _leading_positions(cells, columns) | positional
+            if not _misfits(cells, {c: positions[c] for c in columns if c in positions}):
+                width = max(map(len, rows if named else rows[number:]))
+                return _Layout(separator, rows[:number], positions, width, names)
     return under_header
+
+
+def _split_rows(lines: Sequence[str], separator: str) -> list[list[str]]:
+    if separator == WHITESPACE:
+        lines = [line.expandtabs().strip() for line in lines]
+        separator = " "
+    split = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines)
+    return [[cell.strip() for cell in cells] for cells in split]
+
+
+def _leading_positions(cells: Sequence[str], columns: Sequence[Column]) -> dict[Column, int]:
+    return {
+        column: at
+        for at, column in enumerate(columns)
+        if column.kind and (any(cells[at : at + 1]) or not column.optional)
+    }
 
 
 def _problem(cell: str) -> str:

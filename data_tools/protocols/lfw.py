@@ -30,21 +30,26 @@ def _read_pairs(file: Path) -> tuple[list[int], list[tuple[tuple[str, int], tupl
     """The header's numbers, if there is one, and each pair as two (name, photo number)."""
     header, pairs = [], []
     for number, line in enumerate(read_lines(file), start=1):
-        match [int(f) if f.isdecimal() else f for f in re.findall(r'[^\s,;|"]+', line)]:
-            case [str(name), int(first), int(second)]:
-                pairs.append(((name, first), (name, second)))
-            case [str(name), int(first), str(other), int(second)]:
-                pairs.append(((name, first), (other, second)))
-            case [int(), *_] as fields if not pairs and all(isinstance(f, int) for f in fields):
-                header = [int(field) for field in fields]
-            case [_, *_] if pairs:  # before the first pair, it is a title or column names
+        # A name may be a number too, so only the count of fields tells a line's kind.
+        match re.findall(r'[^\s,;|"]+', line):
+            case [name, first, second] if _are_numbers(first, second):
+                pairs.append(((name, int(first)), (name, int(second))))
+            case [name, first, other, second] if _are_numbers(first, second):
+                pairs.append(((name, int(first)), (other, int(second))))
+            case [_, *_] if pairs:
                 raise InputError(
                     f"{file}, line {number}: expected 'name 1 2' or 'name 1 other 2', "
                     f"not {line[:60]!r}"
                 )
+            case [_, *_] as fields if _are_numbers(*fields):  # any other is a title
+                header = [int(field) for field in fields]
     if not pairs:
         raise InputError(f"{file}: has no lines like 'name 1 2' or 'name 1 other 2'")
     return header, pairs
+
+
+def _are_numbers(*fields: str) -> bool:
+    return all(field.isdecimal() for field in fields)
 
 
 def _folds(file: Path, header: list[int], same: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from data_tools.errors import InputError, first_of
 from data_tools.faces.photo import Photo
@@ -18,8 +19,8 @@ PAIRS = (
     Column("first", str, ("first_name",)),
     Column("second", str, ("second_name",)),
     Column("same", int, ("is_same", "original_is_same", "original_label")),
-    Column("corrected", int, ("corrected_is_same", "corrected_label"), optional=True),
 )
+CORRECTED = Column("corrected", int, ("corrected_is_same", "corrected_label"), optional=True)
 CENTRE_BOX = ("x", "y", "width", "height")
 BOXES = (Column("frame"), Column("unused", None), *(Column(name, float) for name in CENTRE_BOX))
 CROP_SHARE = 0.5  # aligned_images_DB shows 2.2 times the face's box
@@ -32,13 +33,8 @@ def read_ytf(data: Path, embedded: Sequence[str] | None = None) -> ListedPairs:
     """
     names = ["splits.txt", "splits_corrected.txt", "meta_data/splits.txt"]
     file = data if data.is_file() else find_file(data, names, "a YTF folder")
-    table = read_list(file, PAIRS)
-    if "corrected" in table and not (table.attrs["header"] or "corrected" in file.name.lower()):
-        note(
-            f"{file}: its sixth column is ignored. To score it, put 'corrected' in the file's name"
-        )
-        del table["corrected"]
-    same = read_labels(file, table["corrected" if "corrected" in table else "same"])
+    table, labels = _read_pairs(file)
+    same = read_labels(file, table["same"])
     folds = table["fold"].to_numpy()
     check_folds(file, same, folds)
     videos, pairs = np.unique(table[["first", "second"]].to_numpy(str), return_inverse=True)
@@ -57,10 +53,24 @@ def read_ytf(data: Path, embedded: Sequence[str] | None = None) -> ListedPairs:
 
     of_frame = np.array([_video(photo) for photo in photos])
     templates = Templates.from_rows(of_frame, np.arange(len(photos)), np.zeros(len(photos), int))
-    labels = {"labels": f"{file.name}{', corrected column' * ('corrected' in table)}"}
     return ListedPairs(
-        photos, CROP_SHARE, pairs.reshape(-1, 2), same, folds, templates, about=labels
+        photos, CROP_SHARE, pairs.reshape(-1, 2), same, folds, templates, about={"labels": labels}
     )
+
+
+def _read_pairs(file: Path) -> tuple[pd.DataFrame, str]:
+    """The table, with the labels to score in `same`, and which labels those are.
+
+    They are a sixth column's if the file's name or that column's says that it is corrected.
+    """
+    is_named_corrected = "corrected" in file.name.lower()
+    table = read_list(file, [*PAIRS, CORRECTED._replace(positional=is_named_corrected)])
+    if "corrected" not in table:
+        return table, file.name
+    if is_named_corrected or "corrected" in table.attrs["header"]:
+        return table.assign(same=table["corrected"]), f"{file.name}, corrected column"
+    note(f"{file}: its sixth column is ignored. To score it, put 'corrected' in the file's name")
+    return table, file.name
 
 
 def _video(frame: Photo) -> str:

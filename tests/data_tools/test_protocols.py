@@ -4,6 +4,7 @@ import pytest
 from data_tools import InputError
 from data_tools.protocols.folder import read_folder
 from data_tools.protocols.lfw import read_lfw
+from data_tools.protocols.ytf import read_ytf
 
 LINES = ["10\t1"] + [
     line for n in range(1, 11) for line in (f"Ann\t1\t{n + 1}", f"Ann\t{n}\tBo_B\t12")
@@ -57,6 +58,37 @@ def test_lists_as_people_save_them(tmp_path, text):
 def test_a_broken_list_names_the_cause(tmp_path, lines, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, "\n".join(lines))
+
+
+@pytest.mark.parametrize("first_line", [0, 1])
+def test_people_may_be_named_by_numbers(tmp_path, first_line):
+    text = "\n".join(LINES[first_line:]).replace("Ann", "007").replace("Bo_B", "7")
+    pairs, same, _ = read(tmp_path, text)
+    assert pairs[19] == ["007/007_0010.jpg", "7/7_0012.jpg"]
+    assert same == [True, False] * 10
+
+
+YTF_HEADER = "split number, pair number, first name, second name, is same"
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "is_corrected"),
+    [
+        ("splits_corrected.txt", f"{YTF_HEADER}, errata", True),
+        ("splits_corrected.txt", f"{YTF_HEADER}, is same (corrected)", True),
+        ("splits_corrected.txt", YTF_HEADER, True),
+        ("splits_corrected.txt", "fold, no., a, b, old, new", True),
+        ("splits_corrected.txt", "", True),
+        ("splits.txt", f"{YTF_HEADER}, corrected", True),
+        ("splits.txt", f"{YTF_HEADER}, checked", False),
+    ],
+)
+def test_ytf_scores_the_labels_that_it_names(tmp_path, name, header, is_corrected):
+    rows = [f"{1 + n // 2}, {n}, a/{n}, b/{n}, {n % 2}, {1 - n % 2}" for n in range(4)]
+    (tmp_path / name).write_text("\n".join([header, *rows]))
+    protocol = read_ytf(tmp_path, [f"{person}/{n}/1.jpg" for person in "ab" for n in range(4)])
+    assert protocol.same.tolist() == [is_corrected, not is_corrected] * 2
+    assert protocol.about["labels"] == (f"{name}, corrected column" if is_corrected else name)
 
 
 def test_the_archive_may_be_unpacked_beside_the_list(tmp_path):
