@@ -11,6 +11,7 @@ EYES_FROM_TOP = 0.30
 MOUTH_FROM_BOTTOM = 0.35
 # A frontal face's eyes are about 0.9 eye-to-mouth distances apart. Under this, it is a profile.
 PROFILE_EYE_SPACING = 0.5
+ALIGNED_WITHIN_PIXELS = 5  # two detectors differ by 1 on a frontal face, and by 3 on a profile
 
 # InsightFace's template, which counts from the first pixel's centre.
 FRONTAL_POINTS = 0.5 + np.array([
@@ -45,6 +46,12 @@ def arcface_alignment(five_points: np.ndarray) -> np.ndarray:
     z, w = (five_points - source) @ [1, 1j], (FRONTAL_POINTS - target) @ [1, 1j]
     factor = np.vdot(z, w) / np.vdot(z, z)
     return similarity(float(-np.angle(factor)), float(abs(factor)), source, target)
+
+
+def is_arcface_aligned(five_points: np.ndarray) -> bool:
+    """Whether aligning a 112×112 image by these points would hardly move them."""
+    aligned = move_points(five_points, arcface_alignment(five_points))
+    return bool(np.linalg.norm(aligned - five_points, axis=1).mean() <= ALIGNED_WITHIN_PIXELS)
 
 
 def alignment(name: str, five_points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:

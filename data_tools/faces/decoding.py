@@ -72,9 +72,9 @@ def _decoding(path: Path) -> Iterator[None]:
 
 def encode_crop(crop: np.ndarray, ending: str = ".jpg") -> bytes:
     bgr = cv2.cvtColor(crop, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(ending, bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY] * (ending == ".jpg"))[
-        1
-    ].tobytes()
+    options = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY] if ending == ".jpg" else []
+    _, encoded = cv2.imencode(ending, bgr, options)
+    return encoded.tobytes()
 
 
 def decode_crop(jpeg: bytes) -> np.ndarray:

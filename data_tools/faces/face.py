@@ -20,9 +20,10 @@ from data_tools.faces.preparation import Preparation
 class Face:
     """An aligned crop with its 5×2 and 68×2 points, in the crop's pixels.
 
-    `pose` was measured before alignment. It is None where no face was detected. A face fresh from
-    its photo also has its `box` there (x, y, width, height), the number of faces seen in it,
-    and the degrees clockwise by which the photo had been turned.
+    `head_pose` is the head's own angles and `pose` the orientation supplement's, both from before
+    alignment. They are None where no face was detected. A face fresh from its photo also has its
+    `box` there (x, y, width, height), the number of faces seen in it, and the degrees clockwise by
+    which the photo had been turned. It `came_aligned` if its crop is the photo, unwarped.
     """
 
     jpeg: bytes
@@ -32,10 +33,12 @@ class Face:
     box: tuple[float, float, float, float] | None = None
     faces_in_photo: int = 1
     turn: int = 0
+    head_pose: Pose | None = None
+    came_aligned: bool = False
 
     @property
     def yaw(self) -> float:
-        """NaN where no face was detected."""
+        """The supplement's. NaN where no face was detected."""
         return self.pose.yaw if self.pose else np.nan
 
     @property
@@ -63,10 +66,15 @@ def aligned_face(
     )
 
 
-def unwarped_face(crop: np.ndarray, five_points: np.ndarray, landmarks: np.ndarray) -> Face:
+def unwarped_face(encoded: bytes, five_points: np.ndarray, landmarks: np.ndarray) -> Face:
     """For a crop that came aligned."""
-    points = five_points.astype(np.float32), landmarks.astype(np.float32)
-    return Face(encode_crop(crop), *points, estimate_pose(five_points))
+    return Face(
+        encoded,
+        five_points.astype(np.float32),
+        landmarks.astype(np.float32),
+        estimate_pose(five_points),
+        came_aligned=True,
+    )
 
 
 def central_face(
@@ -99,7 +107,8 @@ def network_inputs(images: Sequence[np.ndarray], landmarks: Any) -> dict[str, np
 
 
 def face_inputs(faces: Sequence[Face], mirrored: bool = False) -> dict[str, np.ndarray]:
-    images, landmarks = [face.image for face in faces], np.stack([f.landmarks for f in faces])
+    images = [face.image for face in faces]
+    landmarks = np.stack([face.landmarks for face in faces])
     if mirrored:
         images = [cv2.flip(image, 1) for image in images]
         landmarks = mirror_points(landmarks, len(images[0]))

@@ -1,7 +1,7 @@
 """From photos to their aligned faces, using what the source says about each."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -10,12 +10,13 @@ from typing import Self
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.faces.alignment import CROP_SIZES, FRONTAL_POINTS
+from data_tools.faces.alignment import CROP_SIZES, FRONTAL_POINTS, is_arcface_aligned
 from data_tools.faces.decoding import UnreadablePhoto, encode_crop
 from data_tools.faces.detectors import DETECTORS
 from data_tools.faces.detectors.search import Search
 from data_tools.faces.face import Face, aligned_face, central_face, unwarped_face
 from data_tools.faces.geometry import Detection, move_points, similarity
+from data_tools.faces.head_pose import GIVEN_HEAD, head_pose
 from data_tools.faces.landmarkers import LANDMARKERS
 from data_tools.faces.landmarkers.fitted import fitted_landmarks
 from data_tools.faces.options import FindingOptions
@@ -28,6 +29,7 @@ NO_FACE = "no face found"
 PIXELS_IN_MEMORY = 20_000_000
 WINDOW_TO_BOX = 1.5  # the part of a photo that is searched around a given box
 CROP_TO_BOX = 1.1  # about what an aligned crop spans
+SMALLEST_FACE_IN_A_CROP = 0.4  # of the crop's side
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class Finder:
     """With `central_crop`, a photo with no face gives a crop of that share of its shorter side.
 
     A given box or an aligned crop always gives a face. `thorough` also looks for small faces beside
-    a large one.
+    a large one. Without `needs_landmarks`, a crop that its owner has aligned meets no detector, and
+    gets a mean face's points. With `trusts_crops`, InsightFace's crops count as aligned wherever
+    their points are found.
     """
 
     preparation: Preparation
@@ -48,6 +52,8 @@ class Finder:
     detector_file: Path | None
     central_crop: float | None = None
     thorough: bool = False
+    needs_landmarks: bool = True
+    trusts_crops: bool = False
 
     @classmethod
     def of(cls, preparation: Preparation, options: FindingOptions | None = None) -> Self:
@@ -79,10 +85,11 @@ class Finder:
         images: dict[int, np.ndarray] = {}
         for n, photo in enumerate(photos):
             try:
-                if photo.skips_detection:
-                    results[n] = self._as_it_is(photo)
+                image = self._pixels(photo)
+                if photo.skips_detection and not self.needs_landmarks:
+                    results[n] = self._owners_crop(photo, image, [])
                 else:
-                    images[n] = photo.pixels()
+                    images[n] = image
             except UnreadablePhoto as error:
                 results[n] = Skip(error.reason)
             pixels = sum(image.size // 3 for image in images.values())
@@ -115,29 +122,48 @@ class Finder:
             found = replace(found, points=five)
         return found.points, *LANDMARKERS[name].locate(image, found, self.landmarker_file)
 
-    def _detect(self, loaded: Sequence[tuple[Photo, np.ndarray]]) -> Iterator[list[Detection]]:
-        windows = [_window(image, photo.box) for photo, image in loaded if not photo.points]
-        searched = [window for window, _ in windows if window.size]
-        detected = iter(self.search().detect(searched, self.thorough) if searched else [])
-        found = iter(
-            [[f.moved(corner) for f in next(detected)] if w.size else [] for w, corner in windows]
-        )
-        for photo, _ in loaded:
+    def _pixels(self, photo: Photo) -> np.ndarray:
+        image, size = photo.pixels(), self.preparation.size
+        if photo.skips_detection and image.shape[:2] != (size, size):
+            found = f"{image.shape[1]}×{image.shape[0]}"
+            raise UnreadablePhoto(
+                photo.file, f"is {found}; this model's aligned crops are {size}×{size}"
+            )
+        return image
+
+    def _detect(self, loaded: Sequence[tuple[Photo, np.ndarray]]) -> list[list[Detection]]:
+        """Each photo's faces. Given points are its one face, and a given box chooses one."""
+        found: list[list[Detection]] = [[] for _ in loaded]
+        windows, corners = {}, {}
+        for n, (photo, image) in enumerate(loaded):
             if photo.points:
                 points = np.reshape(photo.points, (5, 2))
                 outline = fitted_landmarks(points)
-                yield [Detection(np.array([outline.min(axis=0), outline.max(axis=0)]), points)]
-            elif photo.box:
-                x, y, width, height = photo.box
+                found[n] = [Detection(np.array([outline.min(axis=0), outline.max(axis=0)]), points)]
+                continue
+            window, corners[n] = _window(image, photo.box)
+            if window.size:
+                windows[n] = window
+        if not windows:
+            return found
+
+        detected = self.search().detect(list(windows.values()), self.thorough)
+        for n, faces in zip(windows, detected, strict=True):
+            found[n] = [face.moved(corners[n]) for face in faces]
+            if box := loaded[n][0].box:
+                x, y, width, height = box
                 given = np.array([[x, y], [x + width, y + height]])
-                yield [face for face in next(found) if face.is_centred_in(given)][:1]
-            else:
-                yield next(found)
+                found[n] = [face for face in found[n] if face.is_centred_in(given)][:1]
+        return found
 
     def _main_face(self, photo: Photo, image: np.ndarray, found: list[Detection]) -> Face | Skip:
-        if found and np.ptp(found[0].points, axis=0).all():
+        if found and not np.ptp(found[0].points, axis=0).all():
+            found = []  # points on one line cannot be aligned
+        if photo.skips_detection:
+            return self._owners_crop(photo, image, found)
+        if found:
             return self._face(photo, image, found[0], len(found))
-        if _is_aligned(photo, image):
+        if _may_be_aligned(photo, image):
             mean_shape = FRONTAL_POINTS, fitted_landmarks(FRONTAL_POINTS), FRONTAL_POINTS
             return replace(self._cut(photo, image, *mean_shape), pose=None)
         if photo.box:
@@ -146,19 +172,22 @@ class Finder:
                 return Skip("its box is empty or outside the photo")
             share = CROP_TO_BOX * max(width, height) / min(image.shape[:2])
             return central_face(image, share, self.preparation, (x + width / 2, y + height / 2))
-        if share := 1.0 if photo.is_crop else self.central_crop or 0:
-            return central_face(image, share, self.preparation)
+        if photo.is_crop:
+            return central_face(image, 1, self.preparation)
+        if self.central_crop:
+            return central_face(image, self.central_crop, self.preparation)
         return Skip(NO_FACE)
 
     def _face(self, photo: Photo, image: np.ndarray, found: Detection, count: int) -> Face:
         points, landmarks, own = self.points_of(image, found, is_given=bool(photo.points))
         left, top, right, bottom = np.clip(found.box, 0, image.shape[1::-1]).ravel().tolist()
-        upright = move_points(
-            points, similarity(np.radians(found.turn), 1, np.zeros(2), np.zeros(2))
-        )
+        undo_turn = similarity(np.radians(found.turn), 1, np.zeros(2), np.zeros(2))
+        upright = move_points(points, undo_turn)
+        head = GIVEN_HEAD if photo.points else DETECTORS[self.preparation.detector].head
         return replace(
             self._cut(photo, image, points, landmarks, own),
             pose=estimate_pose(upright),
+            head_pose=head_pose(upright, head),
             box=(left, top, right - left, bottom - top),
             faces_in_photo=count,
             turn=found.turn,
@@ -172,32 +201,38 @@ class Finder:
         landmarks: np.ndarray,
         own: np.ndarray,
     ) -> Face:
-        if _is_aligned(photo, image) and self.preparation.align == "arcface":
-            return unwarped_face(image, points, landmarks)
+        if photo.skips_detection:
+            return unwarped_face(encode_crop(image, ".png"), points, landmarks)
+        is_aligned = _may_be_aligned(photo, image) and (
+            self.trusts_crops or is_arcface_aligned(own)
+        )
+        if is_aligned and self.preparation.align == "arcface":
+            return unwarped_face(encode_crop(image), points, landmarks)
         return aligned_face(image, points, landmarks, self.preparation, own)
 
-    def _as_it_is(self, photo: Photo) -> Face:
-        """With a mean face's points, and every pixel kept."""
-        image, size = photo.pixels(), self.preparation.size
-        if image.shape[:2] != (size, size):
-            found = f"{image.shape[1]}×{image.shape[0]}"
-            raise UnreadablePhoto(
-                photo.file, f"is {found}; this model's aligned crops are {size}×{size}"
-            )
-        return replace(central_face(image, 1, self.preparation), jpeg=encode_crop(image, ".png"))
+    def _owners_crop(self, photo: Photo, image: np.ndarray, found: list[Detection]) -> Face:
+        """Every pixel is kept. Its face is upright and fills it, so any other is a mistake."""
+        if found and not found[0].turn and found[0].side > SMALLEST_FACE_IN_A_CROP * len(image):
+            return replace(self._face(photo, image, found[0], count=1), box=None)
+        mean = central_face(image, 1, self.preparation)
+        return replace(mean, jpeg=encode_crop(image, ".png"), came_aligned=True)
 
 
-def _is_aligned(photo: Photo, image: np.ndarray) -> bool:
-    return photo.is_crop and image.shape[:2] == (CROP_SIZES["arcface"],) * 2
+def _may_be_aligned(photo: Photo, image: np.ndarray) -> bool:
+    size = CROP_SIZES["arcface"]
+    return photo.is_crop and image.shape[:2] == (size, size)
 
 
 def _window(image: np.ndarray, box: tuple[float, ...] | None) -> tuple[np.ndarray, np.ndarray]:
     """The part of the photo to search, and its top-left corner."""
     if box is None:
         return image, np.zeros(2)
-    centre, reach = np.add(box[:2], np.divide(box[2:], 2)), WINDOW_TO_BOX * max(box[2:]) / 2
+    x, y, width, height = box
+    centre = np.array([x + width / 2, y + height / 2])
+    reach = WINDOW_TO_BOX * max(width, height) / 2
     (left, top), (right, bottom) = np.maximum([centre - reach, centre + reach], 0).astype(int)
     return image[top:bottom, left:right], np.array([left, top])
 
 
-_searches, _STARTING = cache(Search), threading.Lock()
+_searches = cache(Search)
+_STARTING = threading.Lock()

@@ -21,8 +21,9 @@ class Photo(NamedTuple):
 
     `content` is for a photo that is no file of its own: its encoded bytes, its RGB pixels, or its
     place in `file`. `box` is x, y, width and height, and `points` the five
-    points as x, y, x, y…. `is_crop` marks one of InsightFace's aligned 112×112 crops, and
-    `skips_detection` a crop that its owner has aligned for the model.
+    points as x, y, x, y…. `is_crop` marks an image from one of InsightFace's files, which usually
+    hold aligned 112×112 crops. `skips_detection` marks a crop that its owner has aligned for the
+    model: it is not searched for a face to cut out, and its pixels stay as they are.
     """
 
     name: str

@@ -10,7 +10,7 @@ from data_tools.faces.geometry import move_points, similarity
 
 
 class Pose(NamedTuple):
-    """Degrees, each within ±90."""
+    """In degrees."""
 
     roll: float
     yaw: float
@@ -18,12 +18,12 @@ class Pose(NamedTuple):
 
 
 def estimate_pose(points: ArrayLike) -> Pose:
-    """The pose of a face from 5×2 points (x, y).
+    """The supplement's pose of a face from 5×2 points (x, y), each number within ±90.
 
     The points are the image-left eye, the image-right eye, the nose, and the image-left and
     image-right mouth corners. Roll is positive clockwise in the image, yaw when the nose points to
-    the image's left, and pitch when it points up. Yaw and pitch are ratios of distances, not Euler
-    angles.
+    the image's left, and pitch when it points up. Yaw and pitch are ratios of distances, not the
+    head's own angles, which are a `Face`'s `head_pose`.
     """
     points = np.asarray(points, dtype=np.float64)
     if points.shape != (5, 2):

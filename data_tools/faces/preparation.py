@@ -60,5 +60,7 @@ class Preparation:
         return CROP_SIZES[self.align]
 
     def __str__(self) -> str:
-        detector = f" --detector {self.detector}" * (self.detector != Preparation.detector)
-        return f"--align {self.align} --landmarks {self.landmarks}{detector}"
+        options = f"--align {self.align} --landmarks {self.landmarks}"
+        if self.detector != Preparation.detector:
+            options += f" --detector {self.detector}"
+        return options

@@ -1,8 +1,8 @@
-"""How a prepared set differs from its photos."""
+"""Making a prepared set follow its photos, without detecting or deleting any face."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import Self
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
 
 from data_tools.errors import InputError
 from data_tools.faces.photo import Photo
@@ -12,72 +12,124 @@ from data_tools.sources.collection import Collection
 
 @dataclass
 class Changes:
-    """Stored faces whose photo is `removed`, `changed`, or `moved` (by its new path).
+    """Counts of the faces that `moved` to another path, and of the photos still `unread`."""
 
-    `unread` counts the photos that the set has no result for, and `unchanged` the other faces.
-    """
-
-    removed: set[str] = field(default_factory=set)
-    changed: set[str] = field(default_factory=set)
-    moved: dict[str, str] = field(default_factory=dict)
+    moved: int = 0
     unread: int = 0
-    unchanged: int = 0
 
-    @classmethod
-    def find(cls, source: Collection, writer: SetWriter) -> Self:
-        """Also brings the list of skipped photos up to date."""
-        changes, gone = cls(), defaultdict(list)
-        listed = (photo.name for photo in source if photo.person not in writer.excluded)
-        for path, was in writer.unlisted(listed).items():
-            if was.has_face:
-                changes.removed.add(path)
-                gone[was.digest].append(path)
-            else:
-                writer.remove(path)
-        for photo in (photo for photo in source if photo.person not in writer.excluded):
-            if not photo.person:
-                writer.add_skipped(photo.name, None, "not in a person's folder")
-            elif (known := writer.known(photo.name)) and _is_as_known(photo, known, writer):
-                changes.unchanged += known.has_face
-            elif known and known.has_face:
-                changes.changed.add(photo.name)
-            elif gone and (twins := gone.get(photo.digest())):
-                changes.moved[photo.name] = twins.pop(0)
-            else:
-                writer.remove(photo.name)
-                changes.unread += 1
-        changes.removed -= set(changes.moved.values())
-        return changes
 
-    def apply(self, source: Collection, writer: SetWriter) -> None:
-        """All but the changed photos, whose old faces stay until the new ones replace them."""
-        if self.removed and not (self.unchanged or self.moved):
-            raise InputError(
-                f"{source.folder}: has none of the set's photos as they were, so --sync would drop "
-                "every face; is it the right folder? Otherwise prepare into a new one"
-            )
-        for path in sorted(self.removed | self.changed):
-            file = source.folder / path
-            if broken := [p for p in (file, *file.parents) if p.is_symlink() and not p.exists()]:
-                raise InputError(
-                    f"{broken[0]}: links to nothing; mount its drive or delete the link"
-                )
-        for path in self.removed:
-            writer.remove(path)
-        for new, old in self.moved.items():
-            writer.move(old, new, new.partition("/")[0])
+def follow_photos(source: Collection, writer: SetWriter) -> Changes:
+    """Set aside each face whose photo is gone or changed, and bring back those that are found.
+
+    What the set then holds is what a fresh one would, but for the unread photos.
+    """
+    writer.list_paths(photo.name for photo in _wanted(source, writer))
+    gone = writer.unlisted()
+    faces_gone = [path for path, was in gone.items() if was.has_face]
+    people_before, faces_before, _ = writer.counts()
+    is_all_gone = 0 < len(faces_gone) == faces_before
+    if is_all_gone:
+        _check_level(source, writer, faces_gone)
+
+    for path in gone:
+        writer.set_aside(path)
+    for photo in _wanted(source, writer):
+        known = writer.known(photo.name)
+        if known and not _is_as_known(photo, known, writer):
+            writer.set_aside(photo.name)
+
+    changes = _find_again(source, writer)
+    if is_all_gone:
+        _check_found_again(source, writer, people_before)
+    return changes
+
+
+def unread_photos(source: Collection, writer: SetWriter) -> Iterator[Photo]:
+    return (photo for photo in _wanted(source, writer) if not writer.known(photo.name))
+
+
+def check_links(folder: Path, paths: Iterable[str]) -> None:
+    """A photo on a drive that is not mounted has not been deleted."""
+    for path in paths:
+        file = folder / path
+        for link in (file, *file.parents):
+            if link.is_symlink() and not link.exists():
+                raise InputError(f"{link}: links to nothing; mount its drive or delete the link")
 
 
 def file_size(photo: Photo) -> int:
     return int(photo.stamp().partition(" ")[0] or 0)
 
 
+def _wanted(source: Collection, writer: SetWriter) -> Iterator[Photo]:
+    return (photo for photo in source if not writer.is_excluded(photo.person))
+
+
 def _is_as_known(photo: Photo, known: Known, writer: SetWriter) -> bool:
     if known.size is None:
         return False
-    if (stamp := photo.stamp()) == known.stamp:
+    stamp = photo.stamp()
+    if stamp == known.stamp:
         return True
     digest = photo.digest()
-    if is_same := digest == known.digest if known.digest else file_size(photo) == known.size:
+    is_same = digest == known.digest if known.digest else file_size(photo) == known.size
+    if is_same:
         writer.remember(photo.name, stamp, digest)
     return is_same
+
+
+def _find_again(source: Collection, writer: SetWriter) -> Changes:
+    changes = Changes()
+    is_any_aside = writer.has_set_aside()  # or no photo need be read twice
+    for photo in _wanted(source, writer):
+        if not photo.person:
+            writer.add_skipped(photo.name, None, "not in a person's folder")
+        elif not writer.known(photo.name):
+            old_path = writer.bring_back(photo) if is_any_aside else None
+            if old_path is None:
+                changes.unread += 1
+            elif old_path != photo.name:
+                changes.moved += 1
+    return changes
+
+
+def _check_level(source: Collection, writer: SetWriter, stored: Iterable[str]) -> None:
+    """Refuse the folder above or below the set's own, whose folders are not the people."""
+
+    def wrong_level(old: str, new: str, side: str) -> InputError:
+        return InputError(
+            f"{source.folder}: lies {side} the folder that the set was made from, as its {old} "
+            f"is {new} here; give that folder, or prepare into a new one"
+        )
+
+    for photo in source:
+        for path in _inner_paths(photo.name):
+            known = writer.known(path)
+            if known and known.has_face:
+                raise wrong_level(path, photo.name, "above")
+    for old in stored:
+        for path in _inner_paths(old):
+            if writer.is_listed(path):
+                raise wrong_level(old, path, "below")
+
+
+def _inner_paths(path: str) -> list[str]:
+    """The same photo's paths from lower folders, where it would be another person's."""
+    parts = path.split("/")
+    starts = range(1, len(parts) - 1)
+    return ["/".join(parts[start:]) for start in starts if parts[start] != parts[0]]
+
+
+def _check_found_again(source: Collection, writer: SetWriter, people_before: int) -> None:
+    """For a source that has none of the set's paths."""
+    people, faces, _ = writer.counts()
+    if not faces:
+        raise InputError(
+            f"{source.folder}: has none of the set's photos, so following it would drop every "
+            "face; is it the right folder? Otherwise prepare into a new one"
+        )
+    if people == 1 and people_before > 1 and not writer.has_set_aside():
+        raise InputError(
+            f"{source.folder}: has all of the set's {people_before} people in one folder; give "
+            "the folder that holds the people's own"
+        )

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Unpack
 
 from data_tools.errors import InputError, first_of
+from data_tools.faces.archives import finder_for_archive
 from data_tools.faces.face import Face
 from data_tools.faces.finder import NO_FACE, Finder, Skip
 from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.faces.photo import Photo
 from data_tools.faces.preparation import Preparation
 from data_tools.faces.workers import find_faces
-from data_tools.prepared.changes import Changes, file_size
+from data_tools.prepared.changes import check_links, file_size, follow_photos, unread_photos
 from data_tools.prepared.store import DATABASE, database_errors, stored_preparation
 from data_tools.prepared.writer import SetWriter
 from data_tools.progress import progress
@@ -32,17 +33,18 @@ SECONDS_BETWEEN_COMMITS = 1
 class Summary:
     """The whole set after `prepare`.
 
-    `skipped` maps paths to reasons, and `new` counts the photos that this run looked at. `removed`,
-    `moved` and `changed` count what `sync` did or would do, and `stale` those of them left undone.
-    `undetected` faces came with a box or as a crop, and have a mean face's points. `excluded`
-    counts the people left out. `notes` is what a user should be told of the input.
+    `skipped` maps paths to reasons, `new` counts the photos that this run looked at, and `moved`
+    those that it followed. The old faces of `removed` and `changed` photos are `set_aside`, unless
+    `sync` has just dropped them. `undetected` faces came with a box or as a crop, and have a mean
+    face's points. `excluded` counts the source's people who were left out. `notes` is what a user
+    should be told of the input.
     """
 
     people: int
     faces: int
     skipped: dict[str, str]
     new: int
-    stale: int
+    set_aside: int
     undetected: int
     excluded: int
     removed: int = 0
@@ -71,11 +73,13 @@ def prepare(
         detector: "mtcnn", the default, or "yunet". For all three, an existing set keeps its own.
         mesh_model, detector_model: Files to use in place of their downloads.
         exclude: A file that lists people to leave out.
-        sync: Drop the faces of removed photos, follow moved ones, and redo changed ones. Without
-            it, no stored face is replaced or removed.
+        sync: Delete the faces of removed and changed photos. Without it they are set aside: nothing
+            reads them, and they come back if their photos do.
     """
-    photos, out = Collection(Path(source)), Path(out)
-    options, stored = FindingOptions(**finding), stored_preparation(out)
+    photos = Collection(Path(source))
+    out = Path(out)
+    options = FindingOptions(**finding)
+    stored = stored_preparation(out)
     preparation = Preparation.chosen(
         align or stored.get("align", photos.default_align),
         landmarks or stored.get("landmarks"),
@@ -99,46 +103,55 @@ def prepare(
     ):
         writer = SetWriter(db, out, preparation)
         writer.exclude(excluded, may_remove=sync)
-        changes = Changes.find(photos, writer)
+        changes = follow_photos(photos, writer)
+        removed, changed = writer.paths_set_aside()
         if sync:
-            changes.apply(photos, writer)
-        redone = changes.changed if sync else set()
+            check_links(photos.folder, removed + changed)
 
-        def is_to_read(photo: Photo) -> bool:
-            is_left_out = photo.person in writer.excluded or photo.name in changes.moved
-            return photo.name in redone or not (is_left_out or writer.known(photo.name))
-
-        new, finder = changes.unread + len(redone), replace(finder, preparation=writer.preparation)
-        found = find_faces(filter(is_to_read, photos), finder, workers)
-        turned = _store(progress(found, new, "Preparing", "photo"), writer) if new else []
+        notes = list(photos.notes)
+        if changes.unread:
+            finder = replace(finder, preparation=writer.preparation)
+            finder = finder_for_archive(finder, photos.sample.photos, workers)
+            found = find_faces(unread_photos(photos, writer), finder, workers)
+            notes += _store(progress(found, changes.unread, "Preparing", "photo"), writer)
+        stored_people, faces, undetected = writer.counts()
+        if sync and faces:
+            writer.drop_set_aside()
         writer.commit(finished=True)
-        (stored_people, faces, undetected), skipped = writer.counts(), writer.skipped()
+        skipped = writer.skipped()
         with written_aside(out / SKIPPED_LIST) as aside:
             aside.write_text("".join(f"{p}: {why}\n" for p, why in skipped.items()), "utf-8")
     if not faces:
         raise InputError(f"{source}: no photo gave a face; {out / SKIPPED_LIST} has the reasons")
 
-    notes = list(photos.notes)
-    if turned:
-        notes.append(f"A photo was turned, and its face is set upright: {first_of(turned)}")
     if unmatched:
         shown = "; ".join(unmatched[:10])
         notes.append(f"{exclude}: matched nobody ({len(unmatched)} in all): {shown}")
-    synced = len(changes.removed), len(changes.moved), len(changes.changed)
-    stale = 0 if sync else sum(synced)
     return Summary(
-        stored_people, faces, skipped, new, stale, undetected, len(writer.excluded), *synced, notes
+        people=stored_people,
+        faces=faces,
+        skipped=skipped,
+        new=changes.unread,
+        set_aside=0 if sync else len(removed) + len(changed),
+        undetected=undetected,
+        excluded=sum(map(writer.is_excluded, people)),
+        removed=len(removed),
+        moved=changes.moved,
+        changed=len(changed),
+        notes=notes,
     )
 
 
 def _store(found: Iterable[tuple[Photo, Face | Skip]], writer: SetWriter) -> list[str]:
-    """Returns the photos that had to be turned."""
+    """Returns the notes on how the faces were found."""
     writer.commit(finished=False)
-    last_commit, turned = time.monotonic(), []
+    last_commit = time.monotonic()
+    turned = []
     for photo, result in found:
         if isinstance(result, Face):
             writer.add_face(photo.name, photo.person, file_size(photo), result)
-            turned += [photo.name] * bool(result.turn)
+            if result.turn:
+                turned.append(photo.name)
         else:
             # An unreadable file costs little to try again, and may since have been mended.
             size = file_size(photo) if result.reason == NO_FACE else None
@@ -147,4 +160,6 @@ def _store(found: Iterable[tuple[Photo, Face | Skip]], writer: SetWriter) -> lis
         if time.monotonic() - last_commit > SECONDS_BETWEEN_COMMITS:
             writer.commit(finished=False)
             last_commit = time.monotonic()
-    return turned
+    if turned:
+        return [f"A photo was turned, and its face is set upright: {first_of(turned)}"]
+    return []

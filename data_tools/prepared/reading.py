@@ -31,7 +31,7 @@ def stored_photos(folder: Path) -> list[Photo]:
     digests, file = prepared.digests(), folder / DATABASE
     return [
         Photo(path, file, StoredFace(prepared, id_, digests.get(path, "")))
-        for id_, path, *_ in prepared.listing()
+        for id_, path in prepared.listing()
     ]
 
 

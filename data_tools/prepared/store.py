@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from os import PathLike
@@ -13,11 +13,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from data_tools.errors import InputError, check_version
+from data_tools.faces.detectors import DETECTORS
 from data_tools.faces.face import Face
+from data_tools.faces.head_pose import head_angles_of_crops
 from data_tools.faces.pose import Pose
 from data_tools.faces.preparation import Preparation
 
-FORMAT_VERSION = 2  # version 1 lacks `detector` and `align_by`, and the table `photos`
+FORMAT_VERSION = 3
 DATABASE = "faces.sqlite"
 
 # The index is apart from the crops: with them inline, reading it is many times slower.
@@ -31,12 +33,24 @@ SCHEMA = (
         five_points BLOB NOT NULL, landmarks BLOB NOT NULL, jpeg BLOB NOT NULL)""",
     "CREATE TABLE skipped (path TEXT PRIMARY KEY, file_size INTEGER, reason TEXT NOT NULL)",
 )
-PHOTOS_TABLE = "CREATE TABLE IF NOT EXISTS photos (path TEXT PRIMARY KEY, stamp TEXT, digest TEXT)"
+# Version 1 has none of these, and version 2 only `photos`.
+LATER_SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS photos (path TEXT PRIMARY KEY, stamp TEXT, digest TEXT)",
+    "CREATE TABLE head_poses (id INTEGER PRIMARY KEY, roll REAL, yaw REAL, pitch REAL)",
+    """CREATE TABLE set_aside (
+        id INTEGER PRIMARY KEY, path TEXT NOT NULL, file_size INTEGER NOT NULL,
+        roll REAL, yaw REAL, pitch REAL, digest TEXT)""",
+    "CREATE INDEX set_aside_by_digest ON set_aside (digest)",
+)
+ROWS_PER_BLOCK = 10_000
 POINT_TYPE = "<f4"
 
 
 class Index(NamedTuple):
-    """One entry a face, in the order of their paths. `labels` point into `people`."""
+    """One entry a face, in the order of their paths.
+
+    `labels` point into `people`, and `yaw` is the orientation supplement's.
+    """
 
     people: list[str]
     ids: np.ndarray
@@ -48,7 +62,8 @@ class PreparedSet:
     """Random access to a finished prepared set. Use it in a `with` block, or `close` it."""
 
     def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder, self._lock = Path(folder), threading.Lock()
+        self.folder = Path(folder)
+        self._lock = threading.Lock()
         file = self.folder / DATABASE
         if not file.is_file():
             raise InputError(f"{folder}: not a prepared set (no {DATABASE}); see `prn prepare`")
@@ -64,6 +79,7 @@ class PreparedSet:
             self.close()
             raise unfinished
         self.preparation = Preparation.from_stored(meta)
+        self._has_head_poses = meta["format_version"] >= 3
 
     def index(self) -> Index:
         people: dict[str, int] = {}
@@ -75,22 +91,55 @@ class PreparedSet:
 
     def faces(self, ids: Iterable[int]) -> list[Face]:
         """In one query, as each takes file locks, which are slow over a network."""
-        query = """SELECT jpeg, five_points, landmarks, roll, yaw, pitch FROM json_each(?) AS wanted
-                   CROSS JOIN crops ON crops.id = wanted.value
-                   CROSS JOIN faces ON faces.id = wanted.value ORDER BY wanted.key"""
-        rows = self._rows(query, json.dumps(wanted := [int(id_) for id_ in ids]))
+        wanted = [int(id_) for id_ in ids]
+        columns = "jpeg, five_points, landmarks, faces.roll, faces.yaw, faces.pitch"
+        tables = """json_each(?) AS wanted CROSS JOIN crops ON crops.id = wanted.value
+                    CROSS JOIN faces ON faces.id = wanted.value"""
+        if self._has_head_poses:
+            columns += ", head.roll, head.yaw, head.pitch"
+            tables += " LEFT JOIN head_poses AS head ON head.id = wanted.value"
+        rows = self._rows(f"SELECT {columns} FROM {tables} ORDER BY wanted.key", json.dumps(wanted))
         if len(rows) < len(wanted):
             raise InputError(
                 f"{self.folder}: lacks a face that was asked for; has it just changed?"
             )
-        return [
-            Face(jpeg, _points(five), _points(landmarks), None if None in pose else Pose(*pose))
-            for jpeg, five, landmarks, *pose in rows
-        ]
+        if self._has_head_poses:
+            heads = [row[6:] for row in rows]
+        else:
+            points, rolls = [row[1] for row in rows], [row[3] for row in rows]
+            heads = _head_angles(points, rolls, self.preparation).tolist()
+        faces = []
+        for row, head in zip(rows, heads, strict=True):
+            jpeg, five_points, landmarks, *pose = row[:6]
+            is_detected = None not in pose
+            faces.append(
+                Face(
+                    jpeg,
+                    _points(five_points),
+                    _points(landmarks),
+                    Pose(*pose) if is_detected else None,
+                    head_pose=Pose(*head) if is_detected else None,
+                )
+            )
+        return faces
+
+    def head_poses(self, ids: np.ndarray) -> np.ndarray:
+        """N×3 degrees of roll, yaw and pitch. They are NaN for a face that was not detected."""
+        with self._lock, database_errors(self.folder / DATABASE):
+            if self._has_head_poses:
+                rows: Iterable[tuple] = self._db.execute("SELECT * FROM head_poses")
+            else:
+                rows = head_poses_from_points(self._db, self.preparation)
+            table = np.fromiter(rows, (float, 4))
+        stored_ids = table[:, 0].astype(np.int64)
+        largest_id = max(stored_ids.max(initial=0), ids.max(initial=0))
+        by_id = np.full((largest_id + 1, 3), np.nan)
+        by_id[stored_ids] = table[:, 1:]
+        return by_id[ids]
 
     def listing(self) -> list[tuple]:
-        """Each face's id, path, roll, yaw and pitch, in the order of `index`."""
-        return self._rows("SELECT id, path, roll, yaw, pitch FROM faces ORDER BY path")
+        """Each face's id and path, in the order of `index`."""
+        return self._rows("SELECT id, path FROM faces ORDER BY path")
 
     def digests(self) -> dict[str, str]:
         """Of the photos, by path. A set from the first release has none."""
@@ -124,16 +173,34 @@ def stored_preparation(folder: Path) -> dict[str, str]:
     if not is_prepared(folder):
         return {}
     with database_errors(folder / DATABASE), closing(sqlite3.connect(folder / DATABASE)) as db:
-        return asdict(Preparation.from_stored(meta)) if (meta := read_meta(db, folder)) else {}
+        meta = read_meta(db, folder)
+    return asdict(Preparation.from_stored(meta)) if meta else {}
+
+
+def head_poses_from_points(db: sqlite3.Connection, preparation: Preparation) -> Iterator[tuple]:
+    """The rows of `head_poses`, for a set from before that table."""
+    rows = db.execute(
+        "SELECT id, five_points, roll FROM faces CROSS JOIN crops USING (id) WHERE roll NOT NULL"
+    )
+    while block := rows.fetchmany(ROWS_PER_BLOCK):
+        ids, points, rolls = zip(*block, strict=True)
+        yield from zip(ids, *_head_angles(points, rolls, preparation).T.tolist(), strict=True)
+
+
+def _head_angles(
+    five_points: Sequence[bytes], rolls: Sequence[float | None], preparation: Preparation
+) -> np.ndarray:
+    points = _points(b"".join(five_points)).reshape(-1, 5, 2).astype(float)
+    head = DETECTORS[preparation.detector].head
+    return head_angles_of_crops(points, np.array(rolls, float), head)
 
 
 def read_meta(db: sqlite3.Connection, folder: Path) -> dict:
     """Empty for a database that has no tables yet."""
     if db.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
         return {}
-    pages, page_size = (
-        db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "page_size")
-    )
+    (pages,) = db.execute("PRAGMA page_count").fetchone()
+    (page_size,) = db.execute("PRAGMA page_size").fetchone()
     if (folder / DATABASE).stat().st_size < pages * page_size:
         raise sqlite3.DatabaseError("the file is cut short; prepare the photos into a new folder")
     meta = {key: json.loads(value) for key, value in db.execute("SELECT key, value FROM meta")}

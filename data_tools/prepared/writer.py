@@ -4,13 +4,23 @@ import json
 import sqlite3
 from collections.abc import Iterable
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from data_tools.errors import InputError, first_of
 from data_tools.faces.face import Face
+from data_tools.faces.photo import Photo
 from data_tools.faces.preparation import Preparation
-from data_tools.prepared.store import FORMAT_VERSION, PHOTOS_TABLE, POINT_TYPE, SCHEMA, read_meta
+from data_tools.prepared.store import (
+    FORMAT_VERSION,
+    LATER_SCHEMA,
+    POINT_TYPE,
+    SCHEMA,
+    head_poses_from_points,
+    read_meta,
+)
+from data_tools.sources.people import name_key
 
 
 class Known(NamedTuple):
@@ -23,37 +33,62 @@ class Known(NamedTuple):
 
 
 class SetWriter:
+    """A face that is set aside leaves the table `faces`, and so every reader. Its crop stays."""
+
     def __init__(self, db: sqlite3.Connection, folder: Path, preparation: Preparation) -> None:
         self._db, self._folder = db, folder
         meta = read_meta(db, folder)
-        if (fault := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        (fault,) = db.execute("PRAGMA quick_check(1)").fetchone()
+        if fault != "ok":
             raise sqlite3.DatabaseError(f"damaged ({fault.splitlines()[-1]})")
-        db.execute("BEGIN")
         if not meta:
-            meta = {"format_version": FORMAT_VERSION, **asdict(preparation)}
-            for statement in SCHEMA:
-                db.execute(statement)
-            for key, value in (meta | {"size": preparation.size, "finished": False}).items():
-                self._set_meta(key, value)
+            meta = self._create(preparation)
         self.preparation = Preparation.from_stored(meta)
         if self.preparation != preparation:
             raise InputError(
                 f"{folder}: was prepared with {self.preparation}; use those, or a new folder"
             )
-        db.execute(PHOTOS_TABLE)
-        db.commit()
-        self.excluded: set[str] = set(meta.get("excluded", []))
+        self._excluded = {name_key(name): name for name in meta.get("excluded", [])}
+        self._key_of = cache(name_key)
+        db.execute("BEGIN")  # so that a run that is refused leaves the set as it was
+        if meta["format_version"] < FORMAT_VERSION:
+            self._upgrade()
+
+    def _create(self, preparation: Preparation) -> dict:
+        meta = {"format_version": FORMAT_VERSION, **asdict(preparation), "size": preparation.size}
+        self._db.execute("BEGIN")
+        for statement in SCHEMA + LATER_SCHEMA:
+            self._db.execute(statement)
+        for key, value in meta.items():
+            self._set_meta(key, value)
+        self.commit(finished=False)
+        return meta
+
+    def _upgrade(self) -> None:
+        for statement in LATER_SCHEMA:
+            self._db.execute(statement)
+        rows = head_poses_from_points(self._db, self.preparation)
+        self._db.executemany("INSERT INTO head_poses VALUES (?,?,?,?)", rows)
+        for key, value in asdict(self.preparation).items():
+            self._set_meta(key, value)
+        self._set_meta("format_version", FORMAT_VERSION)
 
     def exclude(self, people: set[str], may_remove: bool) -> None:
         """The set remembers them, so that a later run cannot add them by mistake."""
-        stored = {name for (name,) in self._db.execute("SELECT DISTINCT person FROM faces")}
-        if (inside := sorted(stored & people)) and not may_remove:
+        listed = {name_key(name): name for name in sorted(people)}
+        stored = self._db.execute("SELECT DISTINCT person FROM faces") if listed else []
+        inside = sorted(name for (name,) in stored if name_key(name) in listed)
+        if inside and not may_remove:
             raise InputError(
                 f"{self._folder}: already holds {first_of(inside)}, whom --exclude lists; "
                 "add --sync to remove them"
             )
-        self.excluded |= people
-        self._set_meta("excluded", sorted(self.excluded))
+        self._excluded |= listed
+        self._set_meta("excluded", sorted(self._excluded.values()))
+
+    def is_excluded(self, person: str) -> bool:
+        """However their folder's name is spelt now."""
+        return self._key_of(person) in self._excluded
 
     def known(self, path: str) -> Known | None:
         query = """SELECT has_face, file_size, stamp, digest FROM (
@@ -66,39 +101,87 @@ class SetWriter:
     def remember(self, path: str, stamp: str, digest: str) -> None:
         self._db.execute("REPLACE INTO photos VALUES (?,?,?)", (path, stamp, digest))
 
-    def unlisted(self, paths: Iterable[str]) -> dict[str, Known]:
-        """What the set holds beside `paths`, which are not kept in memory."""
+    def list_paths(self, paths: Iterable[str]) -> None:
+        """Those of the source's photos, which are too many to keep in memory."""
         self._db.execute("CREATE TEMP TABLE listed (path TEXT PRIMARY KEY) WITHOUT ROWID")
-        for path in paths:
-            self._db.execute("REPLACE INTO listed VALUES (?)", (path,))
+        self._db.executemany("REPLACE INTO listed VALUES (?)", ((path,) for path in paths))
+
+    def is_listed(self, path: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM listed WHERE path = ?", (path,)).fetchone())
+
+    def unlisted(self) -> dict[str, Known]:
+        """What the set holds beside the listed paths."""
         query = (
             "SELECT path FROM faces UNION SELECT path FROM skipped EXCEPT SELECT path FROM listed"
         )
-        return {p: known for (p,) in self._db.execute(query).fetchall() if (known := self.known(p))}
+        paths = [path for (path,) in self._db.execute(query)]
+        return {path: known for path in paths if (known := self.known(path))}
 
     def add_face(self, path: str, person: str, file_size: int, face: Face) -> None:
-        self.remove(path)
-        index_row = (path, person, file_size, *(face.pose or [None] * 3))
-        id_ = self._db.execute("INSERT INTO faces VALUES (NULL,?,?,?,?,?,?)", index_row).lastrowid
-        points = (p.astype(POINT_TYPE).tobytes() for p in (face.five_points, face.landmarks))
-        self._db.execute("INSERT INTO crops VALUES (?,?,?,?)", (id_, *points, face.jpeg))
+        five_points = face.five_points.astype(POINT_TYPE).tobytes()
+        landmarks = face.landmarks.astype(POINT_TYPE).tobytes()
+        # The crop gives the id, as one that is set aside has no row in `faces`.
+        crop = (five_points, landmarks, face.jpeg)
+        id_ = self._db.execute("INSERT INTO crops VALUES (NULL,?,?,?)", crop).lastrowid
+        pose = face.pose or (None, None, None)
+        self._db.execute(
+            "INSERT INTO faces VALUES (?,?,?,?,?,?,?)", (id_, path, person, file_size, *pose)
+        )
+        if face.head_pose:
+            self._db.execute("INSERT INTO head_poses VALUES (?,?,?,?)", (id_, *face.head_pose))
 
     def add_skipped(self, path: str, file_size: int | None, reason: str) -> None:
         """Without a `file_size`, the photo is tried again on the next run."""
-        self.remove(path)
-        self._db.execute("INSERT INTO skipped VALUES (?,?,?)", (path, file_size, reason))
+        self._db.execute("REPLACE INTO skipped VALUES (?,?,?)", (path, file_size, reason))
 
-    def move(self, old: str, new: str, person: str) -> None:
-        self.remove(new)
-        self._db.execute("UPDATE faces SET path = ?, person = ? WHERE path = ?", (new, person, old))
-        self._db.execute("UPDATE photos SET path = ? WHERE path = ?", (new, old))
-
-    def remove(self, path: str) -> None:
+    def set_aside(self, path: str) -> None:
+        """Forget the photo at this path, and keep its face, if it had one."""
         self._db.execute(
-            "DELETE FROM crops WHERE id = (SELECT id FROM faces WHERE path = ?)", (path,)
+            """INSERT INTO set_aside SELECT id, path, file_size, roll, yaw, pitch, digest
+               FROM faces LEFT JOIN photos USING (path) WHERE path = ?""",
+            (path,),
         )
         for table in ("faces", "skipped", "photos"):
             self._db.execute(f"DELETE FROM {table} WHERE path = ?", (path,))
+
+    def has_set_aside(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM set_aside").fetchone())
+
+    def bring_back(self, photo: Photo) -> str | None:
+        """If a face from the same contents was set aside, it becomes this photo's.
+
+        Returns the path that it had.
+        """
+        stamp, digest = photo.stamp(), photo.digest()
+        query = "SELECT id, path FROM set_aside WHERE digest = ? ORDER BY path != ? LIMIT 1"
+        found = self._db.execute(query, (digest, photo.name)).fetchone()
+        if not (digest and found):
+            return None
+        id_, old_path = found
+        self._db.execute(
+            """INSERT INTO faces SELECT id, ?, ?, file_size, roll, yaw, pitch
+               FROM set_aside WHERE id = ?""",
+            (photo.name, photo.person, id_),
+        )
+        self._db.execute("DELETE FROM set_aside WHERE id = ?", (id_,))
+        self.remember(photo.name, stamp, digest)
+        return old_path
+
+    def paths_set_aside(self) -> tuple[list[str], list[str]]:
+        """Those with no photo now, and those with another."""
+        removed, changed = [], []
+        for (path,) in self._db.execute("SELECT path FROM set_aside ORDER BY path"):
+            if self.is_listed(path):
+                changed.append(path)
+            else:
+                removed.append(path)
+        return removed, changed
+
+    def drop_set_aside(self) -> None:
+        self._db.execute("PRAGMA secure_delete = ON")  # or the faces stay in the file's free pages
+        for table in ("crops", "head_poses"):
+            self._db.execute(f"DELETE FROM {table} WHERE id IN (SELECT id FROM set_aside)")
+        self._db.execute("DELETE FROM set_aside")
 
     def commit(self, *, finished: bool) -> None:
         self._set_meta("finished", finished)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from data_tools.errors import InputError
+from data_tools.faces.archives import EvenSample
 from data_tools.faces.photo import Photo
 from data_tools.lists import existing
 from data_tools.sources import vggface2
@@ -22,23 +23,35 @@ class Collection:
         self.folder = vggface2.training_folder(path)
         self._annotations = vggface2.Annotations(self.folder)
         self.notes: list[str] = []
+        self.sample = EvenSample()
 
     def people(self) -> set[str]:
-        """Also fills `notes`, on lists of boxes or points that leave photos out."""
-        people, annotated, photos = set[str](), 0, 0
+        """Also fills `sample`, and `notes` on lists of boxes or points that leave photos out."""
+        people, inner_folders = set[str](), set[str]()
+        photos = annotated = 0
         for photo in self:
             people.add(photo.person)
-            annotated, photos = annotated + bool(photo.box or photo.points), photos + 1
-        if not (people := people - {""}):
+            if len(people) <= 2:  # one person, and perhaps photos that are nobody's
+                inner_folders.add(_second_folder(photo))
+            self.sample.add(photo)
+            photos += 1
+            annotated += bool(photo.box or photo.points)
+        people.discard("")
+        if not people:
             raise InputError(
                 f"{self.folder}: no photos in a folder per person, as in "
                 f"{self.folder}/name/1.jpg, and no train.rec"
             )
         check_people(self.folder, people, (photo.name for photo in self))
-        if (lists := self._annotations.files) and annotated < photos:
+        if len(people) == 1 and len(inner_folders - {""}) > 1:
+            raise InputError(
+                f"{self.folder}: has only the folder {min(people)}, with others in it, which would "
+                f"all be one person; give {self.folder / min(people)}"
+            )
+        if self._annotations.files and annotated < photos:
             self.notes = [
-                f"{lists[0]}: its rows match {annotated or 'none'} of the {photos} photos. "
-                "The others were searched whole."
+                f"{self._annotations.files[0]}: its rows match {annotated or 'none'} of the "
+                f"{photos} photos. The others were searched whole."
             ]
         return people
 
@@ -49,3 +62,8 @@ class Collection:
             Photo(f"{label}/{key}", self._records, Record(self._records, offset), is_crop=True)
             for key, label, offset in list_records(self._records)
         )
+
+
+def _second_folder(photo: Photo) -> str:
+    folders = photo.name.split("/")[:-1]
+    return folders[1] if len(folders) > 1 else ""

@@ -36,11 +36,9 @@ class Annotations:
 
     def add_to(self, photo: Photo) -> Photo:
         key = _key(photo.name)
-        box, points = (
-            next(filter(None, (lookup.get(key) for lookup in lookups)), None)
-            for lookups in (self._boxes, self._points)
+        return photo._replace(
+            box=_first_row(self._boxes, key), points=_first_row(self._points, key)
         )
-        return photo._replace(box=box, points=points)
 
 
 class _Lookup:
@@ -58,6 +56,13 @@ class _Lookup:
             return None
         at = min(int(np.searchsorted(self._keys, key)), len(self._keys) - 1)
         return tuple(self._rows[at].tolist()) if self._keys[at] == key else None
+
+
+def _first_row(lookups: list[_Lookup], key: bytes) -> tuple[float, ...] | None:
+    for lookup in lookups:
+        if row := lookup.get(key):
+            return row
+    return None
 
 
 def _key(name: str) -> bytes:

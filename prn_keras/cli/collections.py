@@ -19,20 +19,22 @@ def prepare(out: str, as_json: bool = False, **options: Any) -> None:
     if len(summary.skipped) > SKIPS_SHOWN:
         note(f"Skipped {len(summary.skipped) - SKIPS_SHOWN} more; see {out}/skipped.txt")
     note(*summary.notes)
-    synced = (
-        f"{summary.removed} removed, {summary.moved} moved and {summary.changed} changed photos"
-    )
-    if summary.stale:
-        note(f"The set is as it was for {synced}. --sync would drop, follow and redo their faces.")
-    elif summary.removed or summary.moved or summary.changed:
-        note(f"The set now matches {synced}.")
+    if summary.moved:
+        note(f"Followed {summary.moved} moved photos.")
+    gone = f"the faces of {summary.removed} removed and {summary.changed} changed photos"
+    if summary.set_aside:
+        note(f"Set aside, and not trained on: {gone}. --sync deletes them.")
+    elif summary.removed or summary.changed:
+        note(f"Deleted {gone}.")
     if summary.undetected:
         note(f"{summary.undetected} faces were not detected. They stay, with a mean face's points.")
     if summary.excluded:
         note(f"People left out by --exclude: {summary.excluded}")
     counts = {"people": summary.people, "faces": summary.faces, "skipped": len(summary.skipped)}
     text = ", ".join(f"{count} {name}" for name, count in counts.items())
-    more = fields_of(summary, "new", "undetected", "excluded", "removed", "moved", "changed")
+    more = fields_of(
+        summary, "new", "undetected", "excluded", "removed", "moved", "changed", "set_aside"
+    )
     print(json.dumps(counts | more) if as_json else f"{out}: {text}")
 
 

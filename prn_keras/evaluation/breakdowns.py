@@ -20,8 +20,9 @@ def yaw_bands(yaw: np.ndarray) -> np.ndarray:
 
 
 def score_by_pose(protocol: Protocol, rows: np.ndarray, yaw: np.ndarray) -> dict[str, Any]:
-    """The figures for each band of a pair's larger |yaw|."""
-    bands, score = yaw_bands(yaw), pair_scorer(protocol, rows)
+    """The figures for each band of a pair's larger |yaw|, which is the head's own."""
+    bands = yaw_bands(yaw)
+    score = pair_scorer(protocol, rows)
 
     def in_band(band: int) -> PairFilter:
         return lambda i, j: np.maximum(bands[i], bands[j]) == band
@@ -35,19 +36,19 @@ def score_by_group(
     protocol: Protocol, rows: np.ndarray, overall: Roc, groups: Groups, people: Sequence[str] | None
 ) -> dict[str, Any]:
     """The figures of the pairs within each group, and its errors at the one overall threshold."""
-    (threshold, far), score = overall.working_point(), pair_scorer(protocol, rows)
+    threshold, far = overall.working_point()
+    score = pair_scorer(protocol, rows)
 
     def figures(members: np.ndarray) -> dict[str, Any]:
-        scored, errors = score(every_pair, members), np.zeros(2, int)
+        scored = score(every_pair, members)
         main, roc = next(iter(scored.curves.items()))
-        for pairs in (p for p in scored.pairs() if p.list in ("", main)):
-            errors += np.bincount(
-                pairs.same[(pairs.distance <= threshold) != pairs.same], minlength=2
-            )
-        (accepts, rejects), few_people = (
-            errors.tolist(),
-            people and len({people[n] for n in members}) < FEWEST_PEOPLE,
-        )
+        accepts = rejects = 0
+        for pairs in scored.pairs():
+            if pairs.list in ("", main):
+                is_accepted = pairs.distance <= threshold
+                accepts += int(np.sum(is_accepted & ~pairs.same))
+                rejects += int(np.sum(~is_accepted & pairs.same))
+        few_people = people and len({people[n] for n in members}) < FEWEST_PEOPLE
         return scored.figures | {
             "false_accepts": accepts,
             "false_rejects": rejects,

@@ -16,7 +16,7 @@ from data_tools.faces.photo import Photo
 from data_tools.prepared.reading import StoredFace
 from data_tools.writing import written_aside
 
-VERSION = 3  # raise it when a photo would give another face than before
+VERSION = 4  # raise it when a photo would give another face than before
 SECONDS_BETWEEN_SAVES = 2
 
 

@@ -1,10 +1,13 @@
 """Running a protocol: get an embedding for each face that it names, then score them."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
 from data_tools.errors import InputError, first_of
+from data_tools.faces.archives import EvenSample, finder_for_archive
+from data_tools.faces.face import Face
 from data_tools.progress import note
 from data_tools.protocols.kinds import Protocol, TemplateProtocol
 from prn_keras.evaluation.breakdowns import score_by_pose
@@ -25,13 +28,21 @@ def score_model(
     protocol: Protocol, embedder: Embedder, cache: ResumeCache
 ) -> tuple[Scored, np.ndarray]:
     """And each photo's embedding."""
+    is_archive = protocol.photos[0].is_crop
+    if is_archive:
+        finder = finder_for_archive(embedder.finder, EvenSample(protocol.photos).photos)
+        embedder = replace(embedder, finder=finder)
     rows, yaw = _embed_once(protocol, embedder, cache)
     scored = score(protocol, rows)
     scored.figures["missing_faces"] = int(np.isnan(yaw).sum())
     if not (isinstance(protocol, TemplateProtocol) or getattr(protocol, "videos", None)):
-        scored.figures["by_pose"] = score_by_pose(protocol, rows, yaw)
-    if protocol.photos[0].is_crop:
-        scored.figures["aligned_again"] = embedder.finder.preparation.align != "arcface"
+        bands = score_by_pose(protocol, rows, yaw)
+        # Evaluations without `yaw_of` went by the supplement's formula, and are not comparable.
+        scored.figures["by_pose"] = {
+            name: each | {"yaw_of": "head"} for name, each in bands.items()
+        }
+    if is_archive:
+        scored.figures["aligned_again"] = not embedder.finder.trusts_crops
     cache.remove()
     return scored, rows
 
@@ -39,21 +50,24 @@ def score_model(
 def _embed_once(
     protocol: Protocol, embedder: Embedder, cache: ResumeCache
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A row and a yaw for each photo. No pair is dropped, so an unreadable photo is an error."""
-    photos, places = protocol.photos, defaultdict(list)
+    """A row and the head's yaw for each photo. No pair is dropped, so an unreadable one fails."""
+    photos = protocol.photos
+    places = defaultdict(list)
     for n, photo in enumerate(photos):
         places[face_key(photo)].append(n)  # a .bin holds many of its images several times
-    rows, yaw = np.empty((len(photos), embedder.size), np.float32), np.empty(len(photos))
+    rows = np.empty((len(photos), embedder.size), np.float32)
+    yaw = np.empty(len(photos))
     for key, row, angle in cache.stored():
         at = places.pop(key, [])
         rows[at], yaw[at] = row, angle
 
-    left, skipped = [photos[at[0]] for at in places.values()], dict[str, str]()
+    left = [photos[at[0]] for at in places.values()]
+    skipped: dict[str, str] = {}
     key_of = dict(zip((photo.name for photo in left), places, strict=True))
     turned = []
     try:
         for batch in embedder.in_batches(left, skipped, central_crop=protocol.central_crop):
-            made = [(key_of[photo.name], row, face.yaw) for photo, face, row in batch]
+            made = [(key_of[photo.name], row, _head_yaw(face)) for photo, face, row in batch]
             for key, row, angle in made:
                 rows[places[key]], yaw[places[key]] = row, angle
             cache.add(made)
@@ -67,3 +81,7 @@ def _embed_once(
     if turned:
         note(f"A photo was turned, and its face is set upright: {first_of(turned)}")
     return rows, yaw
+
+
+def _head_yaw(face: Face) -> float:
+    return face.head_pose.yaw if face.head_pose else np.nan

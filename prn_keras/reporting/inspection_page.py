@@ -1,13 +1,14 @@
 """The page of `prn inspect`. What it shows is capped, so that it stays small for any set."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from data_tools.prepared.store import PreparedSet
+from data_tools.writing import Output
 from prn_keras.reporting.pages import picture, write_page
 from prn_keras.reporting.plots.collection import plot_collection
 from prn_keras.reporting.plots.saving import as_source
@@ -15,9 +16,13 @@ from prn_keras.reporting.plots.saving import as_source
 SAMPLE, MOST_CARDS, MOST_IN_A_CARD, MOST_ROWS = 36, 100, 4, 5000
 
 
-def write_inspection(found: Mapping[str, Any], stored: PreparedSet, out: Path) -> None:
-    ids, paths, *angles = zip(*stored.listing(), strict=True)
-    id_of, of_person = dict(zip(paths, ids, strict=True)), defaultdict(list)
+def write_inspection(
+    found: Mapping[str, Any], stored: PreparedSet, poses: np.ndarray, out: Output
+) -> None:
+    """`poses` are the set's `head_poses`."""
+    id_of = {path: id_ for id_, path in stored.listing()}
+    paths = list(id_of)
+    of_person = defaultdict(list)
     for path in paths:
         of_person[path.partition("/")[0]].append(path)
     doubtful = {suspect["path"] for suspect in found.get("suspects", ())}
@@ -40,18 +45,17 @@ def write_inspection(found: Mapping[str, Any], stored: PreparedSet, out: Path) -
         found.get(key, [])[:MOST_CARDS] for key in ("suspects", "duplicates", "same_person")
     )
     counts = sorted((len(photos), person) for person, photos in of_person.items())
-    skipped, poses = list(stored.skipped().items()), np.array(angles, float).T
+    skipped = list(stored.skipped().items())
+    is_detected = ~np.isnan(poses).any(axis=1)
+    spread = plot_collection(np.array([count for count, _ in counts]), poses[is_detected])
+    sample_step = math.ceil(len(paths) / SAMPLE)
     write_page(
         "inspection.html",
         out,
         name=stored.folder.resolve().name,
         found=found,
-        spread=as_source(
-            plot_collection(
-                np.array([count for count, _ in counts]), poses[~np.isnan(poses).any(axis=1)]
-            )
-        ),
-        sample=shown(paths[:: -(-len(paths) // SAMPLE)], with_landmarks=True),
+        spread=as_source(spread),
+        sample=shown(paths[::sample_step], with_landmarks=True),
         suspects=list(map(suspect_card, suspects)),
         duplicates=[
             (f"{len(group)} copies", shown(group[:MOST_IN_A_CARD])) for group in duplicates

@@ -1,7 +1,6 @@
 """`inspect`: what a prepared set holds and, by a model, what seems wrong in it."""
 
 from collections import Counter
-from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,15 @@ import numpy as np
 from data_tools.errors import InputError
 from data_tools.prepared.store import Index, PreparedSet
 from data_tools.progress import note, progress
+from data_tools.writing import Output
 from prn_keras.evaluation.audit import Audit, thumbnail
 from prn_keras.evaluation.breakdowns import YAW_BANDS, yaw_bands
 from prn_keras.inference.embedder import embed_faces
 from prn_keras.inference.embeddings_file import check_rows
 from prn_keras.inference.networks import open_model
 from prn_keras.reporting.inspection_page import write_inspection
-from prn_keras.reporting.pages import check_page_name
-from prn_keras.runs.description import seen_people
+from prn_keras.reporting.pages import PAGE_ENDINGS
+from prn_keras.runs.people import seen_people
 
 FACES_PER_BLOCK = 256
 
@@ -27,6 +27,8 @@ def inspect(
     prepared: str | PathLike[str],
     model: str | PathLike[str] | None = None,
     out: str | PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Summarise a prepared set. Nothing in it is changed.
 
@@ -34,22 +36,21 @@ def inspect(
         model: A run or an export. It adds `suspects` (photos probably under the wrong person, the
             worst first), `duplicates` and `same_person` (folders that hold one person).
         out: An .html page to write, with the faces side by side.
+        overwrite: Let `out` replace a file that prn-keras did not write.
 
     Returns what `prn inspect --json` prints.
     """
-    if out is not None:
-        check_page_name(Path(out))
+    page = None if out is None else Output(out, "the page", PAGE_ENDINGS, overwrite)
     with PreparedSet(prepared) as stored:
-        index, paths = stored.index(), [row[1] for row in stored.listing()]
-        if not paths:
+        index = stored.index()
+        if not index.people:
             raise InputError(f"{prepared}: has no faces")
-        counts, bands = (
-            np.bincount(index.labels),
-            np.bincount(yaw_bands(index.yaw), minlength=len(YAW_BANDS)),
-        )
+        counts = np.bincount(index.labels)
+        poses = stored.head_poses(index.ids)
+        bands = np.bincount(yaw_bands(poses[:, 1]), minlength=len(YAW_BANDS))
         found: dict[str, Any] = {
             "people": len(index.people),
-            "faces": len(paths),
+            "faces": len(index.ids),
             "preparation": str(stored.preparation),
         }
         found["faces_per_person"] = {
@@ -60,19 +61,21 @@ def inspect(
         found["by_yaw"] = dict(zip(YAW_BANDS, bands.tolist(), strict=True))
         found["skipped"] = dict(Counter(stored.skipped().values()).most_common())
         if model is not None:
-            found |= _faults(stored, index, paths, Path(model))
-        if out is not None:
-            write_inspection(found, stored, Path(out))
+            found |= _faults(stored, index, Path(model))
+        if page is not None:
+            write_inspection(found, stored, poses, page)
     return found
 
 
-def _faults(stored: PreparedSet, index: Index, paths: Sequence[str], model: Path) -> dict[str, Any]:
+def _faults(stored: PreparedSet, index: Index, model: Path) -> dict[str, Any]:
+    paths = [path for _, path in stored.listing()]
     network = open_model(model)
     network.description["preparation"].check_can_read(stored.preparation, stored.folder)
-    if seen := seen_people(index.people, network.description.get("trained_on")):
+    if seen := seen_people(model, index.people):
         note(f"The model trained on {seen} of these people, and may have learnt their mistakes too")
     blocks = np.split(index.ids, range(FACES_PER_BLOCK, len(paths), FACES_PER_BLOCK))
-    rows, thumbnails = np.empty((len(paths), network.size), np.float32), list[np.ndarray]()
+    rows = np.empty((len(paths), network.size), np.float32)
+    thumbnails: list[np.ndarray] = []
     for ids in progress(blocks, len(blocks), "Embedding", "block"):
         faces, done = stored.faces(ids), len(thumbnails)
         rows[done : done + len(ids)] = embed_faces(network.embed, faces)
@@ -86,8 +89,9 @@ def _faults(stored: PreparedSet, index: Index, paths: Sequence[str], model: Path
             "path": paths[s.face],
             "person": people[index.labels[s.face]],
             "suggested": people[s.suggested],
+            "cosine_with_own": s.own,
+            "cosine_with_suggested": s.other,
         }
-        | {"cosine_with_own": s.own, "cosine_with_suggested": s.other}
         for s in audit.suspects(same_person)
     ]
     return {

@@ -1,5 +1,10 @@
 """Photos as they come, with each detector."""
 
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -85,3 +90,45 @@ def test_a_box_lies_inside_its_photo(find, photos):
         x, y, width, height = find(cut).box
         assert 0 <= x < x + width <= cut.shape[1] + 1e-9
         assert 0 <= y < y + height <= cut.shape[0] + 1e-9
+
+
+def test_an_aligned_crop_keeps_its_pixels_and_gets_its_own_landmarks(faces):
+    crops = [one_photo(face.image, aligned=True) for face in faces[::5]]
+    found = Finder.of(Preparation()).main_faces(crops)
+    without = replace(Finder.of(Preparation()), needs_landmarks=False).main_faces(crops)
+
+    def error(made):
+        return np.mean(
+            [np.abs(a.landmarks - b.landmarks) for a, b in zip(made, faces[::5], strict=True)]
+        )
+
+    assert error(found) < 0.6 * error(without)
+    for face, crop in zip(found + without, crops * 2, strict=True):
+        np.testing.assert_array_equal(face.image, crop.pixels())
+
+
+def in_python(code, *arguments):
+    environment = {key: value for key, value in os.environ.items() if "OPENCV" not in key}
+    command = [sys.executable, "-c", code, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, env=environment)
+
+
+def test_opencv_says_nothing_and_keeps_its_hosts_log_level(photos, tmp_path, yunet):
+    code = """import sys, cv2
+level = cv2.utils.logging.getLogLevel()
+import data_tools
+_, photos, out, model, mesh = sys.argv
+data_tools.prepare(photos, out, detector="yunet", detector_model=model, mesh_model=mesh)
+print(level == cv2.utils.logging.getLogLevel() == cv2.utils.logging.LOG_LEVEL_WARNING)"""
+    done = in_python(code, photos, tmp_path, yunet["detector_model"], yunet["mesh_model"])
+    assert (done.stdout, "WARN" in done.stderr) == ("True\n", False)
+
+
+def test_mtcnn_without_tensorflow_names_the_way_out(photos):
+    code = """import sys
+sys.modules["tensorflow"] = None
+from prn_keras import cli
+sys.exit(cli.main(["pose", sys.argv[1], "--detector", "mtcnn"]))"""
+    done = in_python(code, photos / "s1/1.pgm")
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert "--detector yunet" in done.stderr

@@ -96,6 +96,7 @@ def test_bad_photos_are_listed_and_strays_ignored(few, tmp_path, prn):
         "removed": 0,
         "moved": 0,
         "changed": 0,
+        "set_aside": 0,
     }
     listed = (tmp_path / "set/skipped.txt").read_text().splitlines()
     assert listed == [
@@ -132,7 +133,7 @@ def test_a_second_run_reads_only_new_and_mended_photos(few, photos, tmp_path, mo
     summary = prepare(few, tmp_path / "set")
 
     assert set(read) == {*(few / "a_first").iterdir(), few / "s2/mended.pgm"}
-    assert (summary.people, summary.faces, summary.new, summary.stale) == (3, 15, 11, 1)
+    assert (summary.people, summary.faces, summary.new, summary.set_aside) == (3, 14, 11, 1)
     assert summary.skipped == {"s2/wall.png": "no face found"}
     with PreparedSet(tmp_path / "set") as stored:
         assert stored.index().people == ["a_first", "s1", "s2"]  # by path, not by arrival

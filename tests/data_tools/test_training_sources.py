@@ -9,10 +9,11 @@ import pytest
 
 import data_tools
 from data_tools import InputError, PreparedSet
-from data_tools.faces.alignment import FRONTAL_POINTS
+from data_tools.faces.alignment import FRONTAL_POINTS, arcface_alignment
 from data_tools.faces.decoding import read_photo
+from data_tools.faces.geometry import move_points, warp_photo
 from data_tools.sources.collection import Collection
-from data_tools.sources.people import people_of, read_excluded
+from data_tools.sources.people import read_excluded, who_is_who
 from data_tools.sources.recordio import MAGIC, Record, list_records
 
 
@@ -76,6 +77,36 @@ def test_no_crop_is_lost_to_a_failed_detection(faces, tmp_path, align, size):
     assert (face.image.shape[0], face.pose is None, blank.pose) == (size, False, None)
     if size == 112:
         np.testing.assert_allclose(blank.five_points, FRONTAL_POINTS, atol=1e-4)
+
+
+def record_set(images, folder):
+    records = {n: (n, cv2.imencode(".png", image)[1].tobytes()) for n, image in enumerate(images)}
+    data_tools.prepare(write_records(folder / "records", records), folder / "set")
+    return stored(folder / "set")[1]
+
+
+def test_thumbnails_are_aligned_as_a_folders_photos_are(photos, tmp_path):
+    thumbnails = []
+    for n in range(4):
+        thumbnail = np.full((112, 112, 3), 60, np.uint8)
+        head = cv2.resize(read_photo(photos / f"s{n + 1}/1.pgm"), (66, 80))
+        thumbnail[8 * n : 8 * n + 80, 12 * n : 12 * n + 66] = head
+        thumbnails.append(thumbnail)
+        (tmp_path / f"in/{n}").mkdir(parents=True)
+        cv2.imwrite(str(tmp_path / f"in/{n}/1.png"), thumbnail)
+    data_tools.prepare(tmp_path / "in", tmp_path / "plain", align="arcface")
+    found = record_set(thumbnails, tmp_path)
+    assert [face.jpeg for face in found] == [face.jpeg for face in stored(tmp_path / "plain")[1]]
+
+
+def test_a_file_of_aligned_crops_stays_unwarped_even_where_points_stray(faces, tmp_path):
+    crops = [warp_photo(f.image, arcface_alignment(f.five_points), 112) for f in faces[::10]]
+    crops[0] = np.roll(crops[0], 12, axis=1)
+    found = record_set(crops, tmp_path)
+    for face, crop in zip(found, crops, strict=True):
+        assert np.abs(face.image.astype(int) - crop).mean() < 1.5
+    points = found[0].five_points
+    assert np.abs(move_points(points, arcface_alignment(points)) - points).max() > 8
 
 
 def test_vggface2s_boxes_and_points_choose_the_face(photos, faces, tmp_path):
@@ -146,7 +177,7 @@ def test_a_name_is_matched_whole_however_it_is_spelt(tmp_path, line, found):
     ],
 )
 def test_people_come_after_the_folders_that_all_paths_share(paths, people):
-    assert people_of(paths) == people
+    assert who_is_who(paths) == people
 
 
 def test_parts_of_a_set_are_not_people(photos, tmp_path, refused):
@@ -184,3 +215,18 @@ def test_excluded_people_stay_out(photos, tmp_path):
         listed.write_text(text)
         with pytest.raises(InputError, match=message):
             data_tools.prepare(*job, exclude=listed)
+
+
+@pytest.mark.parametrize("renamed", ["JOS\u00c9_LEE", "Jose\u0301 Lee"])
+def test_an_excluded_person_stays_out_under_another_spelling(photos, tmp_path, renamed):
+    source, listed = tmp_path / "in", tmp_path / "list"
+    for person, folder in (("s1", "Ann"), ("s2", "Jos\u00e9 Lee")):
+        (source / folder).mkdir(parents=True)
+        shutil.copy(photos / person / "1.pgm", source / folder)
+    listed.write_text("Jos\u00e9 Lee", "utf-8")
+    data_tools.prepare(source, tmp_path / "set", exclude=listed)
+    (source / "Jos\u00e9 Lee").rename(source / renamed)
+    summary = data_tools.prepare(source, tmp_path / "set")
+    assert (summary.people, summary.excluded, summary.new) == (1, 1, 0)
+    shutil.rmtree(source / renamed)
+    assert data_tools.prepare(source, tmp_path / "set").excluded == 0

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from data_tools.downloads import KnownFile, on_the_hub
+from data_tools.faces.head_pose import MESH_HEAD, MTCNN_HEAD, MeanHead
 
 
 class DetectorKind(NamedTuple):
@@ -10,7 +11,7 @@ class DetectorKind(NamedTuple):
 
     A face that scores under `upright` may be upside down, under `sure` may lie any way, and under
     `whole` may be junk. One that scores `certain` in another orientation replaces it. `is_coarse`
-    five points are redone by the mesh.
+    five points are redone by the mesh. `head` is where those five lie on a mean face.
     """
 
     network: str
@@ -18,8 +19,10 @@ class DetectorKind(NamedTuple):
     sure: float
     whole: float
     certain: float
+    head: MeanHead
     model: KnownFile | None = None
     is_coarse: bool = False
+    needs_tensorflow: bool = False
 
 
 YUNET = on_the_hub(
@@ -36,6 +39,8 @@ DETECTORS = {
         sure=0.985,
         whole=0.9,
         certain=0.993,
+        head=MTCNN_HEAD,
+        needs_tensorflow=True,
     ),
     "yunet": DetectorKind(
         "data_tools.faces.detectors.yunet:YuNet",
@@ -43,6 +48,7 @@ DETECTORS = {
         sure=0.9,
         whole=0.85,
         certain=0.87,
+        head=MESH_HEAD,
         model=YUNET,
         is_coarse=True,
     ),

@@ -9,6 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from data_tools.environment import use_tensorflow
+from data_tools.errors import InputError
 from data_tools.faces.detectors import DETECTORS
 from data_tools.faces.geometry import Detection, invert, move_points, similarity, warp_photo
 from data_tools.faces.landmarks import axis_roll
@@ -52,8 +54,18 @@ class Search:
     """Several threads may share one."""
 
     def __init__(self, detector: str, model_file: Path | None = None) -> None:
-        self._kind, self._lock = DETECTORS[detector], threading.Lock()
-        self._network = resolve_name(self._kind.network)(model_file)
+        self._kind = DETECTORS[detector]
+        self._lock = threading.Lock()
+        try:
+            if self._kind.needs_tensorflow:
+                use_tensorflow()
+            network_type = resolve_name(self._kind.network)
+        except ImportError as error:
+            raise InputError(
+                f"the {detector} detector needs {error.name or 'TensorFlow'}, which is not "
+                "installed; install it, or use --detector yunet"
+            ) from error
+        self._network = network_type(model_file)
 
     def detect(self, photos: Sequence[np.ndarray], thorough: bool = False) -> list[list[Detection]]:
         """Each RGB photo's faces, the main one first.

@@ -37,16 +37,27 @@ FIVE_POINTS = [[33, 133, 145, 159], [263, 362, 374, 386], [1], [61], [291]]
 def mesh_landmarks(
     photo: np.ndarray, found: Detection, model_file: Path
 ) -> tuple[np.ndarray, np.ndarray]:
+    vertices = mesh_vertices(photo, found, model_file)[:, :2]
+    return vertices[VERTICES], five_of(vertices)
+
+
+def five_of(vertices: np.ndarray) -> np.ndarray:
+    return np.array([vertices[each].mean(axis=0) for each in FIVE_POINTS])
+
+
+def mesh_vertices(photo: np.ndarray, found: Detection, model_file: Path) -> np.ndarray:
+    """468×3, in the photo's pixels."""
     roll = axis_roll(found.points[:2].mean(axis=0), found.points[3:].mean(axis=0))
     scale = INPUT_SIZE / (CROP_TO_BOX * found.side)
     to_crop = similarity(roll, scale, found.box.mean(axis=0), np.full(2, INPUT_SIZE / 2))
     blob = cv2.dnn.blobFromImage(warp_photo(photo, to_crop, INPUT_SIZE), 1 / 255)
     with _LOCK:  # the network holds its input
-        (network := _network(str(model_file))).setInput(blob)
+        network = _network(str(model_file))
+        network.setInput(blob)
         outputs = [x.copy() for x in network.forward(network.getUnconnectedOutLayersNames())]
     vertices = max(outputs, key=np.size).reshape(-1, 3)  # the other output is one score
-    in_photo = move_points(vertices[:, :2], invert(to_crop))
-    return in_photo[VERTICES], np.array([in_photo[each].mean(axis=0) for each in FIVE_POINTS])
+    return np.column_stack([move_points(vertices[:, :2], invert(to_crop)), vertices[:, 2] / scale])
 
 
-_network, _LOCK = cache(cv2.dnn.readNetFromTFLite), threading.Lock()
+_network = cache(cv2.dnn.readNetFromTFLite)
+_LOCK = threading.Lock()

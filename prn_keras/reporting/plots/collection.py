@@ -12,9 +12,8 @@ def plot_collection(faces_per_person: np.ndarray, poses: np.ndarray) -> Figure:
     figure = Figure(figsize=(11, 2.6), layout="constrained")
     counts, *angles = figure.subplots(1, 4)
     most = faces_per_person.max()
-    counts.hist(
-        faces_per_person, np.arange(0.5, most + 1 + most // 40, 1 + most // 40), color=COLOURS[0]
-    )
+    bin_width = 1 + most // 40
+    counts.hist(faces_per_person, np.arange(0.5, most + bin_width, bin_width), color=COLOURS[0])
     counts.set(xlabel="Faces a person", ylabel="People")
     counts.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     for axes, name, values in zip(angles, ("Roll", "Yaw", "Pitch"), poses.T, strict=True):
