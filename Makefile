@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/prn demo
 
-test: .venv/installed
+test: .venv/installed .venv/jax
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 quick: .venv/installed
@@ -22,5 +22,9 @@ lint: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -e .
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --upgrade --target .venv/jax jax==0.10.2 jaxlib==0.10.2
+	touch $@
+
+# For one test. It stands apart, since TensorFlow would import it.
+.venv/jax: .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $@ jax==0.10.2 jaxlib==0.10.2
 	touch $@

@@ -1,5 +1,6 @@
 """What has to happen before and around the import of TensorFlow and OpenCV."""
 
+import importlib
 import logging
 import os
 import platform
@@ -7,8 +8,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,37 +39,35 @@ def never_alone(images: Any) -> Any:
 def silence_libraries() -> None:
     """For our own programs and workers. A library must leave its host's stderr alone."""
     warnings.filterwarnings("ignore", module="PIL")  # a photo that matters is refused by name
-    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3" and _QuietImport not in sys.meta_path:
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3":
         logging.getLogger("tensorflow").setLevel(logging.ERROR)
-        sys.meta_path.insert(0, _QuietImport)
-
-
-class _QuietImport(SourceFileLoader):
-    """TensorFlow's C++ code logs to stderr as it loads, before it reads any log level."""
-
-    @classmethod
-    def find_spec(cls, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == "tensorflow" else None
-        if spec and spec.origin:
-            spec.loader = cls(name, spec.origin)
-        return spec
-
-    def exec_module(self, module: Any) -> None:
-        with open(os.dup(2), "w") as original, open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            try:
-                super().exec_module(module)
-            finally:
-                os.dup2(original.fileno(), 2)
+        _TENSORFLOW["is_silenced"] = True
 
 
 def use_tensorflow() -> None:
-    """Call it before running TensorFlow, whose threads a fork leaves behind: it would hang."""
+    """Call it before importing TensorFlow or Keras, and before running them.
+
+    A fork leaves TensorFlow's threads behind, so it would hang there.
+    """
     if _TENSORFLOW.setdefault("process", os.getpid()) != os.getpid():
         raise InputError(
             "TensorFlow cannot run in a process that was forked after it had started; use "
             'multiprocessing.get_context("spawn"), threads, or an ONNX export with YuNet'
         )
+    if _TENSORFLOW.get("is_silenced") and "tensorflow" not in sys.modules:
+        with _without_stderr(), suppress(ImportError):  # the caller's own import reports that
+            importlib.import_module("tensorflow")
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """TensorFlow's C++ code logs as it loads, before it reads any log level."""
+    with open(os.dup(2), "w") as original, open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 2)
 
 
 @contextmanager

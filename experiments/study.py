@@ -14,7 +14,7 @@ from pathlib import Path
 import arguments
 import failures
 from comparison import summary
-from comparison.design import ALSO_CALLED, ROWS
+from comparison.design import ROWS
 from comparison.faces import Faces
 
 import prn_keras
@@ -67,7 +67,6 @@ if __name__ == "__main__":
         help="--set, for its rows",
     )
     args = parser.parse_args()
-    args.rows = [ALSO_CALLED.get(name, name) for name in args.rows]
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"no row {min(unknown)}; choose from {', '.join(ROWS)}")
     if len({path is None for path in (args.train, args.lfw, args.cross_pose, args.work)}) > 1:

@@ -23,7 +23,7 @@ import prn_keras
 from data_tools import PreparedSet
 from data_tools.environment import prefer_onednn
 from prn_keras.evaluation.resampling import Figure
-from prn_keras.training.start import Start
+from prn_keras.training.starting_point import Start
 
 HELD_OUT = slice(None, None, 5)
 MOST_FACES_A_PERSON = 14  # or the few with many photos would give most same-person pairs
@@ -33,6 +33,8 @@ FRONTAL_YAW = 30
 def main(args: argparse.Namespace, workshop: Any = None) -> None:
     file, runs = args.results / f"{args.name}.json", args.work / "runs"
     config = prn_keras.load_config(args.preset, args.config, args.set)
+    if args.model == "A":  # the trial holds out people of its own
+        config = config.changed({"fusion.held_out_people": 0})
     with PreparedSet(args.data) as prepared:
         people, baseline = prepared.index().people[HELD_OUT], None
         scored_on = records.digest(people)
@@ -62,7 +64,7 @@ def main(args: argparse.Namespace, workshop: Any = None) -> None:
             records.record_of(trained.run, trained.config, scored_on, figures).write(file)
 
     record = records.read_record(file)
-    record.check(file, None if is_untrained else start.settings(args.model, config), scored_on)
+    record.check(file, None if is_untrained else start.inherited(args.model, config)[0], scored_on)
     for name, figure in record.figures.items():
         line = f"{name:24}{figure.value:7.2%}"
         if baseline and name in baseline.figures:

@@ -1,11 +1,14 @@
 from .inference.gallery import Gallery as Gallery
 from .inference.recognizer import Recognizer as Recognizer
 from .layers.relations import PairwiseRelations as PairwiseRelations
+from .layers.relations import RelationLayer as RelationLayer
 from .layers.roi_projection import RoIProjection as RoIProjection
+from .losses.classifier import Classifier as Classifier
 from .losses.gradient_scale import GradientScale as GradientScale
 from .losses.margin import OrientationTolerantMargin as OrientationTolerantMargin
 from .losses.triplets import PairwiseLoss as PairwiseLoss
 from .losses.triplets import TripletRatioLoss as TripletRatioLoss
+from .models.backbones.builder import BackboneBuilder as BackboneBuilder
 from .models.backbones.contract import feature_grid as feature_grid
 from .models.backbones.imagenet import build_imagenet_backbone as build_imagenet_backbone
 from .models.backbones.resnet import build_backbone as build_backbone
@@ -16,11 +19,14 @@ from .models.fusion import build_fusion as build_fusion
 from .models.identity_state import build_identity_state as build_identity_state
 from .models.loading import load_model as load_model
 from .models.prn import build_prn as build_prn
+from .plugins import register_backbone as register_backbone
+from .plugins import register_loss as register_loss
+from .plugins import register_relations as register_relations
 from .reporting.plots.gradient_scale import plot_gradient_scale as plot_gradient_scale
 from .reporting.report import write_report as write_report
 from .reporting.tables import figures_table as figures_table
 from .runs.presets import load_config as load_config
-from .training.trainer import train as train
+from .training.train import train as train
 from .workflows.compare import compare as compare
 from .workflows.embed import embed as embed
 from .workflows.evaluate import evaluate as evaluate
@@ -30,12 +36,15 @@ from .workflows.import_model import import_model as import_model
 from .workflows.inspect import inspect as inspect
 
 __all__ = [
+    "BackboneBuilder",
+    "Classifier",
     "Gallery",
     "GradientScale",
     "OrientationTolerantMargin",
     "PairwiseLoss",
     "PairwiseRelations",
     "Recognizer",
+    "RelationLayer",
     "RoIProjection",
     "TripletRatioLoss",
     "build_backbone",
@@ -58,6 +67,9 @@ __all__ = [
     "load_config",
     "load_model",
     "plot_gradient_scale",
+    "register_backbone",
+    "register_loss",
+    "register_relations",
     "train",
     "write_report",
 ]

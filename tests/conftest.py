@@ -11,9 +11,11 @@ from html.parser import HTMLParser
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
+from unittest import mock
 
 import filelock
 import hypothesis
+import numpy as np
 import pooch
 import pytest
 
@@ -22,8 +24,8 @@ import prn_keras
 from data_tools.environment import prefer_onednn
 from data_tools.sources.orl import copy_orl
 from prn_keras import cli
-from prn_keras.training.planning import Plan
-from prn_keras.training.start import Start
+from prn_keras.training.plan import Plan
+from prn_keras.training.starting_point import Start
 
 prefer_onednn()  # as `prn train` does, so that a subprocess rounds as this process does
 gc.set_threshold(100_000)  # tracing makes many objects, and collecting them often is slow
@@ -56,8 +58,14 @@ TINY = {
     "prn.epochs": 6,
     "prn.triplet_weight": 1,
     "prn.pairwise_weight": 1,
+}
+DENSE = {
+    "fusion.kind": "dense",
     "fusion.units": 24,
     "fusion.epochs": 3,
+    "fusion.loss": "cosface",
+    "fusion.optimizer": "adamw",
+    "fusion.learning_rate": 0.002,
 }
 
 
@@ -122,39 +130,58 @@ def faces(prepared):
 
 @pytest.fixture(scope="session")
 def tiny_config():
-    return lambda changes=(): prn_keras.load_config("demo", settings=TINY | dict(changes))
+    def config(changes=(), dense=False):
+        return prn_keras.load_config("demo", None, TINY | (DENSE if dense else {}) | dict(changes))
+
+    return config
 
 
 @pytest.fixture(scope="session")
 def runs(prepared, tiny_config, tmp_path_factory):
-    """A folder with the runs A, B and C, the last two on A's backbone. It is made by the API."""
+    """A folder with the runs A, B and C, made by the API. Six people give no threshold.
+
+    B and C are on A's backbone. B has the dense fusion. C has the default one, the mix, with a
+    weight of 0.5, so that no test of it passes on the backbone alone.
+    """
     own = tmp_path_factory.getbasetemp()
     # The workers of pytest-xdist train once between them, and each gets a copy.
     folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "trained"
     with filelock.FileLock(f"{folder}.lock"):
         for model, backbone in (("A", None), ("B", folder / "A"), ("C", folder / "A")):
-            if not (folder / model).exists():
-                prn_keras.train(
-                    model, prepared, folder / model, tiny_config(), backbone=backbone, devices=1
-                )
+            if not (out := folder / model).exists():
+                config = tiny_config(dense=model == "B")
+                with mock.patch("prn_keras.evaluation.held_out.WEIGHTS", np.array([0.5])):
+                    prn_keras.train(model, prepared, out, config, backbone=backbone, devices=1)
     return shutil.copytree(folder, own / "runs")
 
 
 @pytest.fixture(scope="session")
 def fit(prepared):
-    """Trains without exporting, and returns the face model."""
-
-    from prn_keras.training.run import Run  # after prefer_onednn
+    """Trains and writes model.keras, and returns the face model. A mix has a weight of 0."""
+    from prn_keras.export.finished_run import save_keras  # after prefer_onednn
+    from prn_keras.training.stages import Training
 
     def run(model, out, config, data=prepared, backbone=None, init=None):
         start = Start.of(backbone, init)
         with (
             data_tools.PreparedSet(data) as stored,
-            Run(Plan.of(model, stored, out, config, start), devices=1).begun() as begun,
+            Training(Plan(model, stored, out, config, start), devices=1).begun() as training,
         ):
-            return begun.fit()
+            training.train_stages()
+            save_keras(training.model, out)
+            return training.model
 
     return run
+
+
+@pytest.fixture
+def named(reference, tmp_path, monkeypatch):
+    """The real MobileFaceNet, with the calibration that it comes with."""
+    (folder := tmp_path / "models").mkdir()
+    for file in [*reference("models").iterdir(), reference("face_landmark.tflite")]:
+        (folder / file.name).symlink_to(file)
+    monkeypatch.setenv("PRN_MODELS", str(folder))
+    return prn_keras.Recognizer.load("mobilefacenet")
 
 
 @pytest.fixture

@@ -65,7 +65,6 @@ ROWS = (
     }
     | {name: replace(row, pretrained=True, tuned=True) for name, row in TUNED_ROWS.items()}
 )
-ALSO_CALLED = {"sharp": "orientation"}
 
 
 class Question(NamedTuple):

@@ -14,6 +14,7 @@ from data_tools.errors import check_version
 from data_tools.writing import written_aside
 from prn_keras.evaluation.resampling import Figure
 from prn_keras.models import STAGES
+from prn_keras.runs.effects import idle_settings
 from prn_keras.runs.settings import Config
 from prn_keras.training.saving.resuming import FREE_TO_CHANGE
 
@@ -96,5 +97,6 @@ def check_settings(where: Path, model: str, found: dict[str, Any], config: Confi
     wanted, other_stages = settings_of(config), set(STAGES["C"]) - set(STAGES[model])
     other_stages |= {"normalize_local", "cell_mapping", "region"} if model == "A" else {"backbone"}
     used = [name for name in found | wanted if name.split(".")[0] not in other_stages]
+    used = list(set(used) - {*idle_settings(config), "fusion.held_out_people"})
     if changed := sorted(name for name in used if found.get(name) != wanted.get(name)):
         raise InputError(f"{where}: was made with another {changed[0]}; move it away to redo it")

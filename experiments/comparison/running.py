@@ -16,7 +16,7 @@ from data_tools.progress import note
 from data_tools.protocols.kinds import AllPairs, ListedPairs
 from prn_keras.runs.folder import is_finished
 from prn_keras.runs.settings import Config
-from prn_keras.training.start import Start
+from prn_keras.training.starting_point import Start
 
 
 @dataclass(frozen=True)
@@ -79,4 +79,7 @@ class Study:
 
     def _config(self, row: Row, seed: int) -> Config:
         recipe = self.tuning if row.pretrained else self.recipe
-        return recipe.changed(row.settings | {"seed": recipe.seed + seed})
+        settings = row.settings | {"seed": recipe.recipe.seed + seed}
+        if row.model == "A":  # a backbone's rows train on everyone
+            settings["fusion.held_out_people"] = 0
+        return recipe.changed(settings)

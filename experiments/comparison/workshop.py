@@ -3,6 +3,7 @@
 import shutil
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from data_tools.faces.landmarks import mirror_points
 from data_tools.prepared.store import PreparedSet
 from data_tools.progress import progress
 from data_tools.writing import written_aside
+from prn_keras.export.finished_run import save_keras
 from prn_keras.inference.distances import unit_rows
 from prn_keras.inference.embedder import BATCH_SIZE
 from prn_keras.models.backbones.contract import Backbone
@@ -27,11 +29,10 @@ from prn_keras.runs.description import stored_fields
 from prn_keras.runs.folder import KERAS_FILE, finished_run, is_finished
 from prn_keras.runs.presets import stored_config
 from prn_keras.runs.settings import Config
-from prn_keras.training.data.caching import FrozenPart
-from prn_keras.training.planning import Plan
-from prn_keras.training.run import Run
-from prn_keras.training.saving.finishing import save_keras
-from prn_keras.training.start import Start
+from prn_keras.training.data.caching import compiled, frozen_part
+from prn_keras.training.plan import Plan
+from prn_keras.training.stages import Training
+from prn_keras.training.starting_point import Start
 
 
 class Trained(NamedTuple):
@@ -53,9 +54,8 @@ class Workshop:
 
     def load(self, run: Path) -> Trained:
         frozen = (pooch.file_hash(str(run / KERAS_FILE)), "map")
-        return Trained(
-            load_face_model(run), stored_config(run), stored_fields(finished_run(run)), frozen
-        )
+        config = stored_config(run) or Config()
+        return Trained(load_face_model(run), config, stored_fields(finished_run(run)), frozen)
 
     def train(
         self,
@@ -70,29 +70,42 @@ class Workshop:
     ) -> Trained:
         """With `pooled`, the PRN's map is one cell that holds the backbone's global feature."""
         if is_finished(out):
-            check_settings(out, kind, settings_of(stored_config(out)), start.settings(kind, config))
-            return self.load(out)
+            trained = self.load(out)
+            check_settings(out, kind, settings_of(trained.config), start.inherited(kind, config)[0])
+            return trained
         origin = start.weights_file and pooch.file_hash(str(start.weights_file))
         frozen: tuple = (
-            (origin, "map") if start.is_frozen else (origin, config.backbone.frozen_stages)
+            (origin, "map") if start.is_frozen else (origin, config.recipe.backbone.frozen_stages)
         )
-        if not (start.is_frozen or (start.path and kind == "A" and config.backbone.frozen_stages)):
+        if not (
+            start.is_frozen or (start.path and kind == "A" and config.recipe.backbone.frozen_stages)
+        ):
             frozen = (out, "map")  # nothing is shared
         self._turn_to(frozen)
         with PreparedSet(data) as prepared:
-            plan = Plan.of(kind, prepared, out, config, _pooled(start, out) if pooled else start)
-            batches, can_share = plan.batches, start.is_frozen or not plan.config.augments
-            key = batches.digest, plan.config.augments and plan.config.seed, plan.config.augments
+            shared = replace(config, given=frozenset())  # one recipe serves every row
+            plan = Plan(kind, prepared, out, shared, _pooled(start, out) if pooled else start)
+            batches, can_share = plan.batches, start.is_frozen or not plan.config.recipe.augments
+            key = (
+                batches.digest,
+                plan.config.recipe.augments and plan.config.recipe.seed,
+                plan.config.recipe.augments,
+            )
             if can_share and (kept := self._training.get(key)):
                 deque(batches.cache_maps(lambda images: {}), maxlen=0)  # this set's own landmarks
                 batches.cache = (_as_one_cell(kept) if pooled else kept) | (batches.cache or {})
-            with Run(plan, devices=None).begun() as run:
-                model = run.fit()
-                described = run.export(model) if export else plan.description
+            training, described = Training(plan, devices=None), plan.description
+            if export:
+                described = training.run()
+            else:
+                with training.begun():
+                    training.train_stages()
+                    training.finish()
+            model = training.model
             if batches.cache and not pooled:
                 self._training = {key: batches.cache}
         if "init_digest" in described and kind == "A":
-            model.backbone.freeze_early_stages(plan.config.backbone.frozen_stages)
+            model.backbone.freeze_early_stages(plan.config.recipe.backbone.frozen_stages)
         return Trained(model, plan.config, described, frozen)
 
     def embed(
@@ -101,7 +114,8 @@ class Workshop:
         """Unit rows of the `embedding`, and of the `global` and `relational` branches."""
         self._turn_to(trained.frozen)
         model, sums = trained.model, defaultdict[str, Any](float)
-        part = FrozenPart.of(model.backbone, "prn" if trained.frozen[1] == "map" else "backbone")
+        frozen = frozen_part(model.backbone, "prn" if trained.frozen[1] == "map" else "backbone")
+        part = frozen and compiled(frozen)
         is_pooled = model.backbone.map_shape[0] == 1
         wanted = ("embedding", "global", "relational")
         rest = tf.function(

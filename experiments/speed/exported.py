@@ -17,7 +17,7 @@ from prn_keras.export.saved_model import export_saved_model
 from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.loading import load_face_model
-from prn_keras.training.networks import build_face_model
+from prn_keras.training.building import build_face_model
 from speed.stepping import matrix_product, operations
 from speed.timing import median_seconds, real_faces
 

@@ -31,11 +31,11 @@ def measure(args: Namespace) -> Iterator[str]:
             _repeat_a_face(prepared, folder, rows)
             seconds, gigabytes = _start_training(folder)
             yield f"{rows:,}: the first step at {seconds:.0f} s, and {gigabytes:.2f} GB"
-            batches = Batches(stack.enter_context(PreparedSet(folder)), config)
+            batches = Batches(stack.enter_context(PreparedSet(folder)), config.recipe)
             stream = stack.enter_context(closing(batches.ahead("backbone", range(10**9))))
             readers[f"{rows:,}"] = reader(stream)
         for name, seconds in median_seconds(readers, 9).items():
-            yield f"{name}: {STEPS * config.batch_size / seconds:,.0f} faces/s"
+            yield f"{name}: {STEPS * config.recipe.batch_size / seconds:,.0f} faces/s"
 
 
 def _repeat_a_face(prepared: Path, folder: Path, rows: int) -> None:

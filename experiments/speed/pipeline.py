@@ -29,11 +29,13 @@ def measure(args: Namespace) -> Iterator[str]:
         with PreparedSet(prepared) as stored, ExitStack() as stack:
             calls = {}
             for used in (cores[:1], cores):  # a stream counts its cores at its first batch
-                stream = Batches(stored, config).ahead("backbone", range(10**9))
+                stream = Batches(stored, config.recipe).ahead("backbone", range(10**9))
                 calls[str(used)] = partial(
                     _on_cores, used, reader(stack.enter_context(closing(stream)))
                 )
-            rates = [STEPS * config.batch_size / s for s in median_seconds(calls, 5).values()]
+            rates = [
+                STEPS * config.recipe.batch_size / s for s in median_seconds(calls, 5).values()
+            ]
         yield (
             f"{name}: {rates[0]:,.0f} faces/s on one core and {rates[-1]:,.0f} on {len(cores)}, "
             f"{rates[-1] / rates[0]:.2f}×"

@@ -8,7 +8,7 @@ from unittest import mock
 import tensorflow as tf
 
 import prn_keras
-from prn_keras.training.start import Start
+from prn_keras.training.starting_point import Start
 from speed.stepping import backbone_step
 
 

@@ -14,14 +14,13 @@ from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.backbones.structure import Trace
 from prn_keras.models.walking import set_precision
 from prn_keras.runs.settings import Config
+from prn_keras.training.building import starting_model
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.devices.cluster import Cluster
-from prn_keras.training.devices.statistics import BatchStatistics
 from prn_keras.training.devices.strategy import strategy_for
-from prn_keras.training.networks import starting_model
 from prn_keras.training.objectives import Stage
 from prn_keras.training.optimizers import build_optimizer, build_train_step
-from prn_keras.training.start import Start
+from prn_keras.training.starting_point import Start
 
 
 @contextmanager
@@ -31,17 +30,16 @@ def backbone_step(
     """A function from a batch to a step, the batches, and the backbone."""
     strategy = strategy_for(devices, Cluster())
     with PreparedSet(data) as prepared, strategy.scope():
-        batches, run = Batches(prepared, config), {"model": "A", **asdict(prepared.preparation)}
-        model = starting_model(run | {"size": prepared.preparation.size}, config, start)
-        set_precision(model.parts.values(), config.precision)
-        stage = Stage("backbone", model, config, batches.people)
-        optimizer = build_optimizer(stage.settings, stage.variables, config.precision)
-        statistics = BatchStatistics(
-            stage.networks, strategy.num_replicas_in_sync, config.synchronize_batch_norm
+        batches, run = (
+            Batches(prepared, config.recipe),
+            {"model": "A", **asdict(prepared.preparation)},
         )
-        step = build_train_step(stage, optimizer, strategy, statistics)
-        with statistics.in_use():
-            yield (lambda batch: step(batch, False)), batches, model.backbone
+        model = starting_model(run | {"size": prepared.preparation.size}, config, start)
+        set_precision(model.parts.values(), config.recipe.precision)
+        stage = Stage("backbone", model, config.recipe, batches.people)
+        optimizer = build_optimizer(stage.settings, stage.variables, config.recipe.precision)
+        step = build_train_step(stage, optimizer, strategy)
+        yield (lambda batch: step(batch, False)), batches, model.backbone
 
 
 def operations(network: keras.Model, training: bool = False) -> int:

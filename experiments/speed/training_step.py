@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 import prn_keras
-from prn_keras.training.start import Start
+from prn_keras.training.starting_point import Start
 from speed.stepping import backbone_step, matrix_product, operations
 from speed.timing import median_seconds
 from speed.torch_peer import LAYOUTS, TorchBackbone, training_step
@@ -29,8 +29,8 @@ def measure(args: Namespace) -> Iterator[str]:
     best_rate = in_product / seconds.pop("product")
     for name, each in seconds.items():
         ratio = each / seconds["ours"]
-        yield f"{name}: {config.batch_size / each:.0f} faces/s, {ratio:.2f}× our time"
-    rate = operations(backbone.network, training=True) * config.batch_size / seconds["ours"]
+        yield f"{name}: {config.recipe.batch_size / each:.0f} faces/s, {ratio:.2f}× our time"
+    rate = operations(backbone.network, training=True) * config.recipe.batch_size / seconds["ours"]
     yield (
         f"ours: {rate / 1e9:.0f} GFLOP/s, {rate / best_rate:.0%} of the {best_rate / 1e9:.0f} "
         "of a large matrix product"

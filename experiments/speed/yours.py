@@ -10,7 +10,7 @@ import tensorflow as tf
 import prn_keras
 from prn_keras.training.devices.cluster import Cluster
 from prn_keras.training.devices.strategy import about_devices, strategy_for
-from prn_keras.training.start import Start
+from prn_keras.training.starting_point import Start
 from speed.stepping import backbone_step
 
 SECONDS = 60
@@ -20,7 +20,7 @@ def measure(args: Namespace) -> Iterator[str]:
     config = prn_keras.load_config(args.preset, args.config, args.set)
     start = Start.of(None, args.pretrained)
     with backbone_step(args.data, config, None, start) as (step, batches, _):
-        yield from about_devices(strategy_for(None, Cluster()), Cluster(), config.precision)
+        yield from about_devices(strategy_for(None, Cluster()), Cluster(), config.recipe.precision)
         ends = [time.perf_counter()]
         for batch in batches.ahead("backbone", range(10**9)):
             step(batch)
@@ -30,7 +30,7 @@ def measure(args: Namespace) -> Iterator[str]:
     seconds = (ends[-1] - ends[1]) / (len(ends) - 2)
     yield (
         f"the first step took {ends[1] - ends[0]:.0f} s; "
-        f"then {config.batch_size / seconds:,.1f} faces/s"
+        f"then {config.recipe.batch_size / seconds:,.1f} faces/s"
     )
     yield (
         "peak memory: "
@@ -43,6 +43,6 @@ def measure(args: Namespace) -> Iterator[str]:
         )
     hours = batches.steps("backbone") * seconds / 3600
     yield (
-        f"{config.backbone.epochs:g} epochs of these "
+        f"{config.recipe.backbone.epochs:g} epochs of these "
         f"{len(batches.training_faces):,} faces: {hours:.2f} hours"
     )

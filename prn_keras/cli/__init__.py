@@ -5,18 +5,23 @@ import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
 
-from data_tools.environment import silence_libraries
+from data_tools.environment import prefer_onednn, silence_libraries
 from data_tools.errors import InputError
 from data_tools.progress import note
 from prn_keras.cli.parser import build_parser
+from prn_keras.plugins import load_plugin
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(argv))
     silence_libraries()
-    if not options["command"].endswith(":train") and "tensorflow" not in sys.modules:
+    if options["command"].endswith(":train"):
+        prefer_onednn()  # now, as a plugin loads TensorFlow
+    elif "tensorflow" not in sys.modules:
         os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")  # the other commands use one at most
     try:
+        for plugin in options.pop("plugins", ()):
+            load_plugin(plugin)
         resolve_name(options.pop("command"))(**options)
     except InputError as error:
         return _fail(str(error))

@@ -1,10 +1,15 @@
 """Commands that make or move a model."""
 
+from pathlib import Path
 from typing import Any
 
 import prn_keras
 from prn_keras.reporting import tables
-from prn_keras.training.start import Start
+from prn_keras.reporting.run_summary import run_summary
+from prn_keras.runs.effects import refuse_absent_parts
+from prn_keras.runs.folder import find_saved_model
+from prn_keras.runs.presets import parse_settings
+from prn_keras.training.starting_point import Start
 from prn_keras.workflows.demo import run_demo
 
 
@@ -17,11 +22,14 @@ def import_(out: str, **options: Any) -> None:
 
 
 def train(
-    out: str, config: str | None, settings: list[str], preset: str = "", **options: Any
+    model: str, out: str, config: str | None, settings: list[str], preset: str = "", **options: Any
 ) -> None:
     preset = preset or Start.of(options.get("backbone"), options.get("init")).preset
-    recipe = prn_keras.load_config(preset, config, settings)
-    print(tables.run_report(prn_keras.train(out=out, config=recipe, **options), out))
+    chosen = prn_keras.load_config(preset, config, settings)
+    refuse_absent_parts(parse_settings(settings), model)  # a file may serve other models too
+    run = prn_keras.train(model, out=out, config=chosen, **options)
+    threshold = find_saved_model(Path(out))[1]["threshold"]
+    print(run_summary(run, out, has_threshold=threshold is not None))
 
 
 def export(out: str, **options: Any) -> None:

@@ -4,12 +4,14 @@ import hashlib
 import json
 import shutil
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from data_tools.faces.preparation import CHOICES
 from data_tools.writing import written_aside
-from prn_keras.export.saved_model import export_saved_model
+from prn_keras.export.checking import check_export, write_errors
+from prn_keras.export.saved_model import embed_with, export_saved_model
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.walking import named_variables, set_precision, set_trainable
 from prn_keras.runs.description import stored_fields, write_description
@@ -30,19 +32,21 @@ def write_finished_run(
     """Writes model.keras, the SavedModel and, last, run.json. Returns what that holds.
 
     Args:
-        about: The fields of run.json: the preparation's four, and any others.
+        about: The fields of run.json: the preparation's four, and any others. A `fingerprint`
+            among them is kept.
         calibration: Fields for the model's description alone. Without them it has no threshold.
     """
     run = {"model": model.kind, "size": model.backbone.size, **UNTRAINED, **about}
     described = {
         name: run[name] for name in ("model", *CHOICES, "size", "mix_weight") if name in run
     }
-    described["fingerprint"] = run["fingerprint"] = _fingerprint(model, described)
+    described["fingerprint"] = run.setdefault("fingerprint", _fingerprint(model, described))
 
     save_keras(model, out)
     shutil.rmtree(out / SAVED_MODEL, ignore_errors=True)  # left by a kill just before run.json
-    with written_aside(out / SAVED_MODEL) as aside:
+    with written_aside(out / SAVED_MODEL) as aside, write_errors():
         export_saved_model(model, aside)
+        check_export(model, partial(embed_with, aside), out / SAVED_MODEL)
         write_description(
             aside / MODEL_DESCRIPTION, {**described, "threshold": None, **calibration}
         )
@@ -54,7 +58,7 @@ def save_keras(model: FaceModel, out: Path) -> None:
     """In float32, with nothing left frozen."""
     set_precision(model.parts.values(), "float32")
     set_trainable(whole := model.as_keras(), True)
-    with written_aside(out / KERAS_FILE) as aside:
+    with written_aside(out / KERAS_FILE) as aside, write_errors():
         whole.save(aside)
 
 

@@ -1,6 +1,6 @@
 """Writing a model as a TensorFlow SavedModel. docs/formats.md lists its signatures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -13,6 +13,7 @@ import tensorflow as tf
 from data_tools.environment import unpatterned
 from prn_keras.export.folding import fold_batch_norm
 from prn_keras.export.lstm import hoist_lstm_inputs
+from prn_keras.layers.relations import PairwiseRelations
 from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.face_model import FaceModel, Outputs
 from prn_keras.models.walking import every_layer
@@ -55,8 +56,14 @@ def export_saved_model(model: FaceModel, folder: Path) -> None:
         tf.saved_model.save(module, name, signatures)
 
 
+def embed_with(folder: Path, inputs: Mapping[str, Any]) -> Any:
+    with unpatterned(folder) as name:
+        loaded = tf.saved_model.load(name)
+    return loaded.signatures[SIGNATURES["embedding"]](**inputs)["embedding"].numpy()
+
+
 def _relation_signatures(model: FaceModel, prn: keras.Model) -> dict[str, Any]:
-    """The PRN's output alone, and the model in two halves, cut at the sum of Eq. 2."""
+    """The PRN's output alone, and, where it has the sum of Eq. 2, the model cut in two there."""
     roi, g = prn.get_layer("roi_projection"), prn.get_layer("g")
     project = keras.Model(prn.inputs[:2], roi.output)
     f = keras.Model(g.output, prn.output)
@@ -66,6 +73,10 @@ def _relation_signatures(model: FaceModel, prn: keras.Model) -> dict[str, Any]:
     def relational(inputs: Outputs) -> Outputs:
         output = model(before_prn(*inputs.values()), "relational")["relational"]
         return {"embedding": tf.math.l2_normalize(output, axis=1)}
+
+    signatures = {SIGNATURES["relational"]: traced(relational, model.inputs())}
+    if type(g).call is not PairwiseRelations.call:
+        return signatures
 
     def relations(inputs: Outputs) -> Outputs:
         x = before_prn(*inputs.values())
@@ -90,8 +101,7 @@ def _relation_signatures(model: FaceModel, prn: keras.Model) -> dict[str, Any]:
         "global_feature": keras.Input((model.backbone.global_units,)),
         "relation_sum": g.output,
     }
-    return {
-        SIGNATURES["relational"]: traced(relational, model.inputs()),
+    return signatures | {
         "relations": traced(relations, model.inputs()),
         "from_sum": traced(from_sum, halves),
     }

@@ -58,11 +58,8 @@ class Relations:
 
     def __init__(self, model: SavedModel, face: Face) -> None:
         found = model.run("relations", face_inputs([face]))
-        self._model, self._landmarks, self.grid = (
-            model,
-            face.landmarks,
-            found["feature_map"].shape[1:3],
-        )
+        self._model, self._landmarks = model, face.landmarks
+        self.grid = found["feature_map"].shape[1:3]
         self._rest = {n: found[n][:1] for n in ("feature_map", "global_feature") if n in found}
         even = len(face.image) / np.array(self.grid)
         stride, offset = found.get("grid", (even, even / 2))

@@ -9,8 +9,33 @@ from keras import ops
 from prn_keras.layers.normalization import CountedBatchNormalization
 
 
+class RelationLayer(keras.layers.Layer):
+    """What the setting `prn.relations` names: all that lies between the local features and F.
+
+    A subclass defines `call`, and makes its weights in `__init__` or `build`.
+
+    Attributes:
+        units, depth: The settings `prn.units` and `prn.depth`.
+    """
+
+    def __init__(self, units: int = 1000, depth: int = 3, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if units < 1 or depth < 1:
+            raise ValueError(f"units and depth must be positive, not {units} and {depth}")
+        self.units, self.depth = units, depth
+
+    def call(
+        self, local_features: Any, cells: Any, state: Any = None, training: bool | None = None
+    ) -> Any:
+        """(N, units), from the features (N, L, C), their cells (N, L) and C's state (N, S)."""
+        raise NotImplementedError
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"units": self.units, "depth": self.depth}
+
+
 @keras.saving.register_keras_serializable("prn_keras")
-class PairwiseRelations(keras.layers.Layer):
+class PairwiseRelations(RelationLayer):
     """f_agg = Σ over i < j of G([fᵢ; fⱼ; s]), where G is an MLP with BN and ReLU.
 
     The result is that of running G on all L·(L − 1)/2 pairs, at a fraction of the cost:
@@ -33,10 +58,8 @@ class PairwiseRelations(keras.layers.Layer):
     def __init__(
         self, units: int = 1000, depth: int = 3, pairs: bool = True, **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
-        if units < 1 or depth < 1:
-            raise ValueError(f"units and depth must be positive, not {units} and {depth}")
-        self.units, self.depth, self.pairs = units, depth, pairs
+        super().__init__(units, depth, **kwargs)
+        self.pairs = pairs
         # A bias before batch normalisation would have no effect.
         self.dense = [
             keras.layers.Dense(units, use_bias=False, dtype=self.dtype_policy) for _ in range(depth)
@@ -82,11 +105,7 @@ class PairwiseRelations(keras.layers.Layer):
         return keras.KerasTensor((local_features.shape[0], self.units), "float32")
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "units": self.units,
-            "depth": self.depth,
-            "pairs": self.pairs,
-        }
+        return super().get_config() | {"pairs": self.pairs}
 
 
 def distinct_pairs(cells: Any, pairs: bool = True) -> tuple[Any, Any, Any, Any]:

@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from prn_keras.layers.normalization import batch_mean
+from prn_keras.losses.classifier import Classifier
 
 DIFFICULTY_SOURCES = ("pose", "norm", "blend")
 CONCENTRATION = 0.333  # AdaFace's h: three deviations reach ξ = ±1
@@ -14,7 +15,7 @@ STATISTICS_MOMENTUM = 0.99
 
 
 @keras.saving.register_keras_serializable("prn_keras")
-class OrientationTolerantMargin(keras.layers.Layer):
+class OrientationTolerantMargin(Classifier):
     """Cross-entropy (Eq. 9) with logits s·cos θⱼ, and s·(cos(θ − α) + β) for the true class.
 
     The supplement defines neither α, β nor ξ. Ours are α = m·ξ and β = −m·(1 + ξ), where the
@@ -35,7 +36,6 @@ class OrientationTolerantMargin(keras.layers.Layer):
     """
 
     settings = ("scale", "margin", "difficulty")
-    follows_relu = False  # a margin shapes angles, so it acts on the embedding itself
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class OrientationTolerantMargin(keras.layers.Layer):
         difficulty: str | float = "pose",
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs | {"dtype": "float32"})
+        super().__init__(classes, **kwargs)
         if classes < 2 or not scale > 0 or not margin >= 0:
             raise ValueError("the margin needs classes ≥ 2, scale > 0 and margin ≥ 0")
         if not (
@@ -54,7 +54,7 @@ class OrientationTolerantMargin(keras.layers.Layer):
             else abs(difficulty) <= 1
         ):
             raise ValueError(f"difficulty must be in [−1, 1] or one of {DIFFICULTY_SOURCES}")
-        self.classes, self.scale, self.margin, self.difficulty = classes, scale, margin, difficulty
+        self.scale, self.margin, self.difficulty = scale, margin, difficulty
         self.norm_score = RunningStandardScore() if difficulty in ("norm", "blend") else None
         self.pose_score = RunningStandardScore() if difficulty in ("pose", "blend") else None
 
@@ -77,7 +77,7 @@ class OrientationTolerantMargin(keras.layers.Layer):
         features = ops.normalize(ops.cast(features, "float32"), axis=1)
         return ops.matmul(features, ops.normalize(self.centres, axis=0))
 
-    def call(
+    def call(  # type: ignore[override]
         self,
         features: Any,
         labels: Any,
@@ -121,10 +121,6 @@ class OrientationTolerantMargin(keras.layers.Layer):
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
         return keras.KerasTensor((), "float32")
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("classes", *self.settings)
-        return super().get_config() | {name: getattr(self, name) for name in names}
 
 
 class RunningStandardScore(keras.layers.Layer):

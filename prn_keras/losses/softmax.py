@@ -5,23 +5,23 @@ from typing import Any
 import keras
 from keras import ops
 
+from prn_keras.losses.classifier import Classifier
+
 STARTING_SCALE = 16.0  # the logit of a face on its person's mean
 
 
 @keras.saving.register_keras_serializable("prn_keras")
-class SoftmaxLoss(keras.layers.Layer):
+class SoftmaxLoss(Classifier):
     """A fully connected layer with a unit for each class, and the cross-entropy of its softmax.
 
     Inputs: unnormalised `features` (N, D) and integer `labels` (N,).
     Output: the mean loss, a scalar.
     """
 
-    settings: tuple[str, ...] = ()
     follows_relu = True  # as in the paper, wherever the embedding is read
 
     def __init__(self, classes: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs | {"dtype": "float32"})
-        self.classes = classes
+        super().__init__(classes, **kwargs)
         self.dense = keras.layers.Dense(classes, dtype="float32")
 
     def build(self, features_shape: tuple) -> None:
@@ -41,6 +41,3 @@ class SoftmaxLoss(keras.layers.Layer):
     def call(self, features: Any, labels: Any, pose: Any = None, scores: Any = None) -> Any:
         logits = self.scores(features) if scores is None else scores
         return ops.mean(ops.sparse_categorical_crossentropy(labels, logits, from_logits=True))
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"classes": self.classes}

@@ -3,13 +3,15 @@
 Each takes `image` (N, H, W, 3), RGB in 0..1; B and C take `landmarks` (N, 68, 2) as well.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import keras
 import numpy as np
 from keras import Model, layers, ops
 
+from prn_keras.layers.mix import Mix
 from prn_keras.models import STAGES
 from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.backbones.resnet import build_backbone
@@ -64,6 +66,15 @@ class FaceModel:
     @property
     def kind(self) -> str:
         return next(kind for kind, names in STAGES.items() if names == tuple(self.parts))
+
+    @property
+    def mix(self) -> Mix | None:
+        last = self.fusion and self.fusion.layers[-1]
+        return last if isinstance(last, Mix) else None
+
+    def with_part_rebuilt(self, name: str, rebuild: Callable[[Model], Model]) -> Self:
+        part = self.backbone.rebuilt(rebuild) if name == "backbone" else rebuild(self.parts[name])
+        return replace(self, **{name: part})
 
     def inputs(self) -> Outputs:
         image = {"image": image_input(self.backbone.size)}

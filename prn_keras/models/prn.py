@@ -2,9 +2,10 @@
 
 import keras
 
-from prn_keras.layers.relations import PairwiseRelations
+from data_tools.errors import InputError
 from prn_keras.models.backbones.structure import Grid
 from prn_keras.models.blocks import dense_block, local_features
+from prn_keras.plugins import RELATIONS, one_line
 
 
 def build_prn(
@@ -19,6 +20,7 @@ def build_prn(
     grid: Grid | None = None,
     normalize_local: bool = False,
     pairs: bool = True,
+    relations: str = "pairwise",
 ) -> keras.Model:
     """[feature map, landmarks] → F(A(G(pᵢⱼ))) (N, units), which is Eq. 3.
 
@@ -28,10 +30,17 @@ def build_prn(
         grid: Where the map's cells lie, from `feature_grid`.
         normalize_local: Batch-normalise the map first.
         pairs: Without them it is a control, in which G sees one local feature at a time.
+        relations: Or the name of a registered `RelationLayer`, to take the place of G and the sum.
     """
     inputs, local, cells = local_features(map_shape, image_size, region, grid, normalize_local)
     state = [keras.Input((state_units,), name="state")] if state_units else []
-    x = PairwiseRelations(units, depth, pairs, name="g")(local, cells, *state)
+    options = {} if pairs else {"pairs": False}
+    try:
+        x = RELATIONS[relations](units, depth, name="g", **options)(local, cells, *state)
+        if tuple(x.shape[1:]) != (units,):
+            raise InputError(f"`call` must return (N, units), not {x.shape}")
+    except Exception as error:  # a plugin's code may raise anything
+        raise InputError(f"prn.relations={relations}: {one_line(error)}") from error
     for layer in range(1, depth + 1):
         x = dense_block(x, units, f"f{layer}", relu=last_relu or layer < depth)
     return keras.Model([*inputs, *state], x, name="prn")

@@ -11,13 +11,15 @@ import pandas as pd
 
 from data_tools.errors import InputError
 from data_tools.sources.folder import FIGURES_FILE
+from data_tools.writing import Output
 from prn_keras.models import STAGES
 from prn_keras.reporting.evaluation_folder import data_identity, read_evaluation, stored_curve
-from prn_keras.reporting.pages import check_page_name, write_page
+from prn_keras.reporting.pages import PAGE_ENDINGS, write_page
 from prn_keras.reporting.plots.curves import plot_roc_and_det
 from prn_keras.reporting.plots.saving import COLOURS, as_source
 from prn_keras.reporting.plots.training import TITLES, plot_training
 from prn_keras.reporting.tables import cautions, figure_texts, figure_title, rate_text, short_names
+from prn_keras.runs.effects import OF_BACKBONE, idle_settings, of_absent_parts, part_of
 from prn_keras.runs.folder import (
     EVALUATIONS,
     METRICS_COLUMNS,
@@ -26,6 +28,7 @@ from prn_keras.runs.folder import (
     find_saved_model,
 )
 from prn_keras.runs.presets import stored_config
+from prn_keras.runs.settings import Config
 
 RUN_COLOURS = (*COLOURS, "#56B4E9", "#000000", "#882255", "#999933")
 STAGE_TITLES = dict(zip(STAGES["C"], ("Backbone", "Identity state", "PRN", "Fusion"), strict=True))
@@ -41,10 +44,15 @@ class _Run:
     evaluations: dict[tuple[str, str], dict[str, Any]]
 
 
-def write_report(folders: Iterable[str | PathLike[str]], out: str | PathLike[str]) -> None:
-    """Curves, validation accuracy, saved evaluations and differing settings, into an .html file."""
-    out, paths = Path(out), list(dict.fromkeys(map(Path, folders)))
-    check_page_name(out)
+def write_report(
+    folders: Iterable[str | PathLike[str]], out: str | PathLike[str], *, overwrite: bool = False
+) -> None:
+    """Curves, validation accuracy, saved evaluations and differing settings, into an .html file.
+
+    `overwrite` lets it replace a file that is not our own output.
+    """
+    page = Output(out, "the page", PAGE_ENDINGS, overwrite)
+    paths = list(dict.fromkeys(map(Path, folders)))
     names = short_names(paths)
     found = [
         _read(path, names[n], RUN_COLOURS[n % len(RUN_COLOURS)]) for n, path in enumerate(paths)
@@ -54,7 +62,7 @@ def write_report(folders: Iterable[str | PathLike[str]], out: str | PathLike[str
     relational = [(run, run.metrics[run.metrics["stage"] == "prn"]) for run in found]
     write_page(
         "report.html",
-        out,
+        page,
         runs=found,
         stages={
             title: _picture([(run, run.metrics[run.metrics["stage"] == stage]) for run in found])
@@ -77,15 +85,6 @@ def write_report(folders: Iterable[str | PathLike[str]], out: str | PathLike[str
 
 def _read(folder: Path, name: str, colour: str) -> _Run:
     description = any_run(folder)
-    try:
-        numbers = dict.fromkeys(METRICS_COLUMNS[1:], float)
-        metrics = pd.read_csv(folder / METRICS_FILE, dtype=numbers)
-        needed = ["stage", "step", "loss", "accuracy", "validation_accuracy"]
-        metrics = metrics[[*needed, *metrics.filter(["benchmark_eer"])]]
-    except (ValueError, KeyError) as error:
-        raise InputError(
-            f"{folder / METRICS_FILE}: damaged, or not written by prn-keras"
-        ) from error
     evaluations = {}
     fingerprint = description.get("fingerprint")
     if description["finished"] and not fingerprint:
@@ -97,23 +96,47 @@ def _read(folder: Path, name: str, colour: str) -> _Run:
         # Another model's may have been written into this folder. The first release named no model.
         is_kept_by_run = file.parents[1] == folder / EVALUATIONS and "model" not in figures
         if is_kept_by_run or (fingerprint and figures.get("model") == fingerprint):
-            how = ", the PRN's output alone" * (figures["feature"] == "relational")
-            how += ", with mirror images" * figures["mirror"]
-            if (detector := figures.get("detector")) not in (
-                None,
-                description["preparation"].detector,
-            ):
+            how = ", the PRN's output alone" if figures["feature"] == "relational" else ""
+            if figures["mirror"]:
+                how += ", with mirror images"
+            detector = figures.get("detector")
+            if detector and detector != description["preparation"].detector:
                 how += f", by {detector}"
             title = f"{figures['benchmark']} ({figures['data']}){how}"
             evaluations[title, data_identity(figures)] = figures
     config = stored_config(folder)
+    metrics = _metrics(folder / METRICS_FILE) if config else pd.DataFrame(columns=METRICS_COLUMNS)
+    settings = _in_effect(config, description) if config else {}
+    return _Run(name, colour, _without_paths(description), settings, metrics, evaluations)
+
+
+def _metrics(file: Path) -> pd.DataFrame:
+    try:
+        metrics = pd.read_csv(file, dtype=dict.fromkeys(METRICS_COLUMNS[1:], float))
+        needed = ["stage", "step", "loss", "accuracy", "validation_accuracy"]
+        return metrics[[*needed, *metrics.filter(["benchmark_eer"])]]
+    except (ValueError, KeyError) as error:
+        raise InputError(f"{file}: damaged, or not written by prn-keras") from error
+
+
+def _in_effect(config: Config, description: dict[str, Any]) -> dict[str, Any]:
     settings = config.flat()
+    unused = {*idle_settings(config), *of_absent_parts(settings, description["model"])}
     if imported := description.get("imported"):
-        unused = config.backbone.shape if imported["tuned"] else config.backbone.model_dump()
-        settings = {n: v for n, v in settings.items() if n not in [f"backbone.{u}" for u in unused]}
-    if imported and not description["people"]:  # nothing was trained at all
-        settings = {}
-    return _Run(name, colour, description, settings, metrics, evaluations)
+        unused.update(OF_BACKBONE)
+        if not imported["tuned"]:
+            unused.update(name for name in settings if part_of(name) == "backbone")
+    return {name: value for name, value in settings.items() if name not in unused}
+
+
+def _without_paths(description: dict[str, Any]) -> dict[str, Any]:
+    """A page is handed on, so it names no folder of this machine."""
+    shown = dict(description)
+    for key in ("backbone_from", "init_from"):
+        shown[key] = Path(shown.get(key) or "").name
+    if (imported := shown.get("imported")) and not imported["source"].startswith("hf://"):
+        shown["imported"] = imported | {"source": Path(imported["source"]).name}
+    return shown
 
 
 def _evaluation(

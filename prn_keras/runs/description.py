@@ -1,14 +1,12 @@
 """The JSON that describes a run or a model. docs/formats.md lists its fields."""
 
-import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from data_tools.errors import InputError, check_version
 from data_tools.faces.preparation import Preparation
-from data_tools.sources.people import name_key
 from data_tools.writing import written_aside
 from prn_keras.runs import upgrade
 
@@ -38,15 +36,3 @@ def parse_description(file: Path, read: Callable[[], Any]) -> dict[str, Any]:
 def stored_fields(description: dict[str, Any]) -> dict[str, Any]:
     """What `read_description` returned, as it is in the file."""
     return {name: value for name, value in description.items() if name != "preparation"}
-
-
-def person_tag(name: str) -> str:
-    """What a model keeps of a person that it trained on: enough to know the name again."""
-    return hashlib.sha256(name_key(name).encode()).hexdigest()[:12]
-
-
-def seen_people(names: Iterable[str] | None, trained_on: Iterable[str] | None) -> int | None:
-    """None if either side is unknown."""
-    if names is None or trained_on is None:
-        return None
-    return len(set(map(person_tag, set(names))).intersection(trained_on))

@@ -16,10 +16,14 @@ from prn_keras.runs.folder import MODEL_DESCRIPTION, PEOPLE_FILE, run_of
 
 
 class TrainedOn(NamedTuple):
-    """Short hashes of names. It is not `complete` if an ancestor's people are unknown."""
+    """Short hashes of names. It is not `complete` if an ancestor's people are unknown.
+
+    `held_out` are those whom the run kept from its stages, as a run that starts from it will.
+    """
 
     tags: frozenset[str] = frozenset()
     older_tags: frozenset[str] = frozenset()
+    held_out: frozenset[str] = frozenset()
     complete: bool = True
 
     @classmethod
@@ -27,17 +31,23 @@ class TrainedOn(NamedTuple):
         file = run / PEOPLE_FILE
         try:
             stored = json.loads(file.read_bytes()) if file.exists() else upgrade.people(run)
-            tags = frozenset(stored.get("tags", ()))
-            return cls(tags, frozenset(stored["older_tags"]), stored["complete"])
+            lists = {name: frozenset(stored.get(name, ())) for name in cls._fields[:-1]}
+            return cls(**lists, complete=stored["complete"])
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{run}: its list of people is damaged") from error
 
     def write(self, run: Path) -> None:
-        lists = {"tags": sorted(self.tags), "older_tags": sorted(self.older_tags)}
+        lists = {name: sorted(getattr(self, name)) for name in self._fields[:-1]}
         write_description(run / PEOPLE_FILE, lists | {"complete": self.complete})
 
-    def adding(self, names: Iterable[str]) -> Self:
-        return self._replace(tags=self.tags | {_tag(_plain(name)) for name in names})
+    def followed_by(self, trained: Iterable[str], held_out: Iterable[str]) -> Self:
+        return self._replace(
+            tags=self.tags | {_tag(_plain(name)) for name in trained},
+            held_out=frozenset(_tag(_plain(name)) for name in held_out),
+        )
+
+    def held(self, name: str) -> bool:
+        return _tag(_plain(name)) in self.held_out
 
     def includes(self, name: str) -> bool:
         if _tag(_plain(name)) in self.tags:

@@ -5,7 +5,7 @@ Version 1 is release 7cb6e79, and version 2 is 99cdba6. Their files' names stand
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import asdict
 from itertools import combinations
 from pathlib import Path
@@ -14,6 +14,8 @@ from typing import Any
 import pooch
 
 from data_tools.faces.preparation import Preparation
+
+SETTINGS_IN_VERSION_1 = 72
 
 
 def description(fields: dict[str, Any]) -> dict[str, Any]:
@@ -60,3 +62,27 @@ def spellings(words: list[str]) -> Iterator[str]:
         pieces = [letters[:first], letters[first:second], letters[second:]]
         for separator in "_-":
             yield separator.join(filter(None, pieces))
+
+
+def settings(values: dict[str, Any], file: Path) -> dict[str, Any]:
+    """An older run's config.toml in today's form. Any other file's settings are left alone."""
+    run_file = file.with_name("run.json")
+    is_in_run = file.name == "config.toml" and run_file.is_file()
+    if "format_version" not in values:  # the first release's has no mark but its place or length
+        if "cell_mapping" in values or not (is_in_run or len(values) >= SETTINGS_IN_VERSION_1):
+            return values
+        return values | {"format_version": 2, "cell_mapping": "even"}
+    if values["format_version"] != 1:
+        return values
+    # Only the mix on a frozen backbone held people out.
+    is_frozen = is_in_run and json.loads(run_file.read_bytes()).get("backbone_from")
+    if not (is_frozen and values.get("fusion.kind") == "mix"):
+        values = values | {"fusion.held_out_people": 0.0}
+    return values | {"format_version": 2}
+
+
+def checkpoint_keys(stored: Container[str], names: Iterable[str]) -> dict[str, str]:
+    """Version 1's arrays go by their order. Version 2 froze more layers of some backbones."""
+    if "arr_0" in stored:
+        return {name: f"arr_{n}" for n, name in enumerate(names)}
+    return {name: name for name in names if name in stored or not name.startswith("optimizer/")}

@@ -1,19 +1,18 @@
 """The paper's stages: backbone → identity state → PRN → fusion. Each trains one part."""
 
-from collections.abc import Iterable
 from functools import partial
-from pkgutil import resolve_name
 
 import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from prn_keras.losses import LOSSES
+from prn_keras.losses.choosing import build_classifier
 from prn_keras.losses.triplets import PairwiseLoss, TripletRatioLoss
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.walking import named_variables, set_trainable
-from prn_keras.runs.settings import Config, StageSettings
-from prn_keras.training.data.batches import Batch
+from prn_keras.runs.settings import Recipe, StageRecipe
+from prn_keras.training.data.batches import Batches
+from prn_keras.training.devices.statistics import synchronize, training_twin
 from prn_keras.training.devices.strategy import from_all_replicas
 
 # The output of the face model on which each stage's classifier sits.
@@ -30,41 +29,41 @@ Tensors = dict[str, tf.Tensor]
 class Stage:
     """Trains the part called `name`, under a classifier of its own, with the other parts frozen."""
 
-    def __init__(self, name: str, model: FaceModel, config: Config, people: int) -> None:
-        self.name, self._model, self._config, parts = name, model, config, model.parts
-        self.settings: StageSettings = getattr(config, name)
+    def __init__(self, name: str, model: FaceModel, recipe: Recipe, people: int) -> None:
+        self.name, self._recipe, parts = name, recipe, model.parts
+        self.settings: StageRecipe = getattr(recipe, name)
         for part_name, part in parts.items():
             set_trainable(part, part_name == name)
         if name == "backbone":
-            model.backbone.freeze_early_stages(config.backbone.frozen_stages)
+            model.backbone.freeze_early_stages(recipe.backbone.frozen_stages)
 
-        layer, fixed = resolve_name(LOSSES[self.settings.loss][0]), LOSSES[self.settings.loss][1]
-        self.classifier = layer(
-            people, **config.margin.model_dump(include=set(layer.settings)) | fixed
-        )
         self._units = parts[name].outputs[-1].shape[-1]
-        self.classifier.build((None, self._units))
-        self._triplet_loss = TripletRatioLoss(config.prn.triplet_margin, config.prn.reduction)
-        self._pairwise_loss = PairwiseLoss(config.prn.reduction)
+        self.classifier = build_classifier(
+            self.settings.loss, recipe.margin.model_dump(), people, self._units
+        )
+        self._triplet_loss = TripletRatioLoss(recipe.prn.triplet_margin, recipe.prn.reduction)
+        self._pairwise_loss = PairwiseLoss(recipe.prn.reduction)
 
-        self.networks = [parts[name], self.classifier]
+        networks = [parts[name], self.classifier]
         self.state = named_variables(parts | {"classifier": self.classifier})
-        self.variables = [v for network in self.networks for v in network.trainable_variables]
+        self.variables = [v for network in networks for v in network.trainable_variables]
+        synchronize(networks, recipe.synchronize_batch_norm)
+        self._model = model.with_part_rebuilt(name, training_twin)
         compiled = partial(tf.function, autograph=False, reduce_retracing=True)
         self.validate = compiled(self._validate)
         self.embed = compiled(lambda batch: self.features(batch, training=False))
 
-    def start_from_mean_embeddings(self, batches: Iterable[Batch]) -> None:
+    def start_from_mean_embeddings(self, batches: Batches) -> None:
         """A random classifier's first gradients would undo what the part already knows."""
-        sums, counts = (
-            np.zeros((self.classifier.classes, self._units)),
-            np.zeros(self.classifier.classes),
-        )
-        for batch in batches:
+        sums, counts = np.zeros((batches.people, self._units)), np.zeros(batches.people)
+        for batch in batches.as_stored(batches.some_of_each(batches.training_faces)):
             np.add.at(sums, batch["labels"], self._for_classifier(self.embed(batch)))
             np.add.at(counts, batch["labels"], 1)
-        if counts.all():  # not so under `max_steps`
-            self.classifier.start_from(sums / counts[:, None])
+        if (seen := counts > 0).sum() == len(batches.trained_names):  # not so under `max_steps`
+            means = sums / np.maximum(counts, 1)[:, None]
+            # A held-out person's class has no face, so it points nowhere in particular.
+            means[~seen] = np.random.default_rng(0).normal(0, means[seen].std(), means[~seen].shape)
+            self.classifier.start_from(means)
 
     def measure(self, features: tf.Tensor, batch: Tensors) -> Tensors:
         """One replica's `loss`, the terms of that loss, and its `accuracy`."""
@@ -76,8 +75,8 @@ class Stage:
             triplets = from_all_replicas(ops.normalize(features, axis=1)), from_all_replicas(labels)
             terms["triplet"] = self._triplet_loss(*triplets)
             terms["pairwise"] = self._pairwise_loss(*triplets)
-            loss += self._config.prn.triplet_weight * terms["triplet"]
-            loss += self._config.prn.pairwise_weight * terms["pairwise"]
+            loss += self._recipe.prn.triplet_weight * terms["triplet"]
+            loss += self._recipe.prn.pairwise_weight * terms["pairwise"]
         return {"loss": loss, **terms, "accuracy": ops.mean(_is_right(scores, labels))}
 
     def _validate(self, batch: Tensors) -> tf.Tensor:
@@ -87,11 +86,11 @@ class Stage:
 
     def features(self, batch: Tensors, training: bool) -> tf.Tensor:
         """The model's forward pass, as far as this stage's part."""
+        if self.name == "backbone" and self._recipe.backbone.fixed_statistics:
+            training = False
         output = STAGE_OUTPUTS[self.name]
-        training &= not (self.name == "backbone" and self._config.backbone.fixed_statistics)
-        return ops.cast(
-            self._model(batch, output, self.name if training else "")[output], "float32"
-        )
+        outputs = self._model(batch, until=output, training=self.name if training else "")
+        return ops.cast(outputs[output], "float32")
 
     def _for_classifier(self, features: tf.Tensor) -> tf.Tensor:
         after_relu = self.classifier.follows_relu and self.name in ("prn", "fusion")

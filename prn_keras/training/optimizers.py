@@ -2,27 +2,28 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from prn_keras.runs.settings import StageSettings
+from prn_keras.runs.settings import StageRecipe
 from prn_keras.training.data.batches import Batch
-from prn_keras.training.devices.statistics import BatchStatistics
 from prn_keras.training.devices.strategy import to_replicas
 from prn_keras.training.objectives import Stage, Tensors
 
 
-def learning_rate(settings: StageSettings, step: int, steps: int) -> float:
-    """The rate for `step`, counted from 0."""
-    done = step / steps
+def learning_rates(settings: StageRecipe, steps: int) -> Callable[[int], float]:
+    """The rate at each step from 0. Unlike Keras's, the warm-up doesn't delay the decay."""
+    rate, schedules = settings.learning_rate, keras.optimizers.schedules
     if settings.schedule == "cosine":
-        factor = (1 + math.cos(math.pi * done)) / 2
+        decayed = schedules.CosineDecay(rate, steps)
     else:
-        factor = 0.1 ** ((done >= 0.5) + (done >= 0.75))
-    warmed = min(1, (step + 1) / (settings.warmup * steps)) if settings.warmup else 1
-    return settings.learning_rate * factor * warmed
+        last_steps = [math.ceil(share * steps) - 1 for share in (0.5, 0.75)]
+        decayed = schedules.PiecewiseConstantDecay(last_steps, [rate, rate / 10, rate / 100])
+    warm_at = max(1, settings.warmup * steps)
+    return lambda step: float(decayed(step)) * min(1, (step + 1) / warm_at)
 
 
 class AgreedLossScale(keras.optimizers.LossScaleOptimizer):
@@ -34,7 +35,7 @@ class AgreedLossScale(keras.optimizers.LossScaleOptimizer):
 
 
 def build_optimizer(
-    settings: StageSettings, variables: list[keras.Variable], precision: str = "float32"
+    settings: StageRecipe, variables: list[keras.Variable], precision: str = "float32"
 ) -> keras.Optimizer:
     if settings.optimizer == "sgd":
         optimizer = keras.optimizers.SGD(settings.learning_rate, settings.momentum)
@@ -52,7 +53,7 @@ def build_optimizer(
     return optimizer
 
 
-def l2_penalty(settings: StageSettings, variables: list[keras.Variable]) -> float:
+def l2_penalty(settings: StageRecipe, variables: list[keras.Variable]) -> float:
     """SGD's classic weight decay. Keras's own bypasses momentum, so it is ten times weaker."""
     if settings.optimizer != "sgd":
         return 0.0
@@ -74,7 +75,8 @@ def pulling_back(network: keras.Model, share: float) -> Callable[[], None]:
 
     def pull_back() -> None:
         for weight, start in starts:
-            weight.assign((now := weight.numpy()) + share * (start - now))
+            now = weight.numpy()
+            weight.assign(now + share * (start - now))
 
     return pull_back
 
@@ -92,35 +94,26 @@ def optimizer_state(
 
 
 def build_train_step(
-    stage: Stage,
-    optimizer: keras.Optimizer,
-    strategy: tf.distribute.Strategy,
-    statistics: BatchStatistics,
+    stage: Stage, optimizer: keras.Optimizer, strategy: tf.distribute.Strategy
 ) -> Callable[[Batch, bool], dict[str, float]]:
     """It returns the replicas' mean measures, and a `stop` over 0 if any worker wants to stop."""
-    replicas = strategy.num_replicas_in_sync
-
-    def forward(batch: Tensors) -> tuple[tf.Tensor, dict]:
-        return stage.features(batch, training=True), statistics.pending()
-
+    replicas, forward = strategy.num_replicas_in_sync, partial(stage.features, training=True)
     if getattr(stage.settings, "xla", False):
         forward = tf.function(forward, autograph=False, jit_compile=True)
 
-    def replica_step(batch: Tensors, stop: tf.Tensor) -> tuple[Tensors, dict]:
+    def replica_step(batch: Tensors, stop: tf.Tensor) -> Tensors:
         with tf.GradientTape() as tape:
-            features, moments = forward(batch)
-            measured = stage.measure(features, batch)
+            measured = stage.measure(forward(batch), batch)
             # The optimiser sums the replicas' gradients.
             objective = (measured["loss"] + l2_penalty(stage.settings, stage.variables)) / replicas
             objective = optimizer.scale_loss(objective)
         gradients = tape.gradient(objective, stage.variables)
         optimizer.apply([tf.convert_to_tensor(g) for g in gradients], stage.variables)
-        return measured | {"stop": tf.identity(stop)}, moments
+        return measured | {"stop": tf.identity(stop)}
 
     @tf.function(autograph=False)
     def train_step(batch: Tensors, stop: tf.Tensor) -> Tensors:
-        measured, moments = strategy.run(replica_step, args=(batch, stop))
-        statistics.update(strategy, moments)
+        measured = strategy.run(replica_step, args=(batch, stop))
         return {name: strategy.reduce("mean", value, axis=None) for name, value in measured.items()}
 
     def step(batch: Batch, stop: bool) -> dict[str, float]:

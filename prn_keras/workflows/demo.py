@@ -16,14 +16,14 @@ from data_tools.progress import note
 from data_tools.protocols.benchmarks import faces_of
 from data_tools.protocols.folder import read_folder
 from data_tools.sources.orl import copy_orl, orl_in_wheel
-from data_tools.writing import check_output_folder
+from data_tools.writing import check_output_folder, written_aside
 from prn_keras.evaluation.verification import score_pairs
 from prn_keras.inference.embedder import Embedder
 from prn_keras.reporting.plots.curves import plot_roc
 from prn_keras.reporting.plots.saving import save_figure
 from prn_keras.runs.folder import is_finished
 from prn_keras.runs.presets import load_config, stored_config
-from prn_keras.training.trainer import train
+from prn_keras.training.train import train
 
 TRAINING_PEOPLE, UNSEEN_PEOPLE = range(1, 31), range(31, 41)
 ABOUT_FILE = "ABOUT.txt"
@@ -35,8 +35,8 @@ def run_demo(out: str | PathLike[str], seed: int | None = None) -> dict[str, dic
     out, config = Path(out), load_config("demo", None, {} if seed is None else {"seed": seed})
     orl_in_wheel()
     check_output_folder(out, ABOUT_FILE, "demo folder")
-    out.mkdir(parents=True, exist_ok=True)
-    (out / ABOUT_FILE).write_text(ABOUT)
+    with written_aside(out / ABOUT_FILE) as aside:
+        aside.write_text(ABOUT)
 
     _announce(1, f"Preparing the photos of {len(TRAINING_PEOPLE)} people")
     copy_orl(TRAINING_PEOPLE, out / "photos/train")
@@ -45,7 +45,11 @@ def run_demo(out: str | PathLike[str], seed: int | None = None) -> dict[str, dic
 
     for step, model in enumerate("ABC", start=2):
         if is_finished(out / model):
-            if seed not in (None, stored_config(out / model).seed):
+            if (
+                seed is not None
+                and (begun := stored_config(out / model))
+                and begun.recipe.seed != seed
+            ):
                 raise InputError(f"{out}: was made with another --seed; choose a new --out")
             _announce(step, f"Model {model} is already trained")
             continue

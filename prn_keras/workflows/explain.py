@@ -9,12 +9,13 @@ from data_tools.errors import InputError
 from data_tools.faces.finder import NO_FACE, Finder
 from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.sources.given import PhotoLike, one_photo
+from data_tools.writing import Output
 from prn_keras.inference.distances import distance_matrix
 from prn_keras.inference.explanation import Explanation, Relations
 from prn_keras.inference.networks import SavedModel, open_model
 from prn_keras.inference.results import choice_note, turn_note
 from prn_keras.reporting.plots.explanation import plot_explanation
-from prn_keras.reporting.plots.saving import check_plot_name
+from prn_keras.reporting.plots.saving import PLOT_ENDINGS
 
 
 def explain(
@@ -23,21 +24,23 @@ def explain(
     other: PhotoLike | None = None,
     *,
     out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
     **finding: Unpack[FindingKeywords],
 ) -> Explanation:
     """The pairs that matter most to a photo's embedding or, with `other`, to the photos' distance.
 
-    `out` is the picture to draw: a .png, .svg or .pdf file.
+    `out` is the picture to draw: a .png, .svg or .pdf file. `overwrite` lets it replace a file
+    that is not our own output.
     """
     photos = [one_photo(given, n) for n, given in enumerate([photo, other]) if given is not None]
-    if out is not None:
-        check_plot_name(Path(out))
-        if any(Path(out).resolve() == each.file.resolve() for each in photos):
-            raise InputError(f"{out}: is the photo itself; choose another --out")
+    files = [each.file for each in photos]
+    output = None if out is None else Output(out, "a plot", PLOT_ENDINGS, overwrite, files)
     if not isinstance(saved := open_model(Path(model)), SavedModel):
         raise InputError(f"{model}: an ONNX export cannot be taken apart; explain its run")
     if saved.description["model"] == "A":
         raise InputError(f"{model}: is a model A, which has no relations to explain; use B or C")
+    if "relations" not in saved.signatures():
+        raise InputError(f"{model}: its relations are not Eq. 2's sum, so they can't be explained")
 
     finder = replace(
         Finder.for_model(saved.description["preparation"], FindingOptions(**finding)),
@@ -48,7 +51,8 @@ def explain(
         if not (found := finder.all_faces(each)):
             raise InputError(f"{each.name}: {NO_FACE}")
         faces.append(found[0])
-        notes += [turn_note(each.name, found[0].turn)] * bool(found[0].turn)
+        if found[0].turn:
+            notes.append(turn_note(each.name, found[0].turn))
         if len(found) > 1 and found[0].box:
             notes.append(choice_note(each.name, len(found), found[0].box))
     first, *second = [Relations(saved, face) for face in faces]
@@ -61,6 +65,6 @@ def explain(
             "This model gives its PRN no weight, so these figures are of the PRN's own output"
         )
     explanation = Explanation(faces, pairs, first.grid, distance, notes, first.edges)
-    if out is not None:
-        plot_explanation(explanation, [each.file.name for each in photos], Path(out))
+    if output is not None:
+        plot_explanation(explanation, [file.name for file in files], output)
     return explanation

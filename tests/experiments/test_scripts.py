@@ -1,3 +1,4 @@
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -36,3 +37,14 @@ def test_the_speed_script_names_a_folder_without_photos(tmp_path, monkeypatch):
     with pytest.raises(SystemExit) as stop:
         runpy.run_path(str(SCRIPTS / "prepare_speed.py"), run_name="__main__")
     assert stop.value.code == f"{tmp_path}: has no photos"
+
+
+@pytest.mark.slow
+def test_the_three_models_scripts_train_and_score(prepared, lfw, tmp_path, monkeypatch, capsys):
+    for model, start in (("a", []), ("b", ["--backbone", "a"]), ("c", ["--backbone", "a"])):
+        arguments = ["--data", str(prepared), "--lfw", str(lfw), "--out", model, "--preset", "demo"]
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", [model, *arguments, *start, "--set", "max_steps=3"])
+        runpy.run_path(str(SCRIPTS / f"model_{model}.py"), run_name="__main__")
+        accuracy = re.search(rf"Model {model.upper()} on LFW: ([\d.]+)%", capsys.readouterr().out)
+        assert float(accuracy[1]) > 50

@@ -15,21 +15,7 @@ from data_tools.protocols.folder import read_folder
 from data_tools.protocols.lfw import read_lfw
 from prn_keras.evaluation.resampling import Figure
 from prn_keras.inference.embedder import Embedder
-from prn_keras.training.start import Start
-
-
-@pytest.fixture
-def lfw(photos, tmp_path):
-    folder, lines = tmp_path / "lfw", ["3 8"]
-    for n in range(1, 7):
-        (folder / f"s{n}").mkdir(parents=True)
-        for k, photo in enumerate(sorted(photos.glob(f"s{n}/*"))[:5], 1):
-            shutil.copy(photo, folder / f"s{n}/s{n}_{k:04d}.jpg")
-    for a, b in ((1, 2), (3, 4), (5, 6)):
-        lines += [f"s{n} 1 {k}" for n in (a, b) for k in range(2, 6)]
-        lines += [f"s{a} {j} s{b} {k}" for j in (1, 2) for k in range(1, 5)]
-    (folder / "pairs.txt").write_text("\n".join(lines))
-    return folder
+from prn_keras.training.starting_point import Start
 
 
 @pytest.mark.slow
@@ -46,7 +32,7 @@ def test_rows_agree_with_evaluate_and_are_never_redone_or_mixed(
         faces = Faces(photos, work, None)
         Study(config, config, None, faces, read_lfw(lfw), read_folder(lfw), work, results).run("AB")
 
-    study(tiny_config())
+    study(tiny_config(dense=True))
     (b,) = summary.read_results(results)["B"]
     listed, every = (
         prn_keras.evaluate(n, lfw, model=work / "runs/B-0", mirror=True) for n in ("lfw", "folder")
@@ -57,10 +43,10 @@ def test_rows_agree_with_evaluate_and_are_never_redone_or_mixed(
     assert str(runs) not in (results / "B-0.json").read_text()
 
     shutil.rmtree(work)
-    study(tiny_config())
+    study(tiny_config(dense=True))
     assert not work.exists()
     with pytest.raises(InputError, match=r"B-0\.json: was made with another prn\.units"):
-        study(tiny_config({"prn.units": 4}))
+        study(tiny_config({"prn.units": 4}, dense=True))
 
 
 @pytest.mark.slow

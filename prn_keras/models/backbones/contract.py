@@ -1,15 +1,18 @@
 """What the rest of the code may assume of a backbone."""
 
+import copy
 import math
+from collections.abc import Callable
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import keras
 from keras import layers
 
 from data_tools.errors import InputError
 from prn_keras.models.backbones.structure import Grid, Trace
+from prn_keras.models.blocks import image_input
 from prn_keras.models.walking import set_trainable
 
 
@@ -35,6 +38,12 @@ class Backbone:
         network, given = (self.network, image) if early is None else (self._rest, early)
         outputs = network(given, training=training)
         return (outputs, self._average(outputs)) if self.is_pooled else tuple(outputs)
+
+    def rebuilt(self, rebuild: Callable[[keras.Model], keras.Model]) -> Self:
+        other = copy.copy(self)
+        other.network = rebuild(self.network)
+        other._rest = other.network if self._rest is self.network else rebuild(self._rest)
+        return other
 
     @cached_property
     def grid(self) -> Grid:
@@ -72,6 +81,25 @@ class Backbone:
         cut = min(reversed(cuts), key=lambda x: math.prod(x.shape[1:]))
         self._rest = keras.Model(cut, trace.outputs[0] if self.is_pooled else trace.outputs)
         return keras.Model(trace.image, cut)
+
+
+def backbone_of(network: keras.Model, size: int, where: object) -> Backbone:
+    """Checks any network against the contract. `where` names it in a refusal."""
+    image = image_input(size)
+    try:
+        outputs = network(image)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{where}: does not take this set's {size}×{size}×3 faces") from error
+    shapes = [x.shape for x in keras.tree.flatten(outputs)]
+    if list(map(len, shapes)) not in ([4], [4, 2]) or None in shapes[0][1:]:
+        raise InputError(
+            f"{where}: gives {' and '.join(map(str, shapes))}, not a feature map "
+            "(N, rows, columns, channels); for a network that gives an embedding, see `prn import`"
+        )
+    is_ready = network.name == "backbone" and isinstance(network, keras.Function)
+    if is_ready and network.input_shape[1] == size:
+        return Backbone(network)
+    return Backbone(keras.Model(image, outputs, name="backbone"))
 
 
 def feature_grid(backbone: keras.Model) -> Grid:

@@ -1,7 +1,5 @@
 """A backbone that starts from timm's ImageNet ResNets, loaded into our own layers."""
 
-from typing import Any
-
 import huggingface_hub
 import keras
 import safetensors.numpy
@@ -49,11 +47,6 @@ def build_imagenet_backbone(
                 [weights[f"{norm}.{p}"] for p in parts]
             )
     return backbone
-
-
-def from_settings(settings: Any, size: int) -> keras.Model:
-    name, stages = settings.imagenet, settings.imagenet_stages
-    return build_imagenet_backbone(name, size, stages, centre_map=settings.centre_map)
 
 
 def download_weights(name: str) -> str:

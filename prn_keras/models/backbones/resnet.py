@@ -35,11 +35,6 @@ def build_backbone(
     return keras.Model(image, x, name="backbone")
 
 
-def from_settings(settings: Any, size: int) -> keras.Model:
-    options = {"stem_stride": settings.stem_stride, "centre_map": settings.centre_map}
-    return build_backbone(size, settings.blocks, settings.width, **options)
-
-
 def residual_stages(
     x: Any, blocks: Sequence[int], width: int, *, bottleneck: bool, centre_map: bool
 ) -> Any:

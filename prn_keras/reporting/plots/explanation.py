@@ -1,7 +1,6 @@
 """The picture of `prn explain`: a row for each photo, with its grid, pairs and ranking."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from data_tools.faces.face import Face
+from data_tools.writing import Output
 from prn_keras.inference.explanation import Explanation, PartPair
 from prn_keras.reporting.plots.saving import save_figure
 
@@ -18,7 +18,7 @@ LABEL_ROOM = 0.05  # of the crop's side
 TOGETHER, APART = "#56B4E9", "#E69F00"
 
 
-def plot_explanation(explanation: Explanation, names: Sequence[str], file: Path) -> None:
+def plot_explanation(explanation: Explanation, names: Sequence[str], file: Output) -> None:
     figure = Figure(figsize=(12, 3.9 * len(names)), layout="constrained")
     rows = figure.subplots(len(names), 3, squeeze=False, width_ratios=(1, 1, 0.8))
     if explanation.distance is None:

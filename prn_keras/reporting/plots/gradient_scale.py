@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from data_tools.errors import InputError
-from data_tools.writing import check_output_file
+from data_tools.writing import Output, written_aside
 from prn_keras.losses.gradient_scale import ARCFACE_XI, COSFACE_XI, GradientScale
-from prn_keras.reporting.plots.saving import save_figure
+from prn_keras.reporting.plots.saving import PLOT_ENDINGS, save_figure
 from prn_keras.runs.folder import margin_faces
 from prn_keras.runs.presets import stored_config
-from prn_keras.runs.settings import MarginSettings
+from prn_keras.runs.settings import Config, MarginSettings
 
 DEGREES = np.arange(0.5, 180, 0.5)
 MAP_XI = np.linspace(-1, 1, 101)
@@ -33,6 +33,7 @@ def plot_gradient_scale(
     rival_cosine: float = 0.0,
     run: str | PathLike[str] | None = None,
     csv: str | PathLike[str] | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Draw |g| against θ for each `xi`, and its map over (θ, ξ) beside ArcFace's and CosFace's.
 
@@ -42,28 +43,29 @@ def plot_gradient_scale(
         rival_cosine: cos θ of the one rival class.
         run: A run trained with a margin, whose faces are drawn on the map.
         csv: A .csv file for the curves' numbers.
+        overwrite: Replace files that are not our own output.
     """
     if not len(xi) or not np.all(np.abs(xi) <= 1):
         raise InputError(f"xi is {list(xi)}; each value must be from -1 to 1")
-    if csv is not None:
-        check_output_file(Path(csv), "the numbers", ".csv")
+    picture = Output(out, "a plot", PLOT_ENDINGS, overwrite)
+    numbers = None if csv is None else Output(csv, "the numbers", (".csv",), overwrite)
     faces, defaults = None, MarginSettings()
     if run is not None:
         faces = margin_faces(Path(run))
-        defaults = stored_config(Path(run)).margin
+        defaults = (stored_config(Path(run)) or Config()).recipe.margin
     gradient = GradientScale(
         defaults.scale if scale is None else scale,
         defaults.margin if margin is None else margin,
         rival_cosine,
     )
     curves = [np.abs(gradient.g(DEGREES, value)) for value in xi]
-    save_figure(_figure(gradient, xi, curves, faces), Path(out))
-    if csv is not None:
+    save_figure(_figure(gradient, xi, curves, faces), picture)
+    if numbers is not None:
         rows = np.column_stack(
             [np.tile(DEGREES, len(xi)), np.repeat(xi, len(DEGREES)), np.ravel(curves)]
         )
-        Path(csv).parent.mkdir(parents=True, exist_ok=True)
-        np.savetxt(csv, rows, "%.8g", ",", header="theta,xi,abs_g", comments="")
+        with written_aside(numbers) as aside:
+            np.savetxt(aside, rows, "%.8g", ",", header="theta,xi,abs_g", comments="")
 
 
 def _figure(

@@ -6,65 +6,74 @@ import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
+from itertools import compress
 
 import loky
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.faces.face import network_inputs
+from data_tools.faces.face import Face, network_inputs
 from data_tools.lookahead import run_ahead
 from data_tools.prepared.augmentation import Chances, augmented
 from data_tools.prepared.store import Index, PreparedSet
 from data_tools.processes import worker_pool
-from prn_keras.runs.settings import Config
-from prn_keras.training.data.selection import hold_out, people_to_keep, sample_faces, set_aside
+from prn_keras.evaluation.held_out import Pairs
+from prn_keras.runs.people import TrainedOn
+from prn_keras.runs.settings import Recipe
+from prn_keras.training.data.selection import (
+    held_out_people,
+    people_to_keep,
+    sample_faces,
+    validation_faces,
+)
 
 Batch = dict[str, np.ndarray]
-MOST_LOADERS = 8
+MOST_LOADERS, MOST_PROBES = 8, 1000
 
 
 class Batches:
     """Batches of `labels`, `landmarks`, `pose`, and `image` or, once cached, later outputs."""
 
-    def __init__(self, prepared: PreparedSet, config: Config, strangers: float = 0) -> None:
-        """That share of the people, the `strangers`, neither trains nor validates."""
-        self._prepared, self._config = prepared, config
+    def __init__(
+        self, prepared: PreparedSet, recipe: Recipe, earlier: TrainedOn | None = None
+    ) -> None:
+        """Given who `earlier` runs trained on, some of the others neither train nor validate."""
+        self._prepared, self.recipe = prepared, recipe
         self.preparation, index = prepared.preparation, prepared.index()
         self.digest = _digest(prepared, index)
         if (found := len(index.people)) < 2:
             raise InputError(f"{prepared.folder}: training needs two people or more, not {found}")
-        people_kept = people_to_keep(index, config.class_filter)
+        people_kept = people_to_keep(index, recipe.class_filter)
         kept = people_kept[index.labels]
         self.people, self.faces = int(people_kept.sum()), int(kept.sum())
-        self.names = [
-            name for name, is_kept in zip(index.people, people_kept, strict=True) if is_kept
-        ]
-        self.people_in_set, self.faces_in_set = len(index.people), len(index.ids)
+        self.filtered = f"{self.people} of {found} people, and {self.faces} of {len(kept)} faces"
 
         self._ids, self.labels = index.ids[kept], (np.cumsum(people_kept) - 1)[index.labels[kept]]
         # Chosen before the filter, which would otherwise change the choice.
-        is_held = hold_out(index.labels, config.validation_share)[kept]
-        is_stranger = set_aside(self.labels, strangers)[self.labels]
+        validates = validation_faces(index.labels, recipe.validation_share)[kept]
+        names, aside = list(compress(index.people, people_kept)), np.zeros(self.people, bool)
+        if earlier:
+            share = recipe.fusion.held_out_people
+            aside[held_out_people(self.labels, names, share, earlier)] = True
+        self.trained_names = list(compress(names, ~aside))
+        self.held_out_names = list(compress(names, aside))
+        is_stranger = aside[self.labels]
         by_person = np.argsort(self.labels, kind="stable")
-        self.training_faces = by_person[~(is_held | is_stranger)[by_person]]
+        self.training_faces = by_person[~(validates | is_stranger)[by_person]]
         self.validation_faces = np.random.default_rng(0).permutation(
-            np.flatnonzero(is_held & ~is_stranger)
+            np.flatnonzero(validates & ~is_stranger)
         )
-        self.strangers_faces = by_person[is_stranger[by_person]]
+        self.held_out_faces = by_person[is_stranger[by_person]]
         counts = np.bincount(self.labels[self.training_faces])
         self._counts = counts[counts > 0]
+        self.steps_per_epoch = math.ceil(len(self.training_faces) / recipe.batch_size)
+        self.maps_to_cache = self.faces * (1 + recipe.mirror)
         self.cache: Batch | None = None
 
-    @property
-    def steps_per_epoch(self) -> int:
-        return math.ceil(len(self.training_faces) / self._config.batch_size)
-
     def steps(self, stage: str) -> int:
-        if stage == "fusion" and self._config.fusion.kind == "mix":
-            return 0
-        faces = getattr(self._config, stage).epochs * len(self.training_faces)
-        steps = math.ceil(faces / self._config.batch_size)
-        return min(steps, self._config.max_steps or steps)
+        faces = getattr(self.recipe, stage).epochs * len(self.training_faces)
+        steps = math.ceil(faces / self.recipe.batch_size)
+        return min(steps, self.recipe.max_steps or steps)
 
     def ahead(
         self, stage: str, steps: range, part: slice = slice(None)
@@ -72,7 +81,7 @@ class Batches:
         """`training` for each step in order, made ahead of its use."""
         loaders = min(loky.cpu_count(), MOST_LOADERS)
         # Augmenting is many small calls, which on threads would queue for Python's lock.
-        workers = loaders if self._config.augments and self.cache is None else 0
+        workers = loaders if self.recipe.augments and self.cache is None else 0
         with worker_pool(workers) as pool, ThreadPoolExecutor(loaders + 1) as threads:
             load = partial(self.training, stage, part=part, pool=pool)
             yield from (batch for _, batch in run_ahead(threads, load, steps, loaders + 2))
@@ -81,11 +90,11 @@ class Batches:
         self, stage: str, step: int, part: slice = slice(None), pool: Executor | None = None
     ) -> Batch:
         """The global batch of a step, or `part` of it."""
-        config = self._config
-        key = [config.seed, zlib.crc32(stage.encode()), step]
+        recipe = self.recipe
+        key = [recipe.seed, zlib.crc32(stage.encode()), step]
         rng = np.random.default_rng(key)
-        chosen = sample_faces(rng, self._counts, config.batch_size, config.faces_per_person)
-        mirrored = config.mirror & (rng.random(len(chosen)) < 0.5)
+        chosen = sample_faces(rng, self._counts, recipe.batch_size, recipe.faces_per_person)
+        mirrored = recipe.mirror & (rng.random(len(chosen)) < 0.5)
         faces, mirrored = self.training_faces[chosen][part], mirrored[part]
         if self.cache is not None:
             return self._cached(faces + mirrored * self.faces)
@@ -93,25 +102,29 @@ class Batches:
         seeds = [[*key, 1 + n] for n in range(len(chosen))[part]]
         return self._load(faces, mirrored, seeds, pool)
 
-    def validation(self) -> Iterator[Batch]:
-        return self.as_stored(self.validation_faces)
+    def for_the_finish(self) -> tuple[list[Face], Pairs]:
+        """The held-out people's faces, or else validation faces and their people's others."""
+        if len(self.held_out_faces):
+            chosen = self.some_of_each(self.held_out_faces, 14)
+            return self._prepared.faces(self._ids[chosen]), Pairs(self.labels[chosen])
+        most = self.recipe.max_steps and self.recipe.max_steps * self.recipe.batch_size
+        probes, training = self.validation_faces[:MOST_PROBES][:most], self.training_faces
+        theirs = training[np.isin(self.labels[training], self.labels[probes])]
+        chosen = np.r_[probes, self.some_of_each(theirs, 4)[:most]]
+        return self._prepared.faces(self._ids[chosen]), Pairs(self.labels[chosen], len(probes))
 
     def some_of_each(self, faces: np.ndarray, most: int = 8) -> np.ndarray:
         """Of `faces`, which are in their people's order, up to `most` a person."""
         each = np.split(faces, np.flatnonzero(np.diff(self.labels[faces])) + 1)
         return np.concatenate([own[:: math.ceil(len(own) / most) or 1] for own in each])
 
-    def as_stored(self, chosen: np.ndarray, *, images: bool = False) -> Iterator[Batch]:
+    def as_stored(self, chosen: np.ndarray) -> Iterator[Batch]:
         """Without mirror or augmentation. `max_steps` caps these batches as it does training's."""
-        for faces in self._even_chunks(chosen)[: self._config.max_steps]:
-            if self.cache is None or images:
+        for faces in self._even_chunks(chosen)[: self.recipe.max_steps]:
+            if self.cache is None:
                 yield self._load(faces, np.zeros(len(faces), bool), [None] * len(faces))
             else:
                 yield self._cached(faces)
-
-    @property
-    def maps_to_cache(self) -> int:
-        return self.faces * (1 + self._config.mirror)
 
     def cache_maps(self, backbone: Callable[[np.ndarray], Batch]) -> Iterator[int]:
         """Run the frozen part on each face and its mirror image, yielding for each map made.
@@ -119,10 +132,10 @@ class Batches:
         Each keeps one draw of the augmentation, except the faces that don't train.
         """
         cache: Batch = {}
-        held_out = {*self.validation_faces.tolist(), *self.strangers_faces.tolist()}
+        held_out = {*self.validation_faces.tolist(), *self.held_out_faces.tolist()}
         for rows in self._even_chunks(np.arange(self.maps_to_cache)):
             mirrored, faces = np.divmod(rows, self.faces)
-            seeds = [None if row in held_out else [self._config.seed, row] for row in rows.tolist()]
+            seeds = [None if row in held_out else [self.recipe.seed, row] for row in rows.tolist()]
             batch = self._load(faces, mirrored == 1, seeds)
             batch |= {name: np.asarray(x) for name, x in backbone(batch.pop("image")).items()}
             for name, values in batch.items():
@@ -137,7 +150,7 @@ class Batches:
 
     def _even_chunks(self, items: np.ndarray) -> list[np.ndarray]:
         """Even, because a last batch of one is very slow (see `never_alone`)."""
-        chunks = math.ceil(len(items) / self._config.batch_size)
+        chunks = math.ceil(len(items) / self.recipe.batch_size)
         return np.array_split(items, chunks) if chunks else []
 
     def _load(
@@ -149,7 +162,7 @@ class Batches:
     ) -> Batch:
         """A face without a seed is not augmented."""
         stored = self._prepared.faces(self._ids[faces])
-        chances = Chances(**self._config.model_dump(include=set(Chances._fields)))
+        chances = Chances(**self.recipe.model_dump(include=set(Chances._fields)))
         work = partial(augmented, stored, mirrored, seeds, chances)
         images, landmarks = pool.submit(work).result() if pool else work()
         pose = np.array([face.pose or (0, 0, 0) for face in stored], np.float32)

@@ -4,9 +4,10 @@ import numpy as np
 
 from data_tools.errors import InputError
 from data_tools.prepared.store import Index
+from prn_keras.runs.people import TrainedOn
 from prn_keras.runs.settings import ClassFilterSettings
 
-FEWEST_SET_ASIDE, MOST_SET_ASIDE = 5, 200
+FEWEST_HELD_OUT, MOST_HELD_OUT = 5, 200
 
 
 def people_to_keep(index: Index, settings: ClassFilterSettings) -> np.ndarray:
@@ -24,7 +25,7 @@ def people_to_keep(index: Index, settings: ClassFilterSettings) -> np.ndarray:
     return kept
 
 
-def hold_out(labels: np.ndarray, share: float) -> np.ndarray:
+def validation_faces(labels: np.ndarray, share: float) -> np.ndarray:
     """True for the validation faces: `share` of each person's, rounded, but never their last one.
 
     The choice ignores the run's seed, so runs that share a backbone share its validation faces.
@@ -58,10 +59,16 @@ def sample_faces(
     return np.array(chosen)
 
 
-def set_aside(labels: np.ndarray, share: float) -> np.ndarray:
-    """True for `share` of the people with several faces, unless that is too few to judge by."""
+def held_out_people(
+    labels: np.ndarray, names: list[str], share: float, earlier: TrainedOn
+) -> list[int]:
+    """Up to `share` of the people with several faces, unless that is too few to judge by.
+
+    They are those whom the start held out, and that share of those who are new to it.
+    """
     eligible = np.random.default_rng(0).permutation(np.flatnonzero(np.bincount(labels) > 1))
-    count = min(int(share * len(eligible)), MOST_SET_ASIDE)
-    return np.isin(
-        np.arange(labels.max() + 1), eligible[:count] if count >= FEWEST_SET_ASIDE else []
-    )
+    count = min(int(share * len(eligible)), MOST_HELD_OUT)
+    again = [person for person in eligible if earlier.held(names[person])]
+    new = [person for person in eligible[:count] if not earlier.includes(names[person])]
+    chosen = list(dict.fromkeys(again + new))[:count]
+    return chosen if len(chosen) >= FEWEST_HELD_OUT else []

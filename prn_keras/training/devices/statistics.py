@@ -1,13 +1,10 @@
 """Batch statistics while a stage trains: fused on one device, and over the global batch on several.
 
-Keras's own layer takes many passes over a map, and five all-reduces a step. For the length of a
-stage its `call` is replaced by one with the same result, so saved models keep the stock layer.
+Keras's own layer takes many passes over a map, and five all-reduces a step. So a stage runs a twin
+of its part, with our layer on the same weights, and saved models keep the stock layer.
 """
 
-import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
@@ -17,90 +14,53 @@ from keras import layers
 
 from prn_keras.losses.margin import RunningStandardScore
 from prn_keras.models.walking import every_layer
+from prn_keras.training.devices.strategy import own_copy
 
 
-class BatchStatistics:
-    """Within `in_use`, a training call leaves its batch's moments to be taken by `pending`."""
+def synchronize(networks: Iterable[keras.Layer], batch_norm: bool) -> None:
+    """Sets which layers take their statistics over all the current strategy's replicas."""
+    has_replicas = tf.distribute.get_strategy().num_replicas_in_sync > 1
+    for _, layer in chain.from_iterable(map(every_layer, networks)):
+        if hasattr(layer, "synchronized"):
+            is_wanted = batch_norm or isinstance(layer, RunningStandardScore)
+            layer.synchronized = has_replicas and is_wanted
 
-    def __init__(self, networks: Iterable[keras.Layer], replicas: int, synchronize: bool) -> None:
-        self._layers = [layer for _, layer in chain.from_iterable(map(every_layer, networks))]
-        self._replicas, self.synchronized = replicas, synchronize and replicas > 1
-        self._of_replica = threading.local()  # each replica is traced on a thread of its own
-        self._norms = [
-            layer
-            for layer in self._layers
-            if type(layer) is layers.BatchNormalization
-            and layer.axis == -1
-            and not getattr(layer, "renorm", False)
-        ]
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        """It is undone, since other backends refuse synchronised layers."""
-        others = [layer for layer in self._layers if hasattr(layer, "synchronized")]
-        for layer in others:
-            layer.synchronized = (
-                self._replicas > 1 if isinstance(layer, RunningStandardScore) else self.synchronized
-            )
-        for number, layer in enumerate(self._norms):
-            layer.call = partial(self._call, number)
-        try:
-            yield
-        finally:
-            for layer in others:
-                layer.synchronized = False
-            for layer in self._norms:
-                del layer.call
+def training_twin(layer: Any) -> Any:
+    if isinstance(layer, keras.Function | keras.Sequential):
+        return keras.models.clone_model(layer, clone_function=training_twin)
+    is_plain = type(layer) is layers.BatchNormalization and not getattr(layer, "renorm", False)
+    return _Normalization(layer) if is_plain and layer.trainable and layer.axis == -1 else layer
 
-    def pending(self) -> dict[int, tf.Tensor]:
-        """This replica's since it last asked: mean and variance, by the layer's number."""
-        return vars(self._of_replica).pop("moments", {})
 
-    def update(self, strategy: tf.distribute.Strategy, pending: Mapping[int, Any]) -> None:
-        """Moves the running statistics, from outside the replicas."""
-        for number, moments in pending.items():
-            layer, agreed = self._norms[number], self.synchronized or self._replicas == 1
-            moments = (
-                strategy.experimental_local_results(moments)[0]
-                if agreed
-                else strategy.reduce("mean", moments, axis=None)
-            )
-            for moving, now in zip(
-                (layer.moving_mean, layer.moving_variance), tf.unstack(moments), strict=True
-            ):
-                moving.assign(layer.momentum * moving.value + (1 - layer.momentum) * now)
+class _Normalization(layers.Layer):
+    def __init__(self, stock: layers.BatchNormalization) -> None:
+        super().__init__(name=stock.name, dtype=stock.dtype_policy)
+        self.stock = stock
 
-    def _call(
-        self, number: int, inputs: tf.Tensor, training: bool | None = None, mask: Any = None
-    ) -> tf.Tensor:
-        layer = self._norms[number]
-        gamma = layer.gamma.value if layer.scale else tf.ones(inputs.shape[-1])
-        beta = layer.beta.value if layer.center else tf.zeros(inputs.shape[-1])
-        is_training, inputs = training and layer.trainable, tf.cast(inputs, layer.compute_dtype)
-        if is_training and self.synchronized:
-            outputs, mean, variance = _synchronized(
-                tf.cast(inputs, tf.float32), gamma, beta, layer.epsilon
-            )
-        elif is_training and len(inputs.shape) == 4:
-            outputs, mean, unbiased = tf.compat.v1.nn.fused_batch_norm(
-                inputs, gamma, beta, epsilon=layer.epsilon
-            )
-            variance = unbiased * (
-                1 - inputs.shape[-1] / tf.cast(tf.size(inputs, tf.int64), tf.float32)
-            )
+    def call(self, inputs: tf.Tensor, training: bool | None = None, mask: Any = None) -> tf.Tensor:
+        if not training:
+            return self.stock(inputs, training=False)
+        stock, x = self.stock, tf.cast(inputs, tf.float32)
+        gamma = stock.gamma.value if stock.scale else tf.ones(x.shape[-1])
+        beta = stock.beta.value if stock.center else tf.zeros(x.shape[-1])
+        if stock.synchronized:
+            outputs, mean, variance = _synchronized(x, gamma, beta, stock.epsilon)
+        elif len(x.shape) == 4:
+            fused = tf.compat.v1.nn.fused_batch_norm
+            outputs, mean, unbiased = fused(inputs, gamma, beta, epsilon=stock.epsilon)
+            count = tf.cast(tf.size(inputs, tf.int64), tf.float32) / x.shape[-1]
+            variance = unbiased * (1 - 1 / count)
         else:
-            x = tf.cast(inputs, tf.float32)
-            mean, variance = (
-                tf.nn.moments(x, list(range(len(x.shape) - 1)))
-                if is_training
-                else (layer.moving_mean.value, layer.moving_variance.value)
-            )
-            outputs = tf.nn.batch_normalization(x, mean, variance, beta, gamma, layer.epsilon)
-        if is_training:
-            vars(self._of_replica).setdefault("moments", {})[number] = tf.stop_gradient(
-                [mean, variance]
-            )
+            mean, variance = tf.nn.moments(x, list(range(len(x.shape) - 1)))
+            outputs = tf.nn.batch_normalization(x, mean, variance, beta, gamma, stock.epsilon)
+        for moving, now in ((stock.moving_mean, mean), (stock.moving_variance, variance)):
+            own = own_copy(moving.value)  # assigning to all copies would take an all-reduce
+            own.assign(stock.momentum * own + (1 - stock.momentum) * now)
         return tf.cast(outputs, inputs.dtype)
+
+    def compute_output_shape(self, shape: tuple) -> tuple:
+        return shape
 
 
 def _synchronized(x: tf.Tensor, gamma: Any, beta: Any, epsilon: float) -> tuple[tf.Tensor, ...]:

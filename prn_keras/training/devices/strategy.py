@@ -55,9 +55,8 @@ def about_devices(strategy: tf.distribute.Strategy, cluster: Cluster, precision:
         tf.config.experimental.get_device_details(gpu).get("device_name", "GPU") for gpu in gpus
     )
     devices = ", ".join(f"{count} × {name}" for name, count in names.items()) or "the CPU"
-    shared = f", as {replicas} replicas" * (replicas > 1) + f" on {cluster.workers} machines" * (
-        cluster.workers > 1
-    )
+    shared = f", as {replicas} replicas" if replicas > 1 else ""
+    shared += f" on {cluster.workers} machines" if cluster.workers > 1 else ""
     lines = [f"Training on {devices}{shared}, in {precision}"]
     is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     if not (gpus or is_hidden) and any(map(os.path.exists, NVIDIA_SIGNS)):
@@ -93,6 +92,13 @@ def chiefs_number(strategy: tf.distribute.Strategy, cluster: Cluster, number: in
         autograph=False,
     )
     return int(total(offered)) // len(strategy.extended.worker_devices)
+
+
+def own_copy(variable: tf.Variable) -> tf.Variable:
+    """This replica's, of a mirrored variable."""
+    context = tf.distribute.get_replica_context()
+    copies = context.strategy.experimental_local_results(variable)
+    return copies[tf.get_static_value(context.replica_id_in_sync_group) % len(copies)]
 
 
 def from_all_replicas(values: tf.Tensor) -> tf.Tensor:

@@ -1,7 +1,6 @@
 """Checkpoints: the variables by name and the place in the run, as `checkpoints/NUMBER.npz`."""
 
 import json
-import os
 import re
 import zipfile
 from collections.abc import Mapping
@@ -15,10 +14,11 @@ import numpy as np
 from data_tools.errors import InputError, check_version
 from data_tools.progress import note
 from data_tools.writing import written_aside
+from prn_keras.runs import upgrade
 from prn_keras.runs.folder import CHECKPOINTS, METRICS_FILE
 
 KEPT = 2
-CHECKPOINT_VERSION = 2  # version 1 has the same arrays in Keras's order, with no names
+CHECKPOINT_VERSION = 2
 
 
 @dataclass
@@ -41,15 +41,8 @@ class Checkpoints:
         earlier = self._numbers()
         file = self._file(max(earlier, default=0) + 1)
         described = json.dumps({"format_version": CHECKPOINT_VERSION} | asdict(place))
-        try:
-            with written_aside(file) as aside, aside.open("wb") as stream:
-                np.savez(stream, **values, place=np.array(described))
-                stream.flush()
-                os.fsync(stream.fileno())
-        except OSError as error:
-            raise InputError(
-                f"{file}: {error.strerror}; the same command resumes from the last checkpoint"
-            ) from error
+        with written_aside(file) as aside:
+            np.savez(aside, **values, place=np.array(described))
         for number in earlier[: 1 - KEPT]:
             self._file(number).unlink()
 
@@ -86,8 +79,8 @@ class Checkpoints:
 
     def restore(self, number: int, variables: Mapping[str, Any]) -> None:
         with np.load(self._file(number)) as arrays:
-            for n, (name, variable) in enumerate(variables.items()):
-                variable.assign(arrays[f"arr_{n}" if "arr_0" in arrays else name])
+            for name, key in upgrade.checkpoint_keys(arrays, variables).items():
+                variables[name].assign(arrays[key])
 
     def _is_whole(self, number: int) -> bool:
         try:

@@ -7,26 +7,26 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from data_tools.writing import written_aside
+from prn_keras.export.checking import write_errors
 from prn_keras.losses.margin import OrientationTolerantMargin
 from prn_keras.runs.folder import MARGINS
-from prn_keras.runs.settings import Config
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.objectives import Stage
 
 FACES = 500
 
 
-def record_margin(stage: Stage, batches: Batches, config: Config, out: Path) -> None:
+def record_margin(stage: Stage, batches: Batches, out: Path) -> None:
     margin = stage.classifier
-    if not isinstance(margin, OrientationTolerantMargin):
+    if type(margin) is not OrientationTolerantMargin:
         return
-    folder = out / MARGINS
-    folder.mkdir(exist_ok=True)
 
     features = keras.Input(margin.centres.shape[:1], name="features")
     labels, pose = keras.Input((), dtype="int32", name="labels"), keras.Input((3,), name="pose")
     model = keras.Model([features, labels, pose], margin(features, labels, pose))
-    model.save(folder / f"{stage.name}.keras")
+    with written_aside(out / MARGINS / f"{stage.name}.keras") as aside, write_errors():
+        model.save(aside)
 
     @tf.function(autograph=False)
     def place(batch: dict[str, tf.Tensor]) -> tf.Tensor:
@@ -35,6 +35,7 @@ def record_margin(stage: Stage, batches: Batches, config: Config, out: Path) -> 
         theta = tf.acos(tf.clip_by_value(cosine, -1, 1)) * (180 / math.pi)
         return tf.stack([theta, margin.difficulty_indicator(features, batch["pose"])], axis=1)
 
-    steps = range(math.ceil(FACES / config.batch_size))[: config.max_steps]
+    steps = range(math.ceil(FACES / batches.recipe.batch_size))[: batches.recipe.max_steps]
     places = np.concatenate([place(batches.training(stage.name, step)) for step in steps])
-    np.savetxt(folder / f"{stage.name}.csv", places, "%.4f", ",", header="theta,xi", comments="")
+    with written_aside(out / MARGINS / f"{stage.name}.csv") as aside:
+        np.savetxt(aside, places, "%.4f", ",", header="theta,xi", comments="")

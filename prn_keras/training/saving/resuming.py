@@ -6,6 +6,7 @@ from typing import Any
 from data_tools.errors import InputError
 from data_tools.progress import note
 from prn_keras.runs.description import read_description
+from prn_keras.runs.effects import idle_settings
 from prn_keras.runs.folder import METRICS_COLUMNS, METRICS_FILE, RUN_FILE, check_free_for_training
 from prn_keras.runs.presets import stored_config
 from prn_keras.runs.settings import Config
@@ -16,7 +17,6 @@ FIXED = {
     "model": "--model {before}, not {now}",
     "align": "data with --align {before}, not {now}",
     "landmarks": "data with --landmarks {before}, not {now}",
-    "people": "other data: {before} people, not {now}",
     "training_faces": "other data: {before} training faces, not {now}",
     "data_digest": "other data: as many faces, but not the same ones",
     "backbone_digest": "another --backbone",
@@ -24,41 +24,37 @@ FIXED = {
 }
 
 
+def stopped_run(out: Path) -> dict[str, Any] | None:
+    """The description of the unfinished run in `out`, if that has taken a step."""
+    metrics = out / METRICS_FILE
+    if metrics.exists() and metrics.stat().st_size > len(",".join(METRICS_COLUMNS)) + 1:
+        return read_description(out / RUN_FILE)
+    return None
+
+
 def as_begun(out: Path, config: Config) -> Config:
-    """The settings stored in the stopped run `out`, if it is one. Those chosen must agree."""
-    if not _took_a_step(out):
-        return config
-    before, chosen = stored_config(out).flat(), config.chosen()
-    before |= {name: chosen[name] for name in FREE_TO_CHANGE if name in chosen}
-    differing = {name: now for name, now in config.flat().items() if now != before[name]}
-    _refuse(out, [f"{n}={before[n]}, not {now}" for n, now in differing.items() if n in chosen])
-    if differing:
-        note(f"Keeping what the run began with: {', '.join(f'{n}={before[n]}' for n in differing)}")
-    return config.changed(before)
+    """The settings stored in the stopped run `out`. Those that are given now must agree."""
+    begun, now = stored_config(out) or config, config.flat()
+    begun = begun.changed({name: now[name] for name in FREE_TO_CHANGE if name in config.given})
+    idle = idle_settings(begun).keys() - config.given
+    kept = {n: value for n, value in begun.flat().items() if value != now[n] and n not in idle}
+    if refused := [
+        f"{name}={kept[name]}, not {now[name]}" for name in kept if name in config.given
+    ]:
+        raise _begun_with(out, "; ".join(refused))
+    if kept:
+        note(f"Keeping what the run began with: {', '.join(f'{n}={kept[n]}' for n in kept)}")
+    return begun
 
 
 def check_can_train(out: Path, run: dict[str, Any]) -> None:
     """`out` must be new, or hold the unfinished `run`."""
     check_free_for_training(out)
-    if not _took_a_step(out):
-        return
-    begun = read_description(out / RUN_FILE)
-    differences = [
-        text.format(before=begun.get(name), now=run.get(name))
-        for name, text in FIXED.items()
-        if begun.get(name) != run.get(name)
-    ]
-    _refuse(out, differences[:1])
+    begun = stopped_run(out) or run
+    for name, text in FIXED.items():
+        if begun.get(name) != run.get(name):
+            raise _begun_with(out, text.format(before=begun.get(name), now=run.get(name)))
 
 
-def _refuse(out: Path, differences: list[str]) -> None:
-    if differences:
-        raise InputError(
-            f"{out}: was begun with {'; '.join(differences)}. "
-            "Resume with the same, or use a new folder"
-        )
-
-
-def _took_a_step(out: Path) -> bool:
-    metrics = out / METRICS_FILE
-    return metrics.exists() and metrics.stat().st_size > len(",".join(METRICS_COLUMNS)) + 1
+def _begun_with(out: Path, other: str) -> InputError:
+    return InputError(f"{out}: was begun with {other}. Resume with the same, or use a new folder")

@@ -8,11 +8,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 import prn_keras
-from data_tools import PreparedSet
-from prn_keras.inference.embedder import Embedder
 from prn_keras.inference.networks import SavedModel
-from prn_keras.training.data.batches import Batches
-from prn_keras.training.saving.finishing import choose_threshold
 
 # A module that is None in sys.modules cannot be imported.
 WITHOUT_OUR_PACKAGE = """
@@ -67,26 +63,9 @@ def test_the_relational_signature_is_the_prns_output(runs, inputs):
     )
 
 
-def test_the_preparation_and_a_threshold_travel_with_the_model(runs, faces):
+def test_the_preparation_travels_with_the_model(runs):
     described = json.loads((runs / "B/saved_model/assets.extra/prn.json").read_text())
     assert described.items() >= {"model": "B", "align": "paper", "landmarks": "fitted"}.items()
-    # Six validation faces cannot resolve a rate of 1%.
-    assert (described["threshold_from"], described["threshold_far"]) == ("training faces", 0.01)
-    rows = Embedder.load(runs / "B").embed_faces(faces)
-    impostors = pdist(rows, "sqeuclidean")[pdist(np.arange(60)[:, None] // 10) > 0]
-    assert (len(impostors), np.sum(impostors <= described["threshold"])) == (1500, 15)
-
-
-def test_the_threshold_comes_from_validation_faces_where_they_are_enough(
-    prepared, faces, runs, tiny_config
-):
-    with PreparedSet(prepared) as stored:
-        batches = Batches(stored, tiny_config({"validation_share": 0.5}))
-        found = choose_threshold(batches, runs / "A/saved_model")
-    held = batches.validation_faces
-    rows = Embedder.load(runs / "A").embed_faces(faces)[held]
-    impostors = pdist(rows, "sqeuclidean")[pdist(batches.labels[held, None]) > 0]
-    assert (len(impostors), np.sum(impostors <= found["threshold"])) == (375, 3)
 
 
 def test_a_damaged_or_newer_model_is_named(runs, photos, tmp_path, refused):

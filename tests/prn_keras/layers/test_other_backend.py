@@ -30,7 +30,10 @@ np.savez("found.npz", rows=rows, losses=[loss(rows, given["labels"]) for loss in
 def test_model_c_and_its_losses_give_the_same_under_jax(runs, faces, tmp_path):
     inputs, labels = face_inputs(faces[:20:5]), np.array([0, 0, 1, 1])
     np.savez(tmp_path / "given.npz", labels=labels, **inputs)
-    environment = os.environ | {"KERAS_BACKEND": "jax", "PYTHONPATH": str(JAX)}
+    environment = os.environ | {
+        "KERAS_BACKEND": "jax",
+        "PYTHONPATH": os.pathsep.join([str(JAX), *sys.path]),
+    }
     subprocess.run(
         [sys.executable, "-c", SCRIPT, runs / "C"], cwd=tmp_path, env=environment, check=True
     )

@@ -10,7 +10,7 @@ from data_tools.faces.face import face_inputs
 from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.walking import named_variables
-from prn_keras.training.networks import build_face_model, new_backbone
+from prn_keras.training.building import build_face_model, new_backbone
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def paper():
     with pytest.MonkeyPatch.context() as patch:
         # Only sizes are tested, and orthogonalising the LSTMs' kernels takes half a minute.
         patch.setattr(keras.initializers.Orthogonal, "__call__", keras.initializers.Zeros.__call__)
-        return build_face_model("C", new_backbone(config.backbone, 140), config).parts
+        return build_face_model("C", new_backbone(config, 140), config).parts
 
 
 def kernel_shapes(network):
@@ -69,7 +69,7 @@ def test_the_builders_default_to_the_papers_sizes(paper, monkeypatch):
 @pytest.mark.parametrize("model", "ABC")
 def test_a_keras_file_reloads_to_the_same_embeddings(model, tiny_config, faces, tmp_path):
     config = tiny_config()
-    network = build_face_model(model, new_backbone(config.backbone, 140), config).as_keras()
+    network = build_face_model(model, new_backbone(config, 140), config).as_keras()
     image = np.stack([face.image for face in faces[::20]]) / 255
     landmarks = np.stack([face.landmarks for face in faces[::20]])
     inputs = image if model == "A" else [image, landmarks]
@@ -132,7 +132,7 @@ def test_a_file_that_carries_code_or_is_cut_is_refused(tmp_path):
 
 def test_the_named_outputs_are_those_of_the_parts(tiny_config, faces):
     config = tiny_config()
-    model = build_face_model("C", new_backbone(config.backbone, 140), config)
+    model = build_face_model("C", new_backbone(config, 140), config)
     x = model(inputs := face_inputs(faces[:3]))
     np.testing.assert_allclose(x["global"], np.mean(x["map"], axis=(1, 2)), atol=1e-6)
     np.testing.assert_array_equal(
@@ -148,7 +148,7 @@ def test_the_named_outputs_are_those_of_the_parts(tiny_config, faces):
 def test_variables_have_the_same_names_however_many_layers_came_before(tiny_config):
     config = tiny_config()
     first, second = (
-        named_variables(build_face_model("C", new_backbone(config.backbone, 140), config).parts)
+        named_variables(build_face_model("C", new_backbone(config, 140), config).parts)
         for _ in range(2)
     )
     assert list(first) == list(second)

@@ -16,7 +16,7 @@ from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.backbones.scalings import SCALINGS
 from prn_keras.models.fusion import build_mix
 from prn_keras.models.importing.backbone import imported_backbone
-from prn_keras.training.networks import build_face_model
+from prn_keras.training.building import build_face_model
 
 
 def table_1(tmp_path):
@@ -101,7 +101,7 @@ def test_without_pairs_the_sum_is_over_single_parts():
     np.testing.assert_allclose(found, expected, rtol=1e-3)
 
 
-def test_our_changes_are_off_in_the_paper_preset_and_dense_settings_keep_their_effect():
+def test_our_changes_are_off_in_the_paper_preset():
     def model(preset, *settings):
         config = prn_keras.load_config(
             preset, None, ["prn.units=4", "identity_state.cells=4", *settings]
@@ -116,7 +116,7 @@ def test_our_changes_are_off_in_the_paper_preset_and_dense_settings_keep_their_e
             ours if has_ours else set()
         )
     assert model("paper").prn.get_layer("roi_projection").offset == (0.5, 0.5)
-    assert model("cpu", "fusion.units=7").as_keras().output_shape == (None, 7)
+    assert model("cpu", "fusion.kind=dense", "fusion.units=7").as_keras().output_shape == (None, 7)
 
 
 def test_a_map_of_one_cell_is_centred_on_the_crop():

@@ -5,7 +5,7 @@ import pytest
 
 from data_tools import InputError
 from prn_keras import load_config
-from prn_keras.models.backbones import BACKBONES
+from prn_keras.runs.effects import idle_settings
 from prn_keras.runs.presets import PRESETS, store_config
 from prn_keras.runs.settings import Config
 
@@ -26,24 +26,21 @@ def test_the_settings_table_in_the_docs_is_the_paper_preset():
     assert checked > 40
 
 
-def test_a_choice_may_be_in_any_case_and_keeps_its_own(monkeypatch):
-    monkeypatch.setitem(BACKBONES, "Lab/FaceNet", "")
-    assert (
-        load_config(settings=["backbone.imagenet=lab/facenet"]).backbone.imagenet == "Lab/FaceNet"
-    )
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_setting_changes_only_itself_and_a_preset_has_no_idle_one(preset):
+    before, paper = load_config(preset), load_config("paper").flat()
+    for name, value in paper.items():
+        assert load_config(preset, None, {name: value}).flat() == before.flat() | {name: value}
+    assert all(before.flat()[name] == paper[name] for name in idle_settings(before))
 
 
 def test_only_a_runs_own_config_replaces_the_preset(tmp_path):
-    config = load_config("paper")
-    store_config(config, tmp_path)
-    copy = (tmp_path / "config.toml").rename(tmp_path / "copy.toml")
-    copy.write_text(copy.read_text().replace("jitter = 0.0\n", ""))  # as if added since
-    assert load_config("cpu", copy) == config
-
-    copy.write_text(copy.read_text().replace("format_version = 1\n", ""))
-    assert load_config("cpu", copy).jitter == load_config("cpu").jitter > 0
-    (tmp_path / "run.json").touch()  # the first release's carry no version
-    assert load_config("cpu", copy.rename(tmp_path / "config.toml")).jitter == 0
+    store_config(config := load_config("paper"), tmp_path)
+    file = tmp_path / "config.toml"
+    file.write_text(file.read_text().replace("jitter = 0.0\n", ""))  # as if added since
+    assert load_config("cpu", file) == config
+    file.write_text(file.read_text().replace("format_version = 2\nplugins = []\n", ""))
+    assert load_config("cpu", file).recipe.jitter == load_config("cpu").recipe.jitter > 0
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -51,9 +48,8 @@ def test_set_beats_the_file_which_beats_the_preset(preset, tmp_path):
     file = tmp_path / "mine.toml"
     file.write_bytes("\ufeffseed = 1\r\n[PRN]\r\nunits = 7\r\nDepth = 2\r\n".encode())
     config = load_config(preset, file, ["prn.units=9", "mirror=False", "fusion.loss = ArcFace"])
-    assert (config.seed, config.prn.depth, config.prn.units) == (1, 2, 9)
-    assert (config.mirror, config.fusion.loss) == (False, "arcface")
-    assert config.prn.learning_rate == load_config(preset).prn.learning_rate
+    changes = {"seed": 1, "prn.depth": 2, "prn.units": 9, "mirror": False, "fusion.loss": "arcface"}
+    assert config.flat() == load_config(preset).flat() | changes
 
 
 @pytest.mark.parametrize(
@@ -70,7 +66,6 @@ def test_set_beats_the_file_which_beats_the_preset(preset, tmp_path):
         ("prn.learning_rate=nan", "prn.learning_rate is nan"),
         ("prn.loss=hinge", "prn.loss is 'hinge'"),
         ("backbone.blocks=[1, 0]", "backbone.blocks.1 is 0"),
-        ("backbone.frozen_stages=3", "backbone.frozen_stages must be less"),
         ("prn.epochs=1e308", "prn.epochs is 1e"),
         ("prn.units=99999999999", "prn.units is 9"),
         ("region=2", "region must be odd"),
@@ -91,5 +86,4 @@ def test_a_broken_file_is_named(tmp_path):
 def test_the_docs_name_every_setting():
     page = (Path(__file__).parents[3] / "docs/training.md").read_text()
     documented = set(re.findall(r"`(?:\w+\.)?(\w+)`", page))
-    for name, value in Config().model_dump().items():
-        assert set(value if isinstance(value, dict) else [name]) <= documented
+    assert {name.rpartition(".")[2] for name in Config().flat()} <= documented

@@ -6,19 +6,19 @@ from hypothesis import strategies as st
 from data_tools import PreparedSet
 from data_tools.faces.landmarks import mirror_points
 from prn_keras.training.data.batches import Batches
-from prn_keras.training.data.selection import hold_out, sample_faces
+from prn_keras.training.data.selection import sample_faces, validation_faces
 
 
 @pytest.fixture
 def batches(prepared, tiny_config):
     with PreparedSet(prepared) as stored:
-        yield lambda **settings: Batches(stored, tiny_config(settings))
+        yield lambda **settings: Batches(stored, tiny_config(settings).recipe)
 
 
 def test_a_tenth_of_each_person_is_held_out():
     labels = np.random.default_rng(0).permutation(np.repeat(range(6), [1, 4, 5, 10, 14, 360]))
-    assert np.bincount(labels, hold_out(labels, 0.1)).tolist() == [0, 0, 1, 1, 1, 36]
-    assert np.bincount(labels, ~hold_out(labels, 0.99)).tolist() == [1, 1, 1, 1, 1, 4]
+    assert np.bincount(labels, validation_faces(labels, 0.1)).tolist() == [0, 0, 1, 1, 1, 36]
+    assert np.bincount(labels, ~validation_faces(labels, 0.99)).tolist() == [1, 1, 1, 1, 1, 4]
 
 
 @given(st.integers(0, 1000))
@@ -82,7 +82,10 @@ def test_cached_maps_are_the_maps_of_the_same_images(batches, mirror):
     list(cached.cache_maps(lambda images: {"map": images[:, ::16, ::16]}))
     for ours, theirs in [
         (cached.training("prn", 0), plain.training("prn", 0)),
-        (next(cached.validation()), next(plain.validation())),
+        (
+            next(cached.as_stored(cached.validation_faces)),
+            next(plain.as_stored(plain.validation_faces)),
+        ),
     ]:
         np.testing.assert_array_equal(ours["map"], theirs["image"][:, ::16, ::16])
         np.testing.assert_array_equal(ours["landmarks"], theirs["landmarks"])

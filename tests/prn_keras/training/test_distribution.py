@@ -12,18 +12,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
-import tomli_w
 
 import prn_keras
 from data_tools import InputError
 from prn_keras.layers.normalization import batch_normalization
+from prn_keras.runs.presets import store_config
 from prn_keras.training.devices.cluster import Cluster, read_cluster
-from prn_keras.training.devices.statistics import BatchStatistics
+from prn_keras.training.devices.statistics import training_twin
 from prn_keras.training.devices.strategy import about_devices
 
-SETTINGS = {"jitter": 1, "backbone.blocks": [1], "prn.depth": 1, "margin.difficulty": "blend"}
-for stage in ("backbone", "identity_state", "prn", "fusion"):
+SETTINGS = {"jitter": 1, "backbone.blocks": [1], "prn.depth": 1}
+for stage in ("backbone", "identity_state", "prn"):
     SETTINGS |= {f"{stage}.optimizer": "sgd", f"{stage}.learning_rate": 0.001}
+BLENDED = {"fusion.loss": "orientation", "margin.difficulty": "blend", "fusion.optimizer": "sgd"}
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def start(prepared, tmp_path):
 
     def launch(model, config, *options, **environment):
         if not (tmp_path / "config.toml").exists():
-            (tmp_path / "config.toml").write_text(tomli_w.dumps(config.model_dump()))
+            store_config(config, tmp_path)
         command = [sys.executable, "-m", "prn_keras", "train", "--model", model, "--data", prepared]
         command += ["--out", tmp_path / "many", "--config", tmp_path / "config.toml", *options]
         processes.append(
@@ -90,7 +91,7 @@ def assert_alike(one, many):
 @pytest.mark.slow
 @pytest.mark.usefixtures("exact_statistics")
 def test_every_stage_on_four_devices_equals_one(prepared, tiny_config, tmp_path, start, fit):
-    config = tiny_config(SETTINGS | {"max_steps": 1, "fusion.loss": "orientation"})
+    config = tiny_config(SETTINGS | BLENDED | {"max_steps": 1}, dense=True)
     four = start("C", config, "--devices", "4")
     fit("C", tmp_path / "one", config)
     # Progress alone, with none of TensorFlow's noise.
@@ -103,9 +104,7 @@ def test_every_stage_on_four_devices_equals_one(prepared, tiny_config, tmp_path,
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("exact_statistics")
-def test_two_workers_equal_one_and_resume_after_one_is_lost(
-    prepared, tiny_config, tmp_path, start, fit
-):
+def test_two_workers_equal_one_and_resume_after_one_is_lost(prepared, tiny_config, tmp_path, start):
     config = tiny_config(SETTINGS | {"max_steps": 1})
 
     def start_both():
@@ -119,14 +118,14 @@ def test_two_workers_equal_one_and_resume_after_one_is_lost(
     assert (chief.returncode, "start them all again" in last_line) == (1, True), last_line
 
     again = start_both()
-    fit("B", tmp_path / "one", config)
+    prn_keras.train("B", prepared, tmp_path / "one", config, devices=1)
     assert all("Resuming from step" in finish(process) for process in again)
     assert_alike(tmp_path / "one", tmp_path / "many")
 
 
 OVERFLOWS = """
 import json, sys, prn_keras, keras, tensorflow as tf
-from prn_keras.runs.settings import StageSettings
+from prn_keras.runs.settings import StageRecipe
 from prn_keras.training.devices.cluster import read_cluster
 from prn_keras.training.devices.strategy import strategy_for
 from prn_keras.training.optimizers import build_optimizer
@@ -134,7 +133,7 @@ from prn_keras.training.optimizers import build_optimizer
 strategy = strategy_for(int(sys.argv[1]), read_cluster())
 with strategy.scope():
     weight = keras.Variable([0.0])
-    optimizer = build_optimizer(StageSettings(learning_rate=1), [weight], "float16")
+    optimizer = build_optimizer(StageRecipe(learning_rate=1), [weight], "float16")
 
 def step(faulty):
     here = tf.distribute.get_replica_context().replica_id_in_sync_group
@@ -165,6 +164,54 @@ def test_an_overflow_on_any_replica_skips_the_step_on_all(workers, devices):
             assert found == [*skipped, [-replicas, skipped[-1][1]]]
 
 
+REAL_STEPS = """
+import json, sys, prn_keras, numpy as np, tensorflow as tf
+from unittest import mock
+from data_tools import PreparedSet
+from prn_keras.models.walking import every_layer, set_precision
+from prn_keras.training import building, objectives, optimizers
+from prn_keras.training.data.batches import Batches
+from prn_keras.training.devices.cluster import Cluster
+from prn_keras.training.devices.strategy import strategy_for
+
+config = prn_keras.load_config("demo", None, {"backbone.blocks": [1], "batch_size": 8})
+strategy = strategy_for(2, Cluster())
+with strategy.scope():
+    model = building.build_face_model("A", building.new_backbone(config, 140), config)
+    set_precision(model.parts.values(), "float16")
+    stage = objectives.Stage("backbone", model, config.recipe, 6)
+    optimizer = optimizers.build_optimizer(stage.settings, stage.variables, "float16")
+step = optimizers.build_train_step(stage, optimizer, strategy)
+with PreparedSet(sys.argv[1]) as prepared:
+    batch = Batches(prepared, config.recipe).training("backbone", 0)
+
+context, moved = tf.distribute.ReplicaContext, []
+with mock.patch.object(context, "all_reduce", autospec=True, side_effect=context.all_reduce) as spy:
+    for scale in (2.0**30, 16.0):  # the first is too much for float16
+        optimizer.dynamic_scale.assign(scale)
+        before = [v.numpy() for v in stage.variables]
+        step(batch, False)
+        change = sum(np.abs(v.numpy() - b).sum() for v, b in zip(stage.variables, before))
+        moved.append([bool(change > 0), float(optimizer.dynamic_scale.numpy()) / scale])
+copies = [strategy.experimental_local_results(v.value) for v in stage.variables]
+agree = all(np.isfinite(a).all() and np.array_equal(a, b) for a, b in copies)
+norms = sum(hasattr(layer, "moving_mean") for _, layer in every_layer(model.backbone.network))
+print(json.dumps([moved, agree, norms, spy.call_count // 2]))
+"""
+
+
+@pytest.mark.slow
+def test_a_real_float16_step_that_overflows_is_skipped_on_both_devices(prepared):
+    done = subprocess.run(
+        [sys.executable, "-c", REAL_STEPS, prepared], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    moved, agree, norms, all_reduces = json.loads(done.stdout)
+    assert (moved, agree) == ([[False, 0.5], [True, 1]], True)
+    # One each way for a normalisation, one for the gradients, and one to agree on the overflow.
+    assert all_reduces == 2 * norms + 2
+
+
 def test_an_unused_nvidia_card_is_mentioned(monkeypatch, tmp_path):
     monkeypatch.setattr("prn_keras.training.devices.strategy.NVIDIA_SIGNS", [tmp_path])
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
@@ -179,12 +226,11 @@ def test_our_batch_statistics_are_kerass(shape):
     for is_ours in (False, True):
         (norm := batch_normalization()).build(shape)
         norm.gamma.assign(np.arange(5))
-        statistics = BatchStatistics([norm], 1, True)
-        with statistics.in_use() if is_ours else ExitStack(), tf.GradientTape() as tape:
+        layer = training_twin(norm) if is_ours else norm
+        with tf.GradientTape() as tape:
             tape.watch(x)
-            y = norm(x, training=True) ** 3
-            statistics.update(tf.distribute.get_strategy(), statistics.pending())
-            frozen = norm(x)
+            y = layer(x, training=True) ** 3
+            frozen = layer(x)
         found.append([y, frozen, *tape.gradient(y, [x, norm.gamma]), *norm.get_weights()])
     for theirs, ours in zip(*found, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)

@@ -3,18 +3,18 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from prn_keras.runs.settings import StageSettings
-from prn_keras.training.optimizers import build_optimizer, l2_penalty, learning_rate
+from prn_keras.runs.settings import StageRecipe
+from prn_keras.training.optimizers import build_optimizer, l2_penalty, learning_rates
 
 
 def test_the_rate_drops_tenfold_at_half_and_three_quarters():
-    rates = [learning_rate(StageSettings(), step, 100) for step in (0, 49, 50, 74, 75, 99)]
+    rates = [learning_rates(StageRecipe(), 100)(step) for step in (0, 49, 50, 74, 75, 99)]
     assert rates == pytest.approx([0.1, 0.1, 0.01, 0.01, 0.001, 0.001])
 
 
 def test_cosine_with_warm_up():
-    settings = StageSettings(schedule="cosine", warmup=0.1, learning_rate=1)
-    rates = [learning_rate(settings, step, 100) for step in (0, 50, 99)]
+    settings = StageRecipe(schedule="cosine", warmup=0.1, learning_rate=1)
+    rates = [learning_rates(settings, 100)(step) for step in (0, 50, 99)]
     assert rates == pytest.approx([0.1, 0.5, 0], abs=1e-3)
 
 
@@ -24,7 +24,7 @@ def test_cosine_with_warm_up():
     [("sgd", 0.95 - 0.1 * (0.45 + 0.475)), ("adamw", 0.95**2)],
 )
 def test_weight_decay_shrinks_kernels_alone(name, kernel_after):
-    settings = StageSettings(optimizer=name, weight_decay=0.5)
+    settings = StageRecipe(optimizer=name, weight_decay=0.5)
     variables = [keras.Variable(np.ones(shape, "float32")) for shape in ((1, 1), (1,))]
     optimizer = build_optimizer(settings, variables)
     for _ in range(2):

@@ -8,9 +8,9 @@ import prn_keras
 from data_tools import InputError, PreparedSet
 from data_tools.prepared.store import Index
 from prn_keras.runs.settings import ClassFilterSettings
+from prn_keras.training.building import build_face_model, new_backbone
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.data.selection import people_to_keep
-from prn_keras.training.networks import build_face_model, new_backbone
 from prn_keras.training.objectives import Stage
 
 YAWS = [[0, 0, 30, -30, 90], [29.9, -29.9, 0, 45, 45], [-80], [5, 5]]
@@ -32,11 +32,14 @@ def test_too_few_people_is_explained():
 
 def test_augmentation_follows_seed_and_step_and_changes_only_training_pixels(prepared, tiny_config):
     with PreparedSet(prepared) as stored:
-        plain, low, again = (Batches(stored, tiny_config({"low_resolution": p})) for p in (0, 1, 1))
+        plain, low, again = (
+            Batches(stored, tiny_config({"low_resolution": p}).recipe) for p in (0, 1, 1)
+        )
         sharp, blurred = plain.training("prn", 3), low.training("prn", 3)
         np.testing.assert_array_equal(blurred["image"], again.training("prn", 3)["image"])
         np.testing.assert_array_equal(
-            next(plain.validation())["image"], next(low.validation())["image"]
+            next(plain.as_stored(plain.validation_faces))["image"],
+            next(low.as_stored(low.validation_faces))["image"],
         )
     np.testing.assert_array_equal(sharp["landmarks"], blurred["landmarks"])
     change = np.abs(sharp["image"] - blurred["image"]).mean(axis=(1, 2, 3))
@@ -55,8 +58,8 @@ def test_augmentation_follows_seed_and_step_and_changes_only_training_pixels(pre
 def test_a_loss_by_name_has_its_published_margin(tiny_config, loss, true_logit):
     """AdaFace's is CosFace's where all norms are equal. The angle is 0.5, s is 16 and m 0.2."""
     config = tiny_config({"backbone.loss": loss, "backbone.blocks": [1]})
-    model = build_face_model("A", new_backbone(config.backbone, 112), config)
-    classifier = Stage("backbone", model, config, people=2).classifier
+    model = build_face_model("A", new_backbone(config, 112), config)
+    classifier = Stage("backbone", model, config.recipe, people=2).classifier
     classifier.centres.assign(np.eye(16)[:, :2])
     features = np.pad([[np.cos(0.5), np.sin(0.5)]] * 2, ((0, 0), (0, 14)))
     expected = np.logaddexp(0, 16 * (np.sin(0.5) - true_logit))
@@ -72,7 +75,9 @@ def test_filter_augmentation_and_margin_in_every_stage_of_model_c(
     stages = ("backbone", "identity_state", "prn", "fusion")
     settings = {f"{stage}.loss": "orientation" for stage in stages}
     settings |= {"class_filter.share": 0.1, "class_filter.angle": angle}
-    config = tiny_config(settings | {"low_resolution": 1, "max_steps": 2, "backbone.blocks": [1]})
+    config = tiny_config(
+        settings | {"low_resolution": 1, "max_steps": 2, "backbone.blocks": [1]}, dense=True
+    )
     fit("C", tmp_path, config)
 
     assert "kept 4 of 6 people, and 40 of 60 faces" in capsys.readouterr().err

@@ -12,16 +12,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
-import tomli_w
 
 import prn_keras
 from data_tools import InputError
 from data_tools.errors import Interrupted
+from prn_keras.export import finished_run
 from prn_keras.runs.presets import store_config
-from prn_keras.training.saving import finishing
 from prn_keras.training.saving.checkpoints import Checkpoints, Place
 from prn_keras.training.saving.logs import Logs
-from prn_keras.training.saving.resuming import as_begun
 
 SETTINGS = {
     "max_steps": 12,
@@ -43,7 +41,7 @@ def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
     prepared, tiny_config, tmp_path, monkeypatch, capsys
 ):
     config, whole, broken = tiny_config(SETTINGS), tmp_path / "whole", tmp_path / "b[1]"
-    (tmp_path / "config.toml").write_text(tomli_w.dumps(config.model_dump()))
+    store_config(config, tmp_path)
 
     def resume(model="B", data=prepared, config=config):
         prn_keras.train(model, data, broken, config, devices=1)
@@ -59,6 +57,8 @@ def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
 
     with pytest.raises(InputError, match=r"begun with seed=0, not 1; prn\.units=16, not 8"):
         resume(config=tiny_config(SETTINGS | {"seed": 1, "prn.units": 8}))
+    with pytest.raises(InputError, match="batch_size=16, not 64"):  # even the preset's own value
+        resume(config=prn_keras.load_config("cpu", None, {"batch_size": 64}))
     with pytest.raises(InputError, match="--model B, not C"):
         resume(model="C")
     other = shutil.copytree(prepared, tmp_path / "other")
@@ -96,14 +96,15 @@ def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(finishing, "export_saved_model", die_while_exporting)
+        patch.setattr(finished_run, "export_saved_model", die_while_exporting)
         with pytest.raises(KeyboardInterrupt):
             resume()
     assert "Resuming from step 6 of the prn stage" in capsys.readouterr().err
-    resume()
+    resume(config=prn_keras.load_config("cpu"))
+    assert "Keeping what the run began with: batch_size=16" in capsys.readouterr().err
 
     assert all(file.exists() for file in notes)
-    for name in ("metrics.csv", "run.json", "saved_model/assets.extra/prn.json"):
+    for name in ("metrics.csv", "run.json", "people.json", "saved_model/assets.extra/prn.json"):
         assert (broken / name).read_text() == (whole / name).read_text()
     for expected, found in zip(weights(whole), weights(broken), strict=True):
         np.testing.assert_array_equal(found, expected)
@@ -112,22 +113,6 @@ def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
     events = [tf.compat.v1.Event.FromString(r.numpy()) for r in tf.data.TFRecordDataset(file)]
     losses = [v.simple_value for e in events for v in e.summary.value if v.tag.endswith("/loss")]
     np.testing.assert_allclose(losses, pd.read_csv(whole / "metrics.csv").loss, rtol=1e-6)
-
-
-def test_a_stopped_run_keeps_its_settings_whatever_its_preset_has_become(tmp_path):
-    then = prn_keras.load_config("cpu", None, ["backbone.epochs=8", "jitter=0.5"])
-    now = prn_keras.load_config("cpu")
-    store_config(then, tmp_path)
-    assert as_begun(tmp_path, now) == now != then
-
-    (tmp_path / "metrics.csv").write_text("a row\n" * 99)
-    assert as_begun(tmp_path, now) == then
-    assert as_begun(tmp_path, prn_keras.load_config("cpu", None, ["backbone.epochs=8"])) == then
-    for epochs in (9, now.backbone.epochs):  # even the preset's own value
-        with pytest.raises(InputError, match=rf"backbone\.epochs=8.0, not {epochs}"):
-            as_begun(tmp_path, prn_keras.load_config("cpu", None, {"backbone.epochs": epochs}))
-    with pytest.raises(InputError, match="seed=0, not 3"):
-        as_begun(tmp_path, now.model_copy(update={"seed": 3}))
 
 
 def test_a_checkpoint_is_restored_by_name(tmp_path):
@@ -147,7 +132,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", no_space)
-    with pytest.raises(InputError, match="No space left"):
+    with pytest.raises(OSError, match=r"No space left.*000004.npz"):
         checkpoints.save(Place("prn", 4), {"w": np.ones(3)})
     assert sorted(os.listdir(tmp_path / "checkpoints")) == ["000002.npz", "000003.npz"]
     assert checkpoints.place(checkpoints.newest_whole()).step == 3

@@ -16,14 +16,18 @@ import tensorflow as tf
 import data_tools
 import prn_keras
 from data_tools.errors import Interrupted
+from data_tools.faces.face import face_inputs
 from prn_keras.models import STAGES
 from prn_keras.models.loading import load_face_model
 from prn_keras.models.walking import named_variables
+from prn_keras.runs.people import seen_people
 from prn_keras.runs.presets import stored_config
-from prn_keras.training.data.caching import FrozenPart
+from prn_keras.training.building import starting_model
+from prn_keras.training.data.caching import frozen_part
 from prn_keras.training.saving.logs import Logs
+from prn_keras.training.starting_point import Start
 
-STILL = {f"{stage}.learning_rate": 1e-12 for stage in STAGES["C"]} | {"max_steps": 1}
+STILL = {f"{stage}.learning_rate": 1e-12 for stage in STAGES["C"][:3]} | {"max_steps": 1}
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +59,8 @@ def trained_weights(model):
 def test_every_part_starts_from_the_runs_weights_and_its_classifier_from_the_means(
     runs, fit, tmp_path
 ):
-    config = prn_keras.load_config("demo", None, STILL | {"max_steps": 4, "batch_size": 16})
+    still = STILL | {"fusion.learning_rate": 1e-12, "max_steps": 4, "batch_size": 16}
+    config = prn_keras.load_config("demo", None, still)
     before, after = (
         trained_weights(load_face_model(runs / "B")),
         trained_weights(fit("C", tmp_path, config, init=runs / "B")),
@@ -69,7 +74,16 @@ def test_every_part_starts_from_the_runs_weights_and_its_classifier_from_the_mea
     first_steps = pd.read_csv(tmp_path / "metrics.csv").query("step == 1").set_index("stage")
     assert first_steps.index.tolist() == list(STAGES["C"])
     assert first_steps.accuracy["backbone"] > 0.7
-    assert stored_config(tmp_path).prn.units == 16
+    assert stored_config(tmp_path).architecture.prn.units == 16
+
+
+@pytest.mark.parametrize(("model", "preset"), [("B", "cpu"), ("C", "paper")])
+def test_under_any_preset_a_run_starts_as_the_model_it_inherits(runs, faces, model, preset):
+    start = Start.of(None, runs / model)
+    config, _ = start.inherited(model, prn_keras.load_config(preset, None, {"region": 3}))
+    inputs = face_inputs(faces[:2])
+    ours, theirs = starting_model(start.run, config, start), load_face_model(runs / model)
+    np.testing.assert_array_equal(ours(inputs)["embedding"], theirs(inputs)["embedding"])
 
 
 @contextmanager
@@ -118,10 +132,14 @@ def test_an_imported_model_is_tuned_stopped_carried_on_and_given_a_prn(
     for name in tuned:
         np.testing.assert_allclose(after[name], tuned[name], atol=1e-6)
 
+    assert [seen_people(tmp_path / "B", [name]) for name in ("s1", "Zed")] == [1, None]
+
     prn_keras.write_report([imported, tmp_path / "B"], tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
     assert page.count(pooch.file_hash(str(imported.with_name("m.onnx")))) == 2
     assert "backbone.blocks" not in page
+    assert str(imported.parent) not in page
+    assert str(tmp_path) not in page
 
 
 def test_what_would_do_nothing_is_refused_with_the_flag_to_use(
@@ -135,6 +153,14 @@ def test_what_would_do_nothing_is_refused_with_the_flag_to_use(
     assert "use --init" in train("--backbone", runs / "A", model="A")
     assert "use --init" in train("--backbone", runs / "A", "--set", "backbone.epochs=12")
     assert "prn.units has no effect" in train("--init", runs / "B", "--set", "prn.units=3")
+    assert "region has no effect" in train("--init", runs / "B", "--set", "region=3")
+    assert "on the mix" in train("--preset", "demo", "--set", "fusion.epochs=1")
+    assert "on the mix" in train(
+        "--preset", "paper", "--init", runs / "C", "--set", "fusion.loss=arcface"
+    )
+    (file := tmp_path / "mine.toml").write_text("fusion.epochs = 1")
+    assert "on the mix" in train("--config", file)
+    assert "no effect on model B" in train("--set", "identity_state.cells=3")
     assert "not both" in train("--init", runs / "A", "--backbone", runs / "A")
     assert "give one with --init" in train("--preset", "finetune")
     assert "`prn import`" in train("--init", imported.with_name("m.onnx"))
@@ -151,7 +177,7 @@ def test_cached_early_maps_give_the_backbones_own_outputs(imported):
         np.random.default_rng(0).random((2, 112, 112, 3), "float32"),
     )
     backbone.freeze_early_stages(-1)
-    early = FrozenPart.of(backbone, "backbone")(images)["early"]
+    early = frozen_part(backbone, "backbone")(images)["early"]
     assert early.shape[1:3] == (14, 14)
     with tf.GradientTape() as tape:
         found = backbone(None, early=tf.constant(early))[1]

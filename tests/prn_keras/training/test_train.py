@@ -9,7 +9,7 @@ import data_tools
 import prn_keras
 from data_tools.writing import sole_writer
 
-STAGES = {"A": ["backbone"], "B": ["prn", "fusion"], "C": ["identity_state", "prn", "fusion"]}
+STAGES = {"A": ["backbone"], "B": ["prn", "fusion"], "C": ["identity_state", "prn"]}
 
 
 @pytest.mark.parametrize("model", "ABC")
@@ -22,9 +22,10 @@ def test_a_finished_run(runs, model, tiny_config):
         "config.toml",
         "metrics.csv",
         "run.json",
+        "people.json",
         "tensorboard",
     }
-    assert prn_keras.load_config("paper", run / "config.toml") == tiny_config()
+    assert prn_keras.load_config("paper", run / "config.toml") == tiny_config(dense=model == "B")
 
     metrics = pd.read_csv(run / "metrics.csv")
     assert metrics.stage.unique().tolist() == STAGES[model]
@@ -86,9 +87,10 @@ def test_people_with_one_photo_and_a_diverging_run(photos, tiny_config, tmp_path
         devices=1,
     )
     assert (run["training_faces"], run["size"]) == (3, 112)
-    assert run["validation_accuracy"] == {"backbone": None, "prn": None, "fusion": None}
-    assert pd.read_csv(tmp_path / "next/metrics.csv").step.tolist() == [1, 1, 1]
-    assert prn_keras.embed(tmp_path / "next", photos / "s1").embeddings.shape == (10, 24)
+    assert run["validation_accuracy"] == {"backbone": None, "prn": None}
+    assert pd.read_csv(tmp_path / "next/metrics.csv").step.tolist() == [1, 1]
+    assert prn_keras.embed(tmp_path / "next", photos / "s1").embeddings.shape == (10, 16 + 16)
+    assert prn_keras.Recognizer.load(tmp_path / "next").threshold is None
 
 
 def test_mistakes_are_refused_before_any_work(prepared, photos, runs, tmp_path, refused):
@@ -107,6 +109,7 @@ def test_mistakes_are_refused_before_any_work(prepared, photos, runs, tmp_path, 
     data_tools.prepare(tmp_path / "photos", tmp_path / "alone", align="arcface")
     assert "two people or more" in train(data=tmp_path / "alone")
     assert "is for --align paper" in train("--backbone", runs / "A", data=tmp_path / "alone")
+    assert "frozen_stages is 3" in train("--devices", 1, "--set", "backbone.frozen_stages=3")
     assert not (tmp_path / "run").exists()
 
     before = {file: file.stat().st_mtime_ns for file in runs.rglob("*")}

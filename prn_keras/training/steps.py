@@ -1,4 +1,4 @@
-"""The one training loop, which every stage of every model goes through."""
+"""The loop over a stage's steps, which every stage of every model goes through."""
 
 import math
 import signal
@@ -15,23 +15,20 @@ import tensorflow as tf
 
 from data_tools.errors import InputError, Interrupted
 from data_tools.progress import progress
-from prn_keras.models.face_model import FaceModel
-from prn_keras.training.devices.statistics import BatchStatistics
-from prn_keras.training.mixing import choose_mix
 from prn_keras.training.objectives import Stage
 from prn_keras.training.optimizers import (
     build_optimizer,
     build_train_step,
-    learning_rate,
+    learning_rates,
     optimizer_state,
 )
-from prn_keras.training.planning import Plan
+from prn_keras.training.plan import Plan
 from prn_keras.training.saving.checkpoints import Checkpoints, Place
 from prn_keras.training.saving.logs import Logs
 
 
 @dataclass
-class Loop:
+class StepLoop:
     """`place` follows the run. Only the chief has `logs`, and it alone validates and saves."""
 
     plan: Plan
@@ -41,13 +38,13 @@ class Loop:
     logs: Logs | None
 
     def run_stage(
-        self, stage: Stage, from_checkpoint: int = 0, finish: Callable[[], None] | None = None
+        self, stage: Stage, from_checkpoint: int = 0, at_end: Callable[[], None] | None = None
     ) -> None:
-        """`finish` ends the last step, so its validation and its checkpoint include that."""
-        config, batches, cluster = self.plan.config, self.plan.batches, self.plan.cluster
+        """`at_end` ends the last step, so its validation and its checkpoint include that."""
+        recipe, batches, cluster = self.plan.config.recipe, self.plan.batches, self.plan.cluster
         place, steps = self.place, batches.steps(stage.name)
         with self.strategy.scope():
-            optimizer = build_optimizer(stage.settings, stage.variables, config.precision)
+            optimizer = build_optimizer(stage.settings, stage.variables, recipe.precision)
         name_of = {id(variable): name for name, variable in stage.state.items()}
         variables = stage.state | optimizer_state(
             optimizer, [name_of[id(v)] for v in stage.variables]
@@ -58,14 +55,11 @@ class Loop:
             place.stage, place.step = stage.name, 0
             place.validation_accuracy[stage.name] = None
 
-        statistics = BatchStatistics(
-            stage.networks, self.strategy.num_replicas_in_sync, config.synchronize_batch_norm
-        )
-        train_step = build_train_step(stage, optimizer, self.strategy, statistics)
-        part = cluster.share_of(config.batch_size)
+        rate_at = learning_rates(stage.settings, steps)
+        train_step = build_train_step(stage, optimizer, self.strategy)
+        part = cluster.share_of(recipe.batch_size)
         last_save = time.monotonic()
         with (
-            statistics.in_use(),
             deferred_signals() as signals,
             closing(batches.ahead(stage.name, range(place.step, steps), part)) as loaded,
             progress(
@@ -78,23 +72,23 @@ class Loop:
             ) as bar,
         ):
             for batch in bar:
-                started, rate = time.monotonic(), learning_rate(stage.settings, place.step, steps)
+                started, rate = time.monotonic(), rate_at(place.step)
                 optimizer.learning_rate = rate
                 measured = train_step(batch, bool(signals))
                 row: dict[str, Any] = measured | {"learning_rate": rate}
-                faces_per_second = config.batch_size / (time.monotonic() - started)
+                faces_per_second = recipe.batch_size / (time.monotonic() - started)
                 place.step += 1
                 if not math.isfinite(row["loss"]):
                     raise self._diverged(f"the loss is {row['loss']}")
                 stop = row.pop("stop") > 0
-                if finish and place.step == steps:
-                    finish()
+                if at_end and place.step == steps:
+                    at_end()
 
                 if self.logs:
                     if place.step % batches.steps_per_epoch == 0 or place.step == steps:
                         row |= self._validate(stage)
                     self.logs.write(row | {"stage": stage.name, "step": place.step})
-                    due = time.monotonic() - last_save >= config.checkpoint_seconds
+                    due = time.monotonic() - last_save >= recipe.checkpoint_seconds
                     if stop or due or place.step == steps:
                         self._save(variables, self.logs)
                         last_save = time.monotonic()
@@ -107,32 +101,14 @@ class Loop:
             saved = f"saved at step {place.step} of the {stage.name} stage"
             raise Interrupted(f"{saved}; the same command resumes", *signals[:1])
 
-    def run_mix(self, model: FaceModel) -> None:
-        """The fusion stage of a mix has no steps. Its one row has what came of its search."""
-        if self.logs:
-            weight, accuracy = choose_mix(
-                model, self.plan.batches, self.plan.config.fusion.most_weight
-            )
-            self.plan.description["mix_weight"], self.place.validation_accuracy["fusion"] = (
-                weight,
-                accuracy,
-            )
-            fused = tf.function(
-                lambda batch: model(batch)["embedding"], autograph=False, reduce_retracing=True
-            )
-            row = {"stage": "fusion", "step": 1, "validation_accuracy": accuracy}
-            self.logs.write(row | self._score("fusion", fused))
-
-    def _score(self, stage: str, embed: Callable) -> dict[str, float]:
-        if not (self.plan.monitor and (scores := self.plan.monitor.score(embed))):
-            return {}
-        self.place.benchmark[stage] = scores
-        return {f"benchmark_{name}": value for name, value in scores.items()}
-
     def _validate(self, stage: Stage) -> dict[str, float]:
-        figures, batches = self._score(stage.name, stage.embed), self.plan.batches
+        figures, batches = {}, self.plan.batches
+        if self.plan.monitor and (scores := self.plan.monitor.score(stage.embed)):
+            self.place.benchmark[stage.name] = scores
+            figures = {f"benchmark_{name}": value for name, value in scores.items()}
         if len(batches.validation_faces):
-            right = np.concatenate([stage.validate(batch) for batch in batches.validation()])
+            loaded = batches.as_stored(batches.validation_faces)
+            right = np.concatenate([stage.validate(batch) for batch in loaded])
             figures["validation_accuracy"] = float(right.mean())
             self.place.validation_accuracy[stage.name] = float(right.mean())
         return figures

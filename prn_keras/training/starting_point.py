@@ -1,7 +1,6 @@
 """What a run starts from: nothing, a `--backbone` to keep frozen, or an `--init` to train on."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -12,10 +11,11 @@ from data_tools.errors import InputError
 from data_tools.prepared.store import PreparedSet
 from data_tools.progress import note
 from prn_keras.models import STAGES
-from prn_keras.runs.folder import KERAS_FILE, any_run, finished_run, run_of
+from prn_keras.runs.effects import DENSE_START, part_of
+from prn_keras.runs.folder import KERAS_FILE, any_run, finished_run, is_finished
 from prn_keras.runs.people import TrainedOn
 from prn_keras.runs.presets import stored_config
-from prn_keras.runs.settings import Config
+from prn_keras.runs.settings import ARCHITECTURE, Config
 from prn_keras.training.saving.checkpoints import Checkpoints
 
 
@@ -40,6 +40,8 @@ class Start:
             raise InputError(f"{path}: make a run of it with `prn import`, and give that to {flag}")
         if not path.exists():
             raise InputError(f"{path}: no such run folder or .keras file")
+        if path.name == KERAS_FILE and is_finished(path.parent):
+            path = path.parent  # which knows its architecture and its people
         if path.is_file():
             return cls(flag, path)
         return cls(flag, path, finished_run(path) if backbone else any_run(path))
@@ -49,13 +51,17 @@ class Start:
         return self.flag == "--backbone"
 
     @property
-    def tuned_parts(self) -> tuple[str, ...]:
-        return STAGES[self.run.get("model", "A")] if self.flag == "--init" else ()
+    def parts(self) -> tuple[str, ...]:
+        """Those that it hands on."""
+        if not self.path:
+            return ()
+        return STAGES["A" if self.is_frozen else self.run.get("model", "A")]
 
     @property
     def trained_on(self) -> TrainedOn:
-        run = self.path and run_of(self.path.parent if self.path.name == KERAS_FILE else self.path)
-        return TrainedOn.read(run) if run else TrainedOn(complete=not self.path)
+        if self.path and self.run:
+            return TrainedOn.read(self.path)
+        return TrainedOn(complete=not self.path)
 
     @property
     def preset(self) -> str:
@@ -67,13 +73,6 @@ class Start:
         if not (self.path and self.run):
             return self.path
         return self.path / KERAS_FILE if self.run["finished"] else Checkpoints(self.path).last()
-
-    def has_met(self, people: Iterable[str]) -> bool:
-        """Whether the backbone is fitted to any of them, by this run or before."""
-        if not (self.is_frozen and self.run.get("people")):
-            return not self.is_frozen
-        known = self.trained_on
-        return not (known.tags or known.older_tags) or any(map(known.includes, people))
 
     def described(self) -> dict[str, Any]:
         """For run.json. A resume checks the digests."""
@@ -91,11 +90,8 @@ class Start:
                 "model A is only a backbone, so --backbone leaves nothing to train; "
                 "use --init to train it further, or --model B or C"
             )
-        if (
-            not self.path
-            and config.backbone.imagenet == "none"
-            and config.backbone.frozen_stages < 0
-        ):
+        is_untrained = not self.path and config.architecture.backbone.imagenet == "none"
+        if is_untrained and config.recipe.backbone.frozen_stages < 0:
             raise InputError("these settings tune a pretrained backbone; give one with --init")
         if self.run and (theirs := self.run["align"]) != (ours := prepared.preparation.align):
             raise InputError(
@@ -105,28 +101,18 @@ class Start:
         if self.run and self.run["preparation"].detector != prepared.preparation.detector:
             note(f"{self.path}: its faces were found by another detector than {prepared.folder}'s")
 
-    def settings(self, model: str, config: Config) -> Config:
-        """`config`, with the settings that the parts taken over were really made with."""
-        if not self.path:
-            return config
-        if self.is_frozen:
-            taken = [name for name in config.flat() if name.startswith("backbone.")]
-        else:
-            parts = [part for part in self.tuned_parts if part in STAGES[model]]
-            taken = [f"{part}.{name}" for part in parts for name in getattr(config, part).shape]
-        theirs = stored_config(self.path).flat() if self.run else Config().flat()
-        idle = [
-            name
-            for name, value in config.chosen().items()
-            if name in taken and value != theirs[name]
-        ]
-        remedy = (
-            "use --init to train that backbone" if self.is_frozen else "its parts keep their sizes"
-        )
-        if typed := [name for name in idle if self.run and config.was_typed(name)]:
-            raise InputError(
-                f"setting {typed[0]} has no effect with {self.flag} {self.path}; {remedy}"
-            )
-        if idle:
-            note(f"Without effect under {self.flag}: {', '.join(idle)}")
-        return config.changed({name: theirs[name] for name in taken})
+    def inherited(self, model: str, config: Config) -> tuple[Config, dict[str, str]]:
+        """`config` with each part that is handed on as it was made, and what that overrules."""
+        parts = set(self.parts) & set(STAGES[model])
+        fixed = config.flat() if self.is_frozen else (*ARCHITECTURE, *DENSE_START)
+        names = [name for name in fixed if part_of(name) in parts]
+        stored = stored_config(self.path) if self.path and self.run else None
+        theirs = {name: stored.flat()[name] for name in names} if stored else {}
+        remedy = "use --init to train it" if self.is_frozen else "its parts stay as they were built"
+        overruled = {
+            name: f"with {self.flag} {self.path}; {remedy}"
+            for name, value in config.flat().items()
+            if name in names and value != theirs.get(name)
+        }
+        plugins = config.plugins + (stored.plugins if stored else ())
+        return replace(config.changed(theirs), plugins=plugins), overruled

@@ -4,12 +4,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from data_tools.environment import prefer_onednn
+from data_tools.environment import prefer_onednn, use_tensorflow
 from data_tools.prepared.store import PreparedSet
 from prn_keras.runs.presets import load_config
 from prn_keras.runs.settings import Config
-from prn_keras.training.planning import Plan
-from prn_keras.training.start import Start
+from prn_keras.training.plan import Plan
+from prn_keras.training.starting_point import Start
 
 
 def train(
@@ -38,11 +38,9 @@ def train(
     """
     with PreparedSet(data) as prepared:
         start = Start.of(backbone, init)
-        plan = Plan.of(
-            model, prepared, Path(out), config or load_config(start.preset), start, score
-        )
+        plan = Plan(model, prepared, Path(out), config or load_config(start.preset), start, score)
         prefer_onednn()
-        from prn_keras.training.run import Run
+        use_tensorflow()
+        from prn_keras.training.stages import Training
 
-        with Run(plan, devices).begun() as run:
-            return run.export(run.fit())
+        return Training(plan, devices).run()

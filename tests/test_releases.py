@@ -1,10 +1,11 @@
-"""What release 7cb6e79 stored, and the names that it promised."""
+"""What each release stored, and the names that it promised."""
 
 import json
 import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from data_tools.sources.orl import copy_orl
 from prn_keras.inference.embedder import Embedder
 from prn_keras.models.loading import load_face_model
 from prn_keras.runs.folder import finished_run
+from prn_keras.runs.people import seen_people
 from prn_keras.runs.presets import stored_config
 
 RELEASED = {
@@ -24,14 +26,33 @@ RELEASED = {
         RoIProjection TripletRatioLoss build_backbone build_fusion build_identity_state
         build_imagenet_backbone build_model_a build_model_b build_model_c build_prn embed evaluate
         explain export_model figures_table load_config load_model plot_gradient_scale train
-        write_report""",
+        write_report Gallery compare feature_grid import_model inspect""",
     data_tools: "Face InputError Preparation PreparedSet estimate_pose prepare",
 }
 
 
+FIRST, SECOND = "7cb6e79", "99cdba6"
+only = partial(pytest.mark.parametrize, "release")
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(params=[FIRST, SECOND])
+def release(request):
+    return request.param
+
+
+def assert_same_faces(found, file):
+    """By cosine, since the detector rounds differently on each CPU."""
+    stored = np.load(file)
+    rows = dict(zip(stored["paths"].tolist(), stored["embeddings"], strict=True))
+    expected = [rows.get(path, rows.get(f"s33/{path}")) for path in found.paths]
+    assert len(expected) == 10
+    assert np.sum(found.embeddings * expected, axis=1).min() > 0.999
+
+
 @pytest.fixture
-def stored(reference, tmp_path):
-    copy = shutil.copytree(reference("release-7cb6e79"), tmp_path / "stored")
+def stored(release, reference, tmp_path):
+    copy = shutil.copytree(reference(f"release-{release}"), tmp_path / "stored")
     for path in [copy, *copy.rglob("*")]:
         path.chmod(0o755)
     return copy
@@ -44,12 +65,39 @@ def test_its_names_are_still_public(package):
 
 @pytest.mark.parametrize("model", "AC")
 def test_its_runs_give_the_same_embeddings(stored, reference, model):
-    found, expected = (
-        prn_keras.embed(stored / model, reference("orl/s33")),
-        np.load(stored / f"{model}.npz"),
-    )
-    assert found.paths == expected["paths"].tolist()
-    np.testing.assert_allclose(found.embeddings, expected["embeddings"], atol=2e-3)
+    found = prn_keras.embed(stored / model, reference("orl/s33"))
+    assert_same_faces(found, stored / f"{model}.npz")
+
+
+@only([SECOND])
+def test_its_imported_run_gallery_and_evaluations_open(stored, reference, prn):
+    found = prn_keras.embed(stored / "imported", reference("orl/s33"))
+    assert_same_faces(found, stored / "imported.npz")
+    outcome = prn("identify", stored / "C", stored / "gallery.npz", reference("orl/s33/1.pgm"))
+    assert (outcome.status, "s33" in outcome.out.replace("orl/s33", "")) == (0, True), outcome.err
+    assert prn("compare", stored / "scores/A", stored / "scores/C").status == 0
+    assert prn("report", stored / "imported", "--out", stored / "r.html").status == 0
+
+
+def test_its_runs_know_their_people_and_their_exports_do_not(stored, release):
+    counts = [seen_people(stored / "C", [name]) for name in ("s1", "s33")]
+    assert counts == ([1, 0] if release == SECOND else [None, None])
+    prn_keras.export_model(stored / "C", stored / "export")
+    assert "trained_on" not in (stored / "export/assets.extra/prn.json").read_text()
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_its_config_repeats_its_run(stored, fit, copied):
+    file = stored / "unfinished/config.toml"
+    file = shutil.copy(file, stored / "copy.toml") if copied else file
+    config = prn_keras.load_config("cpu", file)
+    assert config == stored_config(stored / "unfinished")
+    if copied:
+        fit("A", stored / "again", config, data=stored / "prepared")
+        ours, theirs = (
+            pd.read_csv(stored / run / "metrics.csv") for run in ("again", "unfinished")
+        )
+        np.testing.assert_allclose(ours.loss[:2], theirs.loss[:2], rtol=0.01)
 
 
 @pytest.mark.parametrize("model", "AC")
@@ -62,7 +110,7 @@ def test_its_keras_files_load_and_agree_with_its_saved_models(stored, faces, mod
     np.testing.assert_allclose(
         load_face_model(stored / model)(inputs)["embedding"], expected, atol=1e-5
     )
-    (file,) = (stored / model).glob("margins/*.keras")
+    file = min((stored / model).glob("margins/*.keras"))
     assert prn_keras.load_model(file).layers[-1].classes == 30
 
 
@@ -72,7 +120,7 @@ def test_its_runs_are_explained_and_reported(stored, photos):
     assert "unfinished" in (stored / "r.html").read_text()
 
 
-@pytest.mark.slow
+@only([FIRST])
 def test_its_prepared_set_trains_on_its_backbone(stored, fit):
     config = prn_keras.load_config("demo", None, {"max_steps": 12})
     fit("B", stored / "B", config, data=stored / "prepared", backbone=stored / "A")
@@ -80,8 +128,7 @@ def test_its_prepared_set_trains_on_its_backbone(stored, fit):
     assert loss.iloc[-1] < 0.8 * loss.iloc[0]
 
 
-@pytest.mark.slow
-def test_its_stopped_run_finishes_from_where_it_was(stored, prn):
+def test_its_stopped_run_finishes_from_where_it_was(stored, release, prn):
     run = stored / "unfinished"
     before, settings = pd.read_csv(run / "metrics.csv"), stored_config(run)
     outcome = prn(
@@ -90,10 +137,12 @@ def test_its_stopped_run_finishes_from_where_it_was(stored, prn):
     assert outcome.status == 0, outcome.err
     after = pd.read_csv(run / "metrics.csv")
     pd.testing.assert_frame_equal(after[: len(before)], before)
-    assert after.loss[len(before)] == pytest.approx(0.3779, abs=0.01)  # as 7cb6e79 goes on
-    assert (after.stage.iloc[-1], stored_config(run)) == ("fusion", settings)
-    assert load_face_model(run).prn.get_layer("roi_projection").stride is None
-    assert finished_run(run)["validation_accuracy"]["fusion"] > 0.6
+    next_loss, last_stage = {FIRST: (0.3779, "fusion"), SECOND: (4.6326, "prn")}[release]
+    assert after.loss[len(before)] == pytest.approx(next_loss, abs=0.01)  # as that release goes on
+    assert (after.stage.iloc[-1], stored_config(run)) == (last_stage, settings)
+    stride = load_face_model(run).prn.get_layer("roi_projection").stride
+    assert (stride is None) == (release == FIRST)
+    assert finished_run(run)["validation_accuracy"][last_stage] > 0.6
 
 
 WITHOUT_TENSORFLOW = """
@@ -116,8 +165,7 @@ print(worker.exitcode, prn_keras.Recognizer.load(model, **options).threshold_far
 def test_its_onnx_export_is_a_model_with_no_tensorflow_even_after_a_fork(
     stored, reference, photos, yunet
 ):
-    found = prn_keras.embed(stored / "C.onnx", reference("orl/s33")).embeddings
-    np.testing.assert_allclose(found, np.load(stored / "C.npz")["embeddings"], atol=2e-3)
+    assert_same_faces(prn_keras.embed(stored / "C.onnx", reference("orl/s33")), stored / "C.npz")
     command = [
         sys.executable,
         "-c",
@@ -133,6 +181,7 @@ def test_its_onnx_export_is_a_model_with_no_tensorflow_even_after_a_fork(
     assert "found by mtcnn; with yunet" in done.stderr
 
 
+@only([FIRST])
 def test_its_onnx_export_says_that_it_cannot_check_a_gallery(stored, prn):
     model, gallery = prn_keras.Recognizer.load(stored / "C"), stored / "gallery.npz"
     own = model.gallery()
@@ -149,5 +198,5 @@ def test_its_prepared_set_is_synced_and_inspected(stored):
     copy_orl([int(person[1:]) for person in people], source)
     (source / people[0] / "1.pgm").unlink()
     summary = data_tools.prepare(source, stored / "prepared", sync=True)
-    assert (summary.faces, summary.new, summary.removed) == (59, 0, 1)
-    assert prn_keras.inspect(stored / "prepared", stored / "C.onnx")["faces"] == 59
+    assert (summary.faces, summary.new, summary.removed) == (10 * len(people) - 1, 0, 1)
+    assert prn_keras.inspect(stored / "prepared", stored / "C.onnx")["faces"] == summary.faces

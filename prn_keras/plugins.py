@@ -1,0 +1,120 @@
+"""The losses, relation layers and backbones that settings choose from, and adding your own."""
+
+import importlib
+import importlib.util
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from data_tools.environment import use_tensorflow
+from data_tools.errors import InputError
+
+
+@dataclass(frozen=True)
+class Registry:
+    """Classes by name. `base` and ours stand as texts, so that settings load without Keras."""
+
+    base: str
+    must_define: tuple[str, ...]
+    classes: dict[str, Any]
+
+    def __getitem__(self, name: str) -> Any:
+        found = self.classes[name]
+        return resolve_name(found) if isinstance(found, str) else found
+
+    def plugin_of(self, name: str) -> str | None:
+        """The module that registered it, unless it is ours or unknown."""
+        found = self.classes.get(name)
+        return found.__module__ if isinstance(found, type) else None
+
+    def adding(self, name: str) -> Callable[[type], type]:
+        if not isinstance(name, str):
+            raise InputError('registering needs a name, as in @register_loss("mine")')
+        name = name.casefold()
+
+        def add(new: type) -> type:
+            import keras
+
+            base = resolve_name(self.base)
+            if not (isinstance(new, type) and issubclass(new, base)):
+                raise InputError(f"{name}: must be a subclass of prn_keras.{base.__name__}")
+            for method in self.must_define:
+                if getattr(new, method) is getattr(base, method):
+                    raise InputError(f"{name}: {new.__name__} must define `{method}`")
+            if name in self.classes and self.plugin_of(name) != new.__module__:
+                raise InputError(f"{name}: that name is taken")
+            self.classes[name] = new
+            if issubclass(new, keras.Layer):
+                keras.saving.register_keras_serializable(f"prn_keras.{name}")(new)
+            return new
+
+        return add
+
+
+LOSSES = Registry(
+    "prn_keras.losses.classifier:Classifier",
+    ("scores", "call"),
+    {"softmax": "prn_keras.losses.softmax:SoftmaxLoss"}
+    | dict.fromkeys(
+        ("arcface", "cosface", "adaface", "orientation"),
+        "prn_keras.losses.margin:OrientationTolerantMargin",
+    ),
+)
+RELATIONS = Registry(
+    "prn_keras.layers.relations:RelationLayer",
+    ("call",),
+    {"pairwise": "prn_keras.layers.relations:PairwiseRelations"},
+)
+BACKBONES = Registry(
+    "prn_keras.models.backbones.builder:BackboneBuilder",
+    ("build",),
+    {"resnet": "prn_keras.models.backbones.builder:ResNet"},
+)
+
+
+def register_loss(name: str) -> Callable[[type], type]:
+    """Decorates a `Classifier`, which a stage's `loss` setting can then name."""
+    return LOSSES.adding(name)
+
+
+def register_relations(name: str) -> Callable[[type], type]:
+    """Decorates a `RelationLayer`, which the setting `prn.relations` can then name."""
+    return RELATIONS.adding(name)
+
+
+def register_backbone(name: str) -> Callable[[type], type]:
+    """Decorates a `BackboneBuilder`, which the setting `backbone.network` can then name."""
+    return BACKBONES.adding(name)
+
+
+def load_plugin(plugin: str) -> None:
+    """Runs a .py file or imports a module. Only `--plugin` leads here, and never a stored file."""
+    file = Path(plugin)
+    if file.suffix == ".py" and not file.is_file():
+        raise InputError(f"--plugin {plugin}: no such file")
+    use_tensorflow()
+    try:
+        if spec := importlib.util.spec_from_file_location(file.stem, file):
+            module = importlib.util.module_from_spec(spec)
+            sys.modules.setdefault(file.stem, module)
+            spec.loader.exec_module(module)  # type: ignore[union-attr]
+        else:
+            importlib.import_module(plugin)
+    except Exception as error:  # the user's own code may raise anything
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if Path(frame.filename).name == file.name]
+        place = f", line {lines[-1]}" if lines else ""
+        raise InputError(f"--plugin {plugin}{place}: {one_line(error)}") from error
+
+
+def one_line(error: Exception) -> str:
+    """Keras wraps a layer's error in several paragraphs, of which the second has the cause."""
+    paragraphs = str(error).split("\n\n")
+    is_wrapped = paragraphs[0].startswith("Exception encountered") and len(paragraphs) > 1
+    cause = " ".join(paragraphs[1 if is_wrapped else 0].split())
+    cause = cause.replace("\x1b[1m", "").replace("\x1b[0m", "")
+    return cause if isinstance(error, InputError) else f"{type(error).__name__}: {cause}"

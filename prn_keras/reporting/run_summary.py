@@ -1,0 +1,53 @@
+"""What `prn train` prints at the end of a run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from prn_keras.reporting.tables import figure_title, rate_text, text_table
+
+
+def run_summary(run: Mapping[str, Any], folder: str, has_threshold: bool) -> str:
+    trained = f"{run['training_faces']} faces of {run['people']} people"
+    lines = [f"{folder}: model {run['model']}, {trained}"]
+    if run["validation_accuracy"]:
+        lines.append(_stages(run))
+    if "mix_weight" in run:
+        lines.append(f"The PRN's weight in the embedding: {run['mix_weight']:g}")
+    if "after" in run:
+        lines += ["", *before_and_after(run)]
+    if not has_threshold:
+        lines.append(f"It has no threshold. Set one on other people: prn calibrate {folder} PEOPLE")
+    return "\n".join(lines)
+
+
+def before_and_after(run: Mapping[str, Any]) -> list[str]:
+    before, after = run["before"], run["after"]
+    people = run["held_out_people"]
+    title = f"{people} held-out people" if people else "Validation faces"
+    rows = [[title, "EER", *(f"TAR at FAR {far}" for far in after["tar_at_far"])]]
+    for name, figures in (("Its start", before), ("This model", after)):
+        if figures:
+            rows.append([name, *map(rate_text, [figures["eer"], *figures["tar_at_far"].values()])])
+    lines = [text_table(rows)]
+    if before and (worse := _worse(before, after)):
+        lines.append(f"On these faces it is worse than its start in {' and '.join(worse)}.")
+    return lines
+
+
+def _worse(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+    rounding = 5e-5  # too little to show in the table
+    worse = ["EER"] if (after["eer"] or 0) > (before["eer"] or 0) + rounding else []
+    for far, tar in after["tar_at_far"].items():
+        if (tar or 0) < (before["tar_at_far"][far] or 0) - rounding:
+            worse.append(f"TAR at FAR {far}")
+    return worse
+
+
+def _stages(run: Mapping[str, Any]) -> str:
+    accuracies, scores = run["validation_accuracy"], run.get("benchmark", {})
+    keys = list(next(iter(scores.values()), ()))
+    rows = [["Stage", "Validation accuracy", *(f"Benchmark {figure_title(key)}" for key in keys)]]
+    for name in accuracies | scores:
+        figures = [accuracies.get(name), *(scores.get(name, {}).get(key) for key in keys)]
+        rows.append([name, *map(rate_text, figures)])
+    return text_table(rows)

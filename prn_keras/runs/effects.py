@@ -1,0 +1,61 @@
+"""Which settings can have no effect, given the others."""
+
+from collections.abc import Iterable
+
+from data_tools.errors import InputError
+from prn_keras.models import STAGES
+from prn_keras.runs.settings import ARCHITECTURE, Config, StageRecipe
+
+DENSE_START = ("fusion.start_from_global", "fusion.start_relational", "fusion.start_scale")
+OF_DENSE = ("fusion.units", *DENSE_START, *(f"fusion.{name}" for name in StageRecipe.model_fields))
+OF_TABLE_1 = ("backbone.blocks", "backbone.width", "backbone.stem_stride")
+OF_BACKBONE = tuple(name for name in ARCHITECTURE if name.startswith("backbone."))
+
+
+def part_of(name: str) -> str:
+    """The part that a setting builds or trains, or "" for one of the whole run."""
+    if "." not in name:
+        return "prn" if name in ARCHITECTURE else ""  # every model with heads has a PRN
+    section = name.partition(".")[0]
+    return section if section in STAGES["C"] and name != "fusion.held_out_people" else ""
+
+
+def of_absent_parts(names: Iterable[str], model: str) -> list[str]:
+    return sorted(name for name in names if part_of(name) not in ("", *STAGES[model]))
+
+
+def refuse_absent_parts(names: Iterable[str], model: str) -> None:
+    if absent := of_absent_parts(names, model):
+        raise InputError(
+            f"setting {absent[0]} has no effect on model {model}, which lacks its part"
+        )
+
+
+def idle_settings(config: Config) -> dict[str, str]:
+    """Each with the circumstance that makes it so."""
+    architecture, recipe = config.architecture, config.recipe
+    backbone, is_mix = architecture.backbone, architecture.fusion.kind == "mix"
+    stages = [stage for stage in STAGES["C"] if not (is_mix and stage == "fusion")]
+    losses = {getattr(recipe, stage).loss for stage in stages}
+    rules = (
+        (not recipe.fusion.start_from_global, DENSE_START[1:], "without fusion.start_from_global"),
+        (is_mix, OF_DENSE, "on the mix, which takes no steps; it is for fusion.kind=dense"),
+        (not is_mix, ["fusion.most_weight"], "with fusion.kind=dense"),
+        (backbone.imagenet == "none", ["backbone.imagenet_stages"], "without backbone.imagenet"),
+        (backbone.imagenet != "none", OF_TABLE_1, f"with backbone.imagenet={backbone.imagenet}"),
+        (backbone.network != "resnet", OF_BACKBONE[1:], "on a plugin's backbone"),
+        (architecture.prn.relations != "pairwise", ["prn.pairs"], "on a plugin's relations"),
+        (losses == {"softmax"}, ["margin.scale", "margin.margin"], "when every loss is softmax"),
+        (
+            losses <= {"softmax", "arcface", "cosface", "adaface"},
+            ["margin.difficulty"],
+            "unless a stage has loss=orientation",
+        ),
+        (not recipe.class_filter.share, ["class_filter.angle"], "with class_filter.share=0"),
+    )
+    return {name: reason for applies, names, reason in rules if applies for name in names}
+
+
+def refuse_idle(given: Iterable[str], idle: dict[str, str]) -> None:
+    if refused := sorted(idle.keys() & given):
+        raise InputError(f"setting {refused[0]} has no effect {idle[refused[0]]}")

@@ -1,0 +1,81 @@
+"""The finish, which takes no steps: it weighs the mix, checks the model, and calibrates it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from data_tools.errors import InputError
+from data_tools.faces.face import Face, face_inputs
+from data_tools.progress import note
+from prn_keras.evaluation.held_out import Pairs, figures_of, has_collapsed
+from prn_keras.inference.calibration import Calibration, CannotCalibrate
+from prn_keras.inference.embedder import BATCH_SIZE
+from prn_keras.models.face_model import FaceModel
+
+
+class Collapsed(InputError):
+    """Its arguments are what happened, and whether it happened to the backbone."""
+
+
+def finish(
+    model: FaceModel,
+    start: FaceModel | None,
+    faces: Sequence[Face],
+    pairs: Pairs,
+    most_weight: float,
+    is_judged: bool = True,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Fields for the run's description and, from held-out people's faces, for the model's."""
+    about: dict[str, Any] = {}
+    forward = outputs_of(model)
+    rows = _rows(forward, faces) if faces else {}
+    if model.mix:
+        weight = pairs.best_weight(rows["global"], rows["relational"], most_weight) if rows else 0.0
+        model.mix.weight.assign(weight)
+        about["mix_weight"] = weight
+    if not rows:
+        note("No face is held out, so the model is not checked, and a mix gives its PRN no weight")
+        return about, {}
+    if model.mix:
+        rows["embedding"] = np.array(model.mix(rows["global"], rows["relational"]))
+
+    after = pairs.roc(rows["embedding"])
+    before = pairs.roc(_rows(outputs_of(start), faces)["embedding"]) if start else None
+    if is_judged and has_collapsed(after, before):
+        began = f", from {before.eer:.1%} at its start" if before else ""
+        message = f"the model has collapsed, to an EER of {after.eer:.1%}{began}"
+        raise Collapsed(message, has_collapsed(pairs.roc(rows["global"]), before))
+    about |= {"before": before and figures_of(before), "after": figures_of(after)}
+    if pairs.probes is not None:
+        return about, {}
+    try:
+        people = pairs.labels.astype(str).tolist()
+        calibration = Calibration.measure(lambda x: _rows(forward, x)["embedding"], faces, people)
+        return about, calibration.fields()
+    except CannotCalibrate as error:
+        note(f"The held-out people give no threshold: {error}")
+        return about, {}
+
+
+def outputs_of(model: FaceModel) -> Callable:
+    """From a batch to the `embedding` and its branches, each of unit length."""
+
+    def forward(batch: dict[str, Any]) -> dict[str, tf.Tensor]:
+        outputs = model(batch)
+        names = outputs.keys() & {"embedding", "global", "relational"}
+        return {name: tf.math.l2_normalize(outputs[name], axis=1) for name in names}
+
+    side = model.backbone.size
+    specs = {
+        "image": tf.TensorSpec((None, side, side, 3)),
+        "landmarks": tf.TensorSpec((None, 68, 2)),
+    }
+    return tf.function(forward, [specs], autograph=False)
+
+
+def _rows(forward: Callable, faces: Sequence[Face]) -> dict[str, np.ndarray]:
+    chunks = np.array_split(np.array(faces), max(1, len(faces) // BATCH_SIZE))
+    outputs = [forward(face_inputs(chunk.tolist())) for chunk in chunks]
+    return {name: np.concatenate([each[name] for each in outputs]) for name in outputs[0]}

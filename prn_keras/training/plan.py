@@ -1,0 +1,87 @@
+"""What a run will do, settled and checked before TensorFlow loads."""
+
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from data_tools.errors import InputError
+from data_tools.prepared.store import PreparedSet
+from data_tools.progress import note
+from prn_keras.models import STAGES
+from prn_keras.runs.effects import idle_settings, of_absent_parts, part_of, refuse_idle
+from prn_keras.runs.folder import check_free_for_training
+from prn_keras.runs.settings import REGISTRIES, Config
+from prn_keras.training.data.batches import Batches
+from prn_keras.training.data.benchmark import Monitor
+from prn_keras.training.devices.cluster import read_cluster
+from prn_keras.training.saving.resuming import as_begun, check_can_train, stopped_run
+from prn_keras.training.starting_point import Start
+
+
+class Plan:
+    """`description` is what goes into run.json."""
+
+    def __init__(
+        self,
+        model: str,
+        prepared: PreparedSet,
+        out: Path,
+        config: Config,
+        start: Start,
+        score: tuple[str, str | PathLike[str]] | None = None,
+    ) -> None:
+        if model not in STAGES:
+            raise InputError(f"no model {model!r}; choose A, B or C")
+        check_free_for_training(out)
+        self.out, self.start, self.cluster = out, start, read_cluster()
+        self.monitor = Monitor(score[0].lower(), Path(score[1])) if score else None
+        start.check(model, config, prepared)
+        self.config = config = _settled(model, config, start, out)
+        self.stages = list(STAGES[model])
+        if start.is_frozen:
+            self.stages.remove("backbone")
+        if model != "A" and config.architecture.fusion.kind == "mix":
+            self.stages.remove("fusion")
+        config.check_registered(name for name in REGISTRIES if part_of(name) in self.stages)
+
+        self.batches = batches = _batches(prepared, config, start, out)
+        self.description: dict[str, Any] = {
+            "model": model,
+            **asdict(batches.preparation),
+            "size": batches.preparation.size,
+            "people": len(batches.trained_names),
+            "held_out_people": len(batches.held_out_names),
+            "training_faces": len(batches.training_faces),
+            "validation_faces": len(batches.validation_faces),
+            "data_digest": batches.digest,
+            **start.described(),
+            "finished": False,
+        }
+        check_can_train(out, self.description)
+        if config.recipe.class_filter.share:
+            note(f"The class filter kept {batches.filtered}")
+
+
+def _settled(model: str, asked: Config, start: Start, out: Path) -> Config:
+    """A stopped run's own settings, or else those asked for, with the start's architecture."""
+    config, overruled = start.inherited(model, asked)
+    if stopped_run(out):
+        return as_begun(out, replace(config, given=asked.given - overruled.keys()))
+    absent = of_absent_parts(asked.given, model)  # one file may serve models A, B and C
+    refuse_idle(asked.given - set(absent), idle_settings(config) | overruled)
+    if absent:
+        note(f"Not used by model {model}: {', '.join(absent)}")
+    return config
+
+
+def _batches(prepared: PreparedSet, config: Config, start: Start, out: Path) -> Batches:
+    """People are held out only where it is known that the start did not train on them here."""
+    earlier = start.trained_on
+    if start.run.get("people") and not (earlier.tags or earlier.older_tags):
+        return Batches(prepared, config.recipe)
+    batches, begun = Batches(prepared, config.recipe, earlier), stopped_run(out)
+    began_with_all = begun and begun["training_faces"] + begun["validation_faces"] == batches.faces
+    if began_with_all and batches.held_out_names:
+        return Batches(prepared, config.recipe)
+    return batches

@@ -1,0 +1,156 @@
+"""A planned run on its devices: build the parts, train each stage in turn, and finish."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from typing import Any, Self
+
+import keras
+
+from data_tools.errors import InputError
+from data_tools.progress import note
+from data_tools.writing import naming, sole_writer
+from prn_keras.export.finished_run import write_finished_run
+from prn_keras.losses.choosing import try_plugin
+from prn_keras.models import STAGES
+from prn_keras.models.walking import named_variables, set_precision
+from prn_keras.runs.description import write_description
+from prn_keras.runs.folder import RUN_FILE
+from prn_keras.runs.presets import store_config
+from prn_keras.training.building import copy_weights, model_at, starting_model
+from prn_keras.training.data.caching import cache_for
+from prn_keras.training.devices.strategy import (
+    about_devices,
+    chiefs_number,
+    strategy_for,
+    tensorflow_errors,
+)
+from prn_keras.training.finish import Collapsed, finish, outputs_of
+from prn_keras.training.objectives import Stage
+from prn_keras.training.optimizers import pulling_back
+from prn_keras.training.plan import Plan
+from prn_keras.training.saving.checkpoints import Checkpoints, Place
+from prn_keras.training.saving.logs import Logs
+from prn_keras.training.saving.margins import record_margin
+from prn_keras.training.saving.resuming import check_can_train
+from prn_keras.training.steps import StepLoop
+
+FEWEST_STEPS_TO_JUDGE = 50  # before these, a new layer's running statistics have not settled
+
+
+class Training:
+    def __init__(self, plan: Plan, devices: int | None) -> None:
+        self.plan, self.recipe, self.cluster = plan, plan.config.recipe, plan.cluster
+        self.strategy = strategy_for(devices, plan.cluster)
+
+    @contextmanager
+    def begun(self) -> Iterator[Self]:
+        """Builds the model, and holds the run folder."""
+        plan, recipe, replicas = self.plan, self.recipe, self.strategy.num_replicas_in_sync
+        if recipe.batch_size % replicas:
+            raise InputError(
+                f"setting batch_size is {recipe.batch_size}: {replicas} devices can't share it"
+            )
+        is_compiled = recipe.backbone.xla and "backbone" in plan.stages
+        if is_compiled and replicas > 1 and recipe.synchronize_batch_norm:
+            raise InputError(
+                "setting backbone.xla needs synchronize_batch_norm=false on several devices"
+            )
+        for name in plan.stages:
+            try_plugin(getattr(recipe, name).loss, recipe.margin.model_dump(), f"{name}.loss")
+        with naming(plan.out), tensorflow_errors(plan.out, self.cluster), ExitStack() as stack:
+            with self.strategy.scope():
+                self.model = starting_model(plan.description, plan.config, plan.start)
+                set_precision(self.model.parts.values(), recipe.precision)
+                if "backbone" in plan.stages:  # now, as it may be refused
+                    self.model.backbone.freeze_early_stages(recipe.backbone.frozen_stages)
+            if self.cluster.is_chief:
+                stack.enter_context(sole_writer(plan.out))
+                check_can_train(plan.out, plan.description)  # again, now that we hold the lock
+                write_description(plan.out / RUN_FILE, plan.description)
+                store_config(plan.config, plan.out)
+                names = plan.batches.trained_names, plan.batches.held_out_names
+                plan.start.trained_on.followed_by(*names).write(plan.out)
+            yield self
+            chiefs_number(self.strategy, self.cluster, 0)  # leaving early would look like a loss
+
+    def train_stages(self) -> None:
+        """Those that are left."""
+        plan, checkpoints, is_chief = self.plan, Checkpoints(self.plan.out), self.cluster.is_chief
+        note(*about_devices(self.strategy, self.cluster, self.recipe.precision))
+        number = chiefs_number(self.strategy, self.cluster, is_chief and checkpoints.newest_whole())
+        place = checkpoints.place(number) if number else Place()
+        if plan.monitor and is_chief:
+            plan.monitor.detect(plan.batches.preparation)
+        # Before a checkpoint replaces the starting weights.
+        pull_back = pulling_back(self.model.backbone.network, self.recipe.backbone.pull_back)
+        left = plan.stages
+        if number:
+            note(f"Resuming from step {place.step} of the {place.stage} stage")
+            left = left[left.index(place.stage) :]
+            checkpoints.restore(number, named_variables(self.model.parts))  # the cache needs them
+        with closing(Logs(plan.out, place.metrics_bytes)) if is_chief else nullcontext() as logs:
+            loop = StepLoop(plan, self.strategy, checkpoints, place, logs)
+            for name in left:
+                resumed = number if name == left[0] else 0
+                stage = self._stage(name, is_resumed=bool(resumed))
+                loop.run_stage(stage, resumed, pull_back if name == "backbone" else None)
+                if is_chief:
+                    record_margin(stage, plan.batches, plan.out)
+        plan.description["validation_accuracy"] = place.validation_accuracy
+        if place.benchmark:
+            plan.description["benchmark"] = place.benchmark
+
+    def _stage(self, name: str, is_resumed: bool) -> Stage:
+        batches = self.plan.batches
+        if self.cluster.workers == 1:
+            cache_for(name, self.plan.stages, self.model.backbone, batches)
+        with self.strategy.scope():
+            keras.utils.set_random_seed(self.recipe.seed + 1 + STAGES["C"].index(name))
+            stage = Stage(name, self.model, self.recipe, batches.people)
+        if name in self.plan.start.parts and not is_resumed:
+            stage.start_from_mean_embeddings(batches)
+        return stage
+
+    def finish(self) -> dict[str, Any]:
+        """Leaves the finished `model`, adds to the description, and returns the calibration."""
+        plan = self.plan
+        if self.strategy.num_replicas_in_sync > 1:  # plain variables involve no other worker
+            trained = self.model
+            self.model = starting_model(plan.description, plan.config, plan.start)
+            copy_weights(trained, self.model)
+        set_precision(self.model.parts.values(), "float32")
+        # The mix can always fall back on the backbone.
+        last = "fusion" if "fusion" in plan.stages else "backbone"
+        is_judged = last in plan.start.parts or plan.batches.steps(last) >= FEWEST_STEPS_TO_JUDGE
+        start, most_weight = (
+            model_at(plan.start, self.model.backbone.size),
+            self.recipe.fusion.most_weight,
+        )
+        faces, pairs = plan.batches.for_the_finish()
+        try:
+            about, calibration = finish(self.model, start, faces, pairs, most_weight, is_judged)
+        except Collapsed as error:
+            message, is_in_backbone = error.args
+            name = plan.stages[0 if is_in_backbone else -1]
+            stage = getattr(self.recipe, name)
+            cause = (
+                f"{name}.learning_rate={stage.learning_rate:g} is too high for {stage.optimizer}"
+            )
+            raise InputError(f"{message}. Most likely {cause}; lower it, in a new run") from None
+        plan.description.update(about)
+        if plan.monitor and "mix_weight" in about:
+            forward = outputs_of(self.model)
+            scores = plan.monitor.score(lambda batch: forward(batch)["embedding"])
+            plan.description.setdefault("benchmark", {})["mix"] = scores
+        return calibration
+
+    def run(self) -> dict[str, Any]:
+        """Returns what run.json holds."""
+        with self.begun():
+            self.train_stages()
+            if not self.cluster.is_chief:
+                return self.plan.description | {"finished": True}
+            calibration = self.finish()
+            run = write_finished_run(self.model, self.plan.out, self.plan.description, calibration)
+            Checkpoints(self.plan.out).remove()
+            return run
