@@ -42,6 +42,8 @@ INPUTS = {
     "--config",
     "--exclude",
     "--groups",
+    "--gallery",
+    "--against",
     "--score",
 }
 
@@ -101,7 +103,12 @@ def build_parser() -> argparse.ArgumentParser:
     add("--align", "paper|arcface", "default: paper, or arcface for RecordIO")
     add("--landmarks", "fitted|mesh", "default: fitted, or mesh with YuNet")
     add("--exclude", "FILE", "people to leave out, one a line")
-    add("--sync", None, "follow removed, moved and changed photos", action="store_true")
+    add(
+        "--sync",
+        None,
+        "delete the faces of removed photos, which are otherwise set aside",
+        action="store_true",
+    )
     add("--workers", "N", "default: one for each core", type=int)
 
     add = command(
@@ -113,7 +120,26 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("prepared", "PREPARED", "from prn prepare")
     add("--model", "MODEL", "also find misplaced photos, duplicates and split people")
-    add("--out", "FILE.html", "also write a page with the faces")
+    add("--against", "OTHER", "also find the people who are in this set or folder too")
+    add("--out", "FILE", "a page with the faces (.html), or a list for --exclude (.txt)")
+
+    add = command(
+        "clustering:cluster",
+        "Sort unlabelled photos by person.",
+        *finding,
+        "--json",
+        "--overwrite",
+        "--plugin",
+    )
+    add("model", *MODEL)
+    add("photos", "PHOTO", "a photo, a folder, a prepared set or an embeddings file", nargs="+")
+    add(
+        "--threshold",
+        "DISTANCE",
+        "the largest mean distance in a group; default: from the calibration",
+        type=float,
+    )
+    add("--out", "FILE", "a table (.csv) or a page of faces (.html)")
 
     add = command(
         "training:import_",
@@ -156,12 +182,13 @@ def build_parser() -> argparse.ArgumentParser:
         "--overwrite",
         "--plugin",
     )
-    benchmarks = "folder, pairs, lfw, cfp, cplfw, calfw, bin, ytf, ijba, ijbb or ijbc"
+    benchmarks = "folder, pairs, search, lfw, cfp, cplfw, calfw, bin, ytf, ijba, ijbb or ijbc"
     add("benchmark", "BENCHMARK", benchmarks, type=str.lower)
     add("data", "DATA", "the benchmark's folder, a prepared set, or the .csv or .bin file")
     add("--model", *MODEL)
     add("--embeddings", "FILE.npz", "any system's embeddings, in place of --model")
     add("--photos", "DIR", "what the paths of pairs are relative to; default: the file's folder")
+    add("--gallery", "GALLERY", "for search: the people whom DATA's photos are looked up among")
     add("--groups", "FILE.csv", "also score each group of a table by path or person")
     add("--out", "DIR", "also write the scores, the plots and a page of errors")
     add("--mirror", None, "average each face with its mirror image", action="store_true")
@@ -183,7 +210,7 @@ def build_parser() -> argparse.ArgumentParser:
     deciding = (*finding, "--json", "--plugin")
     add = command("recognition:verify", "Say whether two photos show the same person.", *deciding)
     add("model", *MODEL)
-    add("photos", "PHOTO", "the two photos", nargs=2)
+    add("photos", "PHOTO", "each a photo, a folder of one person or a video", nargs=2)
     add("--threshold", "DISTANCE", "decide by this distance alone", type=float)
 
     add = command(
@@ -236,6 +263,10 @@ def build_parser() -> argparse.ArgumentParser:
         "--overwrite",
     )
     add("evaluations", "EVALUATION", "from evaluate --out; the first is the baseline", nargs="+")
+    add("--title", "TEXT", "of the figure and the page")
+    add(
+        "--conditions", None, "set evaluations of different pairs side by side", action="store_true"
+    )
     add("--out", "FILE", "a page (.html), curves (.pdf, .svg, .png) or a table (.csv, .tex)")
 
     add = command("scoring:report", "Compare runs on one HTML page.", "--overwrite", "--plugin")
@@ -255,7 +286,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command(
         "collections:pose",
-        "Estimate the roll, yaw and pitch of faces, in degrees.",
+        "Estimate the head's roll, yaw and pitch, in degrees.",
         *finding,
         "--json",
     )

@@ -66,8 +66,10 @@ class Embedder:
     ) -> Self:
         about = model.description
         finder = Finder.for_model(about["preparation"], options)
+        finder = replace(finder, needs_landmarks=about["model"] != "A")
         maker = Maker(about.get("fingerprint"), feature)
-        return cls(model.embed, model.size, finder, maker, mirror)
+        # A model that averages with the mirror image itself would only do so twice.
+        return cls(model.embed, model.size, finder, maker, mirror and not about.get("mirror"))
 
     def embed_faces(self, faces: Sequence[Face]) -> np.ndarray:
         if not faces:

@@ -34,7 +34,7 @@ def figures_table(figures: Mapping[str, Any]) -> str:
     if figures.get("mirror"):
         notes.append("Each face was averaged with its mirror image.")
     if figures.get("aligned_again"):
-        notes.append("The crops were aligned again, as this model needs (--align paper).")
+        notes.append("The crops were aligned again, as they were not aligned for this model.")
     more = [text_table(pose_rows(figures["by_pose"]))] if "by_pose" in figures else []
     if more and len(each) > 1:
         more[0] = f"{next(iter(each))} by pose:\n{more[0]}"

@@ -114,6 +114,7 @@ def evaluate(
             protocol, embedder, ResumeCache(weights, feature, mirror, finder, data.resolve())
         )
         digests = [photo.digest() for photo in protocol.photos]
+        mirror = mirror or opened.description.get("mirror", False)
 
     about = {"benchmark": benchmark, "data": data.resolve().name, **identity_of(protocol, digests)}
     about |= {"model": maker.fingerprint, "feature": maker.feature, "mirror": mirror}
