@@ -1,6 +1,7 @@
 """`export`: a run's model, to hand to someone else."""
 
 import shutil
+import tempfile
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -12,12 +13,14 @@ from prn_keras.export.onnx_file import write_onnx
 from prn_keras.inference.networks import OnnxModel, SavedModel
 from prn_keras.runs.description import stored_fields, write_description
 from prn_keras.runs.folder import MODEL_DESCRIPTION, find_saved_model, finished_run
+from prn_keras.runs.named import model_name
+from prn_keras.workflows.import_model import import_model
 
 
 def export_model(
     run: str | PathLike[str], out: str | PathLike[str], format: str | None = None
 ) -> None:
-    """Write a finished run's model to `out`, which must be new.
+    """Write the model of a finished run, or a named model, to `out`, which must be new.
 
     `format` is "onnx" if the name ends in .onnx, and else "savedmodel", a folder. How faces are
     prepared, and the calibration, go with it. It is put in place only once it has been loaded, and
@@ -25,16 +28,24 @@ def export_model(
     """
     run, out = Path(run), Path(out)
     format = _format_of(out, format)
-    finished_run(run)
-    saved_model, description = find_saved_model(run)
     check_new_folder(out)
     if format == "onnx" and out.is_dir():
         raise InputError(f"{out}: is a folder; name the .onnx file to write")
-    if out.resolve().is_relative_to(saved_model.resolve()):
-        raise InputError(f"{out}: is inside the model that it would copy")
     if format == "onnx" and not find_spec("tf2onnx"):
         raise InputError('ONNX needs the onnx extra: pip install ".[onnx]" in the checkout')
+    if not model_name(run):
+        _export_run(run, out, format)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        import_model(run, Path(scratch, "run"))
+        _export_run(Path(scratch, "run"), out, format)
 
+
+def _export_run(run: Path, out: Path, format: str) -> None:
+    finished_run(run)
+    saved_model, description = find_saved_model(run)
+    if out.resolve().is_relative_to(saved_model.resolve()):
+        raise InputError(f"{out}: is inside the model that it would copy")
     use_tensorflow()
     from prn_keras.export.checking import check_export, write_errors
     from prn_keras.models.loading import load_face_model

@@ -3,44 +3,23 @@
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import huggingface_hub
 import huggingface_hub.errors
 import pooch
 
-from data_tools.downloads import KnownFile, on_the_hub
 from data_tools.environment import use_tensorflow
 from data_tools.errors import InputError
 from data_tools.faces.alignment import CROP_SIZES
 from data_tools.faces.preparation import Preparation
 from data_tools.writing import check_new_folder, written_aside
 from prn_keras.models.backbones.scalings import SCALINGS
+from prn_keras.runs.named import NAMED_MODELS, PREPARATION, model_name
 
 ENDINGS = (".onnx", ".keras", ".h5", ".hdf5")
 
-
-class KnownModel(NamedTuple):
-    file: KnownFile
-    input: str
-    threshold: float
-    threshold_from: str
-
-
-KNOWN_MODELS = {
-    "sface": KnownModel(
-        on_the_hub(
-            "SFace",
-            "opencv/face_recognition_sface",
-            "face_recognition_sface_2021dec.onnx",
-            "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
-            "SOURCE, with --input pixels",
-        ),
-        input="pixels",
-        threshold=2 - 2 * 0.363,
-        threshold_from="OpenCV's cosine of 0.363",
-    )
-}
+CALIBRATION = ("threshold", "threshold_far", "threshold_from", "calibration")
 
 
 def import_model(
@@ -53,34 +32,38 @@ def import_model(
     output: str | None = None,
     size: int | None = None,
     landmarks: str | None = None,
-    detector: str = "mtcnn",
+    detector: str | None = None,
 ) -> dict[str, Any]:
     """Turn a pretrained face network into the run `out`, made of trainable Keras layers.
 
     Args:
-        source: An .onnx, .keras or .h5 file, "hf://owner/repo/file", or "sface".
+        source: An .onnx, .keras or .h5 file, "hf://owner/repo/file", or a name from
+            `prn models`.
         input: What the network expects of a pixel p in 0..255: "insightface" is
             (p − 127.5) / 127.5, "imagenet" uses that set's mean and deviation, "pixels" is p, and
-            "unit" p / 255. Only "sface" brings its own.
+            "unit" p / 255. A named model brings its own.
         bgr: The network expects blue first.
         map: The tensor or layer that the PRN reads. By default, the last map, or the last tokens.
         output: The output, tensor or layer that is the embedding, where several could be.
         size: The side of the network's input, where the file leaves that free. By default, 112.
-        landmarks, detector: How its faces are to be made, as for `data_tools.prepare`.
+        landmarks, detector: How its faces are to be made, as for `data_tools.prepare`. A named
+            model, or an ONNX export of ours, has its own as the default.
 
     Returns what the run's `run.json` holds.
     """
-    out, known = Path(out), KNOWN_MODELS.get(str(source).lower())
-    if known and (bgr or input not in (None, known.input)):
-        raise InputError(f"{source} takes RGB with --input {known.input}; leave both flags out")
-    if (input := known.input if known else input) not in SCALINGS:
+    out, named = Path(out), NAMED_MODELS.get(model_name(source) or "")
+    if named and (bgr or output or size or input not in (None, named.input)):
+        raise InputError(f"{source}: brings its own --input, --bgr, --output and --size")
+    input = named.input if named else input
+    if input not in SCALINGS:
         raise InputError(
             f"{source}: say what it expects with --input {'|'.join(SCALINGS)}; "
             "a wrong scaling gives poor embeddings and no error, so none is assumed"
         )
-    preparation = Preparation.chosen("arcface", landmarks, detector)
+    _preparation(landmarks, detector, Preparation())  # a mistake in them is refused at once
     check_new_folder(out)
-    file = known.file.fetch() if known else _file_of(str(source))
+    file = named.file.fetch() if named else _file_of(str(source))
+
     use_tensorflow()
     from prn_keras.export.checking import write_errors
     from prn_keras.export.finished_run import write_finished_run
@@ -92,7 +75,10 @@ def import_model(
     except InputError as error:
         raise InputError(f"{source}: {str(error).removeprefix(f'{file}: ')}") from error
     backbone = imported.backbone
-    align = next(name for name, side in CROP_SIZES.items() if side == backbone.size)
+    preparation = replace(
+        _preparation(landmarks, detector, PREPARATION if named else imported.preparation),
+        align=next(name for name, side in CROP_SIZES.items() if side == backbone.size),
+    )
     origin = {
         "source": str(source),
         "sha256": pooch.file_hash(str(file)),
@@ -105,22 +91,26 @@ def import_model(
         **backbone.grid._asdict(),
         "tuned": False,
     }
-    about = asdict(replace(preparation, align=align)) | {"imported": origin}
-    calibration: dict[str, Any] = {}
-    if known:
-        calibration = {
-            "threshold": known.threshold,
-            "threshold_far": None,
-            "threshold_from": known.threshold_from,
-        }
+    about, calibration = asdict(preparation) | {"imported": origin}, {}
+    if named:
+        theirs = named.description(file)
+        calibration = {name: theirs[name] for name in CALIBRATION if name in theirs}
+        if preparation == PREPARATION:  # it is the same model, so one gallery serves both
+            about["fingerprint"] = theirs["fingerprint"]
     with written_aside(out) as aside, write_errors():
         return write_finished_run(FaceModel(backbone), aside, about, calibration)
+
+
+def _preparation(landmarks: str | None, detector: str | None, own: Preparation) -> Preparation:
+    if not (landmarks or detector):
+        return own
+    return Preparation.chosen("arcface", landmarks, detector or own.detector)
 
 
 def _file_of(source: str) -> Path:
     if not source.lower().endswith(ENDINGS):
         raise InputError(
-            f"{source}: give an .onnx, .keras or .h5 file, hf://owner/repo/file or sface"
+            f"{source}: give an .onnx, .keras or .h5 file, hf://owner/repo/file or a model's name"
         )
     if source.startswith("hf://"):
         return _from_the_hub(source)

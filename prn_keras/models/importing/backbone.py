@@ -10,6 +10,7 @@ from keras import layers, ops
 
 from data_tools.errors import InputError
 from data_tools.faces.alignment import CROP_SIZES
+from data_tools.faces.preparation import Preparation
 from prn_keras.models.agreement import TOLERANCE, probe_images, true_float32
 from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.backbones.scalings import SCALINGS
@@ -30,6 +31,7 @@ class Imported(NamedTuple):
     map: str
     output: str
     size: int
+    preparation: Preparation
 
 
 def imported_backbone(
@@ -70,7 +72,7 @@ def imported_backbone(
     feature_map = _as_map(tensors[map_name], cells)
     backbone = Backbone(keras.Model(image, [feature_map, embedding], name="backbone"))
     _check_agreement(backbone, probes, outputs[output], source.rounds)
-    return Imported(backbone, map_name, output, size)
+    return Imported(backbone, map_name, output, size, source.preparation)
 
 
 def _check_scaling(scaling: tuple, needed: str | None) -> None:

@@ -15,6 +15,7 @@ from google.protobuf.message import DecodeError
 from onnx.reference import ReferenceEvaluator
 
 from data_tools.errors import InputError
+from data_tools.faces.preparation import CHOICES, Preparation
 from prn_keras.models.importing.onnx_repairs import repair
 from prn_keras.models.importing.operators import OPERATORS
 from prn_keras.models.importing.operators.node import Node, Unsupported
@@ -29,9 +30,9 @@ class OnnxNetwork(Source):
     def __init__(self, file: Path) -> None:
         self._model = _read(file)
         graph = self._model.graph
-        about = {each.key: each.value for each in self._model.metadata_props}
-        if {"format_version", "model"} <= about.keys():
-            self.is_our_model(json.loads(about["model"]))
+        if about := _our_description(self._model):
+            self.is_our_model(about["model"])
+            self.preparation = Preparation.from_stored(about)
         self.check_inputs([each.name for each in graph.input])
 
         self._input, declared = graph.input[0].name, graph.input[0].type.tensor_type
@@ -104,6 +105,14 @@ def _read(file: Path) -> onnx.ModelProto:
         model = onnx.inliner.inline_local_functions(model)
     repair(model)
     return model
+
+
+def _our_description(model: onnx.ModelProto) -> dict[str, Any] | None:
+    """If the file is from `prn export`."""
+    metadata = {each.key: each.value for each in model.metadata_props}
+    if not {"format_version", "model", "align", "landmarks"} <= metadata.keys():
+        return None
+    return {name: json.loads(metadata[name]) for name in ("model", *CHOICES) if name in metadata}
 
 
 def _leading_to(output: str, nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from data_tools.errors import InputError
 from data_tools.faces.alignment import CROP_SIZES
+from data_tools.faces.preparation import Preparation
 
 SIDES = range(16, 1025)  # of an input, in pixels
 
@@ -16,6 +17,7 @@ class Source(ABC):
     shape: tuple[int | None, ...]  # of one image as the file has it, with None for a free length
     channels_first = False
     expects: str | None = None  # its --input, where the file itself tells
+    preparation = Preparation()  # of its faces, which only our own exports tell
     rounds = False  # it runs in less than float32, so no float32 copy of it agrees closely
 
     @abstractmethod

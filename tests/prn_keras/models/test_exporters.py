@@ -57,7 +57,7 @@ def by_onnx_runtime(file, crops, size, tensor=None):
 )
 def test_pytorchs_graphs(name, map_shape, stride, stages, crops):
     file = GRAPHS / f"{name}.onnx"
-    backbone, map_name, _, size = imported_backbone(file, UNIT)
+    backbone, map_name, _, size, _ = imported_backbone(file, UNIT)
     assert backbone.map_shape == map_shape
     np.testing.assert_allclose(backbone.grid, [[stride] * 2, [stride / 2] * 2])
     assert len(Trace(backbone.network).stages()) == stages

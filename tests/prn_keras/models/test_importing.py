@@ -1,5 +1,6 @@
-import json
 import re
+from dataclasses import replace
+from pathlib import Path
 from unittest.mock import Mock
 
 import cv2
@@ -20,6 +21,7 @@ from data_tools.errors import InputError
 from prn_keras.export.saved_model import for_inference
 from prn_keras.inference.distances import unit_rows
 from prn_keras.inference.embedder import Embedder
+from prn_keras.inference.networks import open_model
 from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.backbones.scalings import SCALINGS
 from prn_keras.models.backbones.structure import Trace
@@ -27,8 +29,7 @@ from prn_keras.models.face_model import FaceModel
 from prn_keras.models.importing.backbone import imported_backbone
 from prn_keras.models.importing.operators import OPERATORS
 from prn_keras.models.loading import load_face_model
-from prn_keras.runs.folder import finished_run
-from prn_keras.workflows import import_model
+from prn_keras.runs.named import NAMED_MODELS
 
 # Each family, its --input, and the pixel on which its map's first cell is centred.
 FAMILIES = [
@@ -162,23 +163,28 @@ def test_what_cannot_be_imported_is_named_and_leaves_nothing(tmp_path, refused, 
 
 
 @pytest.mark.slow
-def test_sface_brings_its_scaling_checksum_and_threshold(
-    site, photos, tmp_path, monkeypatch, prn, refused
+def test_a_named_model_brings_its_scaling_faces_threshold_and_fingerprint(
+    pixels, tmp_path, monkeypatch, prn, refused
 ):
-    file, known = (
-        face_graphs.mobilenet_from_mxnet(site.folder / "m.onnx"),
-        import_model.KNOWN_MODELS["sface"],
-    )
-    served = known.file._replace(url=f"{site.url}/m.onnx")
-    monkeypatch.setitem(import_model.KNOWN_MODELS, "sface", known._replace(file=served))
-    assert "could not get SFace" in refused("import", "sface", tmp_path / "run")
+    sface = NAMED_MODELS["sface"]
+    file = face_graphs.mobilenet_from_mxnet(tmp_path / sface.file.name)
+    monkeypatch.setenv("PRN_MODELS", str(tmp_path))
+    assert "not SFace" in refused("import", "sface", tmp_path / "run")
+    assert "brings its own" in refused("import", "sface", tmp_path / "run", "--bgr")
+    stand_in = sface.file._replace(sha256=pooch.file_hash(str(file)))
+    monkeypatch.setitem(NAMED_MODELS, "sface", replace(sface, file=stand_in))
 
-    served = served._replace(sha256=pooch.file_hash(str(file)))
-    monkeypatch.setitem(import_model.KNOWN_MODELS, "sface", known._replace(file=served))
-    assert prn("import", "sface", tmp_path / "run").status == 0
-    assert finished_run(tmp_path / "run")["imported"]["input"] == "pixels"
-    outcome = prn("verify", tmp_path / "run", photos / "s1/1.pgm", photos / "s1/2.pgm", "--json")
-    assert 1 - json.loads(outcome.out)["threshold"] / 2 == pytest.approx(0.363)
+    assert prn("export", "sface", tmp_path / "m.onnx").status == 0
+    named, exported = open_model(Path("sface")), open_model(tmp_path / "m.onnx")
+    assert exported.description["fingerprint"] == named.description["fingerprint"]
+    assert 1 - exported.description["threshold"] / 2 == pytest.approx(0.363)
+    images = {"image": (pixels / 255).astype("float32")}
+    np.testing.assert_allclose(exported.embed(images), named.embed(images), atol=1e-4)
+
+    again = prn_keras.import_model(tmp_path / "m.onnx", tmp_path / "again", input="unit")
+    assert (again["detector"], again["landmarks"]) == ("yunet", "mesh")
+    other = prn_keras.import_model("sface", tmp_path / "other", detector="mtcnn")
+    assert other["fingerprint"] != named.description["fingerprint"]
 
 
 def test_a_file_on_the_hub(tmp_path, monkeypatch, refused):
@@ -319,7 +325,7 @@ def test_a_final_normalisation_however_it_is_written(normalised, pixels, tmp_pat
 def test_other_sizes_are_resized_from_arcfaces_crop(fixed, asked, crop, stride, pixels, tmp_path):
     g = face_graphs.Graph(size=fixed)
     file = g.save(tmp_path / "m.onnx", g.embedder())
-    backbone, _, _, size = imported_backbone(file, SCALINGS["unit"], size=asked)
+    backbone, _, _, size, _ = imported_backbone(file, SCALINGS["unit"], size=asked)
     assert size == pytest.approx(16 * crop / stride)
     assert (backbone.size, backbone.grid.stride) == (crop, pytest.approx((stride, stride)))
     assert backbone.grid.offset == pytest.approx([crop / size / 2] * 2)
