@@ -45,7 +45,7 @@ def edgenext():
         num_classes=16,
         dims=(4, 8, 8, 12),
         depths=(1, 2, 1, 1),
-        global_block_counts=(0, 1, 0, 1),
+        global_block_counts=(0, 1, 0, 0),
         kernel_sizes=(3, 5, 3, 3),
         heads=(2, 2, 2, 2),
         expand_ratio=2,
