@@ -1,5 +1,6 @@
 """Reloading `.keras` files that hold our layers."""
 
+import json
 import zipfile
 from os import PathLike
 from pathlib import Path
@@ -8,6 +9,7 @@ import keras
 
 from data_tools.errors import InputError
 from prn_keras.models.face_model import FaceModel
+from prn_keras.models.registration import check_plugins
 
 
 def load_model(path: str | PathLike[str]) -> keras.Model:
@@ -15,6 +17,10 @@ def load_model(path: str | PathLike[str]) -> keras.Model:
     file = Path(path, "model.keras") if Path(path).is_dir() else Path(path)
     if not zipfile.is_zipfile(file):
         raise InputError(f"{file}: missing, or not a whole .keras file")
+    try:
+        check_plugins(file)
+    except (KeyError, json.JSONDecodeError, UnicodeDecodeError, zipfile.BadZipFile) as error:
+        raise InputError(f"{file}: not a whole .keras file") from error
     return read_keras(file, file)
 
 

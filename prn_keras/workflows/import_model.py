@@ -5,7 +5,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
 import huggingface_hub.errors
 import pooch
 
@@ -65,7 +64,6 @@ def import_model(
     file = named.file.fetch() if named else _file_of(str(source))
 
     use_tensorflow()
-    from prn_keras.export.checking import write_errors
     from prn_keras.export.finished_run import write_finished_run
     from prn_keras.models.face_model import FaceModel
     from prn_keras.models.importing.backbone import imported_backbone
@@ -97,7 +95,7 @@ def import_model(
         calibration = {name: theirs[name] for name in CALIBRATION if name in theirs}
         if preparation == PREPARATION:  # it is the same model, so one gallery serves both
             about["fingerprint"] = theirs["fingerprint"]
-    with written_aside(out) as aside, write_errors():
+    with written_aside(out) as aside:
         return write_finished_run(FaceModel(backbone), aside, about, calibration)
 
 
@@ -124,10 +122,14 @@ def _from_the_hub(source: str) -> Path:
     if len(parts) < 3 or not all(parts):
         raise InputError(f"{source}: name a file on the Hub as hf://owner/repo/file")
     owner, repository, name = parts
+    verbosity = huggingface_hub.logging.get_verbosity()
+    huggingface_hub.logging.set_verbosity_error()  # or each retry is a warning
     try:
         return Path(huggingface_hub.hf_hub_download(f"{owner}/{repository}", name))
     except Exception as error:  # the Hub's, the HTTP client's and the Xet client's share no class
         raise InputError(f"{source}: could not be downloaded: {_cause(error)}") from error
+    finally:
+        huggingface_hub.logging.set_verbosity(verbosity)
 
 
 def _cause(error: BaseException) -> str:

@@ -17,10 +17,12 @@ from keras import layers
 import data_tools
 import prn_keras
 from data_tools.errors import InputError
+from prn_keras.export.onnx import as_onnx
 from prn_keras.inference.distances import unit_rows
 from prn_keras.inference.embedder import Embedder
 from prn_keras.models.backbones.scalings import SCALINGS
 from prn_keras.models.backbones.structure import Trace
+from prn_keras.models.face_model import FaceModel
 from prn_keras.models.importing.backbone import imported_backbone
 from prn_keras.models.loading import load_face_model
 
@@ -149,11 +151,20 @@ def test_an_h5_file_is_refused_for_its_true_cause_and_its_code_is_not_run(tmp_pa
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["vit_script", "edgenext_dynamo"])
-def test_an_import_is_tuned_given_a_prn_and_exported(name, photos, tmp_path, fit):
+def test_edgenext_is_exported_and_its_export_imports(crops, tmp_path):
+    first = imported_backbone(GRAPHS / "edgenext_dynamo.onnx", UNIT).backbone
+    (tmp_path / "m.onnx").write_bytes(as_onnx(FaceModel(first)))
+    second = imported_backbone(tmp_path / "m.onnx", UNIT).backbone
+    assert second.grid == first.grid
+    for found, expected in zip(second(crops), first(crops), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+@pytest.mark.slow
+def test_a_vit_is_tuned_given_a_prn_and_exported(photos, tmp_path, fit):
     data, run = tmp_path / "data", tmp_path / "imported"
     data_tools.prepare(photos, data, align="arcface", workers=1)
-    prn_keras.import_model(GRAPHS / f"{name}.onnx", run, input="unit", bgr=True)
+    prn_keras.import_model(GRAPHS / "vit_script.onnx", run, input="unit", bgr=True)
     quick = {"batch_size": 16, "backbone.epochs": 1, "prn.epochs": 1, "prn.units": 8}
     config = prn_keras.load_config("finetune", settings=quick)
 

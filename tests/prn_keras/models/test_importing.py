@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import cv2
 import face_graphs
-import huggingface_hub
+import huggingface_hub.errors
 import keras
 import numpy as np
 import onnx

@@ -24,8 +24,11 @@ def _same_numbers(node: Node, x: Tensor, *constants: np.ndarray) -> Tensor:
 
 def _reshape(node: Node, x: Tensor, shape: Any) -> Tensor:
     lengths = node.argument("shape", shape)
-    if lengths and lengths[0] % node.batch == 0 and math.prod(lengths) != x.size:
-        lengths[0] //= node.batch
+    if math.prod(lengths) != x.size:  # a fixed batch is in the first length that can hold it
+        candidates = lengths[:1] if -1 in lengths else lengths
+        holding = [n for n, length in enumerate(candidates) if length % node.batch == 0]
+        if holding:
+            lengths[holding[0]] //= node.batch
     return _same_numbers(node, x, np.array(lengths, np.int64))
 
 
