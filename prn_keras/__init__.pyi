@@ -26,7 +26,6 @@ from .reporting.plots.gradient_scale import plot_gradient_scale as plot_gradient
 from .reporting.report import write_report as write_report
 from .reporting.tables import figures_table as figures_table
 from .runs.presets import load_config as load_config
-from .training.train import train as train
 from .workflows.compare import compare as compare
 from .workflows.embed import embed as embed
 from .workflows.evaluate import evaluate as evaluate
@@ -34,6 +33,7 @@ from .workflows.explain import explain as explain
 from .workflows.export import export_model as export_model
 from .workflows.import_model import import_model as import_model
 from .workflows.inspect import inspect as inspect
+from .workflows.train import train as train
 
 __all__ = [
     "BackboneBuilder",

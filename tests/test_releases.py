@@ -14,7 +14,6 @@ import pytest
 import data_tools
 import prn_keras
 from data_tools.faces.face import face_inputs
-from data_tools.sources.orl import copy_orl
 from prn_keras.inference.embedder import Embedder
 from prn_keras.models.loading import load_face_model
 from prn_keras.runs.folder import finished_run
@@ -191,11 +190,13 @@ def test_its_onnx_export_says_that_it_cannot_check_a_gallery(stored, prn):
     assert "has no fingerprint" in outcome.err
 
 
-def test_its_prepared_set_is_synced_and_inspected(stored):
+def test_its_prepared_set_is_synced_and_inspected(stored, reference):
     with data_tools.PreparedSet(stored / "prepared") as prepared:
         people = prepared.index().people
     source = stored / "photos"
-    copy_orl([int(person[1:]) for person in people], source)
+    for person in people:
+        shutil.copytree(reference(f"orl/{person}"), source / person, copy_function=shutil.copyfile)
+        (source / person).chmod(0o755)
     (source / people[0] / "1.pgm").unlink()
     summary = data_tools.prepare(source, stored / "prepared", sync=True)
     assert (summary.faces, summary.new, summary.removed) == (10 * len(people) - 1, 0, 1)

@@ -6,7 +6,7 @@ from typing import Any
 import prn_keras
 from prn_keras.reporting import tables
 from prn_keras.reporting.run_summary import run_summary
-from prn_keras.runs.effects import refuse_absent_parts
+from prn_keras.runs.effects import of_absent_parts, refuse_idle
 from prn_keras.runs.folder import find_saved_model
 from prn_keras.runs.presets import parse_settings
 from prn_keras.training.starting_point import Start
@@ -26,7 +26,8 @@ def train(
 ) -> None:
     preset = preset or Start.of(options.get("backbone"), options.get("init")).preset
     chosen = prn_keras.load_config(preset, config, settings)
-    refuse_absent_parts(parse_settings(settings), model)  # a file may serve other models too
+    typed = parse_settings(settings)
+    refuse_idle(typed, of_absent_parts(typed, model))  # a file may serve other models too
     run = prn_keras.train(model, out=out, config=chosen, **options)
     threshold = find_saved_model(Path(out))[1]["threshold"]
     print(run_summary(run, out, has_threshold=threshold is not None))

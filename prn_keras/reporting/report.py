@@ -148,24 +148,30 @@ def _evaluation(
         title += f", data {identity or 'not recorded'}"
     scored = {run.name: figures for run, figures in zip(runs, each, strict=True) if figures}
     curves = {name: stored_curve(figures) for name, figures in scored.items() if "curve" in figures}
+    warned = [f"{name}: {line}" for name, figures in scored.items() for line in cautions(figures)]
+    for name, figures in scored.items():
+        if figures.get("by_pose") and not _pose_texts(figures):
+            warned.append(f"{name}: an earlier release's pose bands differ; evaluate it again")
     return {
         "title": title,
-        "cautions": [f"{name}: {line}" for name, f in scored.items() for line in cautions(f)],
+        "cautions": warned,
         "figures": _rows(list(map(figure_texts, each))),
-        "intervals": _rows(
-            [
-                {
-                    figure_title(n): f"{i['low']:.2%} to {i['high']:.2%}"
-                    for n, i in f.get("intervals", {}).items()
-                }
-                for f in each
-            ]
-        ),
-        "poses": _rows(
-            [{band: rate_text(b["eer"]) for band, b in f.get("by_pose", {}).items()} for f in each]
-        ),
+        "intervals": _rows(list(map(_interval_texts, each))),
+        "poses": _rows(list(map(_pose_texts, each))),
         "curves": curves and as_source(plot_roc_and_det(curves, title)),
     }
+
+
+def _interval_texts(figures: dict[str, Any]) -> dict[str, str]:
+    return {
+        figure_title(name): f"{interval['low']:.2%} to {interval['high']:.2%}"
+        for name, interval in figures.get("intervals", {}).items()
+    }
+
+
+def _pose_texts(figures: dict[str, Any]) -> dict[str, str]:
+    bands = figures.get("by_pose", {}).items()
+    return {name: rate_text(band["eer"]) for name, band in bands if band.get("yaw_of") == "head"}
 
 
 def _rows(each: Sequence[dict[str, Any]]) -> dict[str, list[str]]:

@@ -20,15 +20,9 @@ def part_of(name: str) -> str:
     return section if section in STAGES["C"] and name != "fusion.held_out_people" else ""
 
 
-def of_absent_parts(names: Iterable[str], model: str) -> list[str]:
-    return sorted(name for name in names if part_of(name) not in ("", *STAGES[model]))
-
-
-def refuse_absent_parts(names: Iterable[str], model: str) -> None:
-    if absent := of_absent_parts(names, model):
-        raise InputError(
-            f"setting {absent[0]} has no effect on model {model}, which lacks its part"
-        )
+def of_absent_parts(names: Iterable[str], model: str) -> dict[str, str]:
+    absent = [name for name in names if part_of(name) not in ("", *STAGES[model])]
+    return dict.fromkeys(sorted(absent), f"on model {model}, which lacks that part")
 
 
 def idle_settings(config: Config) -> dict[str, str]:

@@ -46,15 +46,14 @@ class TrainedOn(NamedTuple):
             held_out=frozenset(_tag(_plain(name)) for name in held_out),
         )
 
-    def held(self, name: str) -> bool:
-        return _tag(_plain(name)) in self.held_out
+    def held_apart(self, name: str) -> bool:
+        tag = _tag(_plain(name))
+        return tag in self.held_out and tag not in self.tags
 
     def includes(self, name: str) -> bool:
         if _tag(_plain(name)) in self.tags:
             return True
-        if not self.older_tags:
-            return False
-        tried = {name_key(name), *upgrade.spellings(_words(name))}
+        tried = {name_key(name), *upgrade.spellings(_words(name))} if self.older_tags else ()
         return not self.older_tags.isdisjoint(map(_tag, tried))
 
 

@@ -13,10 +13,7 @@ from prn_keras.evaluation.held_out import Pairs, figures_of, has_collapsed
 from prn_keras.inference.calibration import Calibration, CannotCalibrate
 from prn_keras.inference.embedder import BATCH_SIZE
 from prn_keras.models.face_model import FaceModel
-
-
-class Collapsed(InputError):
-    """Its arguments are what happened, and whether it happened to the backbone."""
+from prn_keras.runs.settings import Recipe
 
 
 def finish(
@@ -24,7 +21,7 @@ def finish(
     start: FaceModel | None,
     faces: Sequence[Face],
     pairs: Pairs,
-    most_weight: float,
+    recipe: Recipe,
     is_judged: bool = True,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Fields for the run's description and, from held-out people's faces, for the model's."""
@@ -32,7 +29,8 @@ def finish(
     forward = outputs_of(model)
     rows = _rows(forward, faces) if faces else {}
     if model.mix:
-        weight = pairs.best_weight(rows["global"], rows["relational"], most_weight) if rows else 0.0
+        most = recipe.fusion.most_weight
+        weight = pairs.best_weight(rows["global"], rows["relational"], most) if rows else 0.0
         model.mix.weight.assign(weight)
         about["mix_weight"] = weight
     if not rows:
@@ -44,9 +42,15 @@ def finish(
     after = pairs.roc(rows["embedding"])
     before = pairs.roc(_rows(outputs_of(start), faces)["embedding"]) if start else None
     if is_judged and has_collapsed(after, before):
+        in_backbone = model.mix or has_collapsed(pairs.roc(rows["global"]), before)
+        name = "backbone" if in_backbone else "fusion"
         began = f", from {before.eer:.1%} at its start" if before else ""
-        message = f"the model has collapsed, to an EER of {after.eer:.1%}{began}"
-        raise Collapsed(message, has_collapsed(pairs.roc(rows["global"]), before))
+        stage = getattr(recipe, name)
+        raise InputError(
+            f"the model has collapsed, to an EER of {after.eer:.1%}{began}. Most likely "
+            f"{name}.learning_rate={stage.learning_rate:g} is too high for {stage.optimizer}; "
+            "try a lower one in a new run folder"
+        )
     about |= {"before": before and figures_of(before), "after": figures_of(after)}
     if pairs.probes is not None:
         return about, {}
@@ -67,11 +71,8 @@ def outputs_of(model: FaceModel) -> Callable:
         names = outputs.keys() & {"embedding", "global", "relational"}
         return {name: tf.math.l2_normalize(outputs[name], axis=1) for name in names}
 
-    side = model.backbone.size
-    specs = {
-        "image": tf.TensorSpec((None, side, side, 3)),
-        "landmarks": tf.TensorSpec((None, 68, 2)),
-    }
+    specs = {"image": tf.TensorSpec(model.inputs()["image"].shape)}
+    specs["landmarks"] = tf.TensorSpec((None, 68, 2))
     return tf.function(forward, [specs], autograph=False)
 
 

@@ -49,9 +49,8 @@ class Stage:
         self.variables = [v for network in networks for v in network.trainable_variables]
         synchronize(networks, recipe.synchronize_batch_norm)
         self._model = model.with_part_rebuilt(name, training_twin)
-        compiled = partial(tf.function, autograph=False, reduce_retracing=True)
-        self.validate = compiled(self._validate)
-        self.embed = compiled(lambda batch: self.features(batch, training=False))
+        features = partial(self.features, training=False)
+        self.embed = tf.function(features, autograph=False, reduce_retracing=True)
 
     def start_from_mean_embeddings(self, batches: Batches) -> None:
         """A random classifier's first gradients would undo what the part already knows."""
@@ -79,9 +78,9 @@ class Stage:
             loss += self._recipe.prn.pairwise_weight * terms["pairwise"]
         return {"loss": loss, **terms, "accuracy": ops.mean(_is_right(scores, labels))}
 
-    def _validate(self, batch: Tensors) -> tf.Tensor:
+    def validate(self, batch: Tensors) -> tf.Tensor:
         """1 for each face that is classified correctly, else 0."""
-        inputs = self._for_classifier(self.features(batch, training=False))
+        inputs = self._for_classifier(self.embed(batch))
         return _is_right(self.classifier.scores(inputs), batch["labels"])
 
     def features(self, batch: Tensors, training: bool) -> tf.Tensor:

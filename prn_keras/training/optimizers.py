@@ -81,14 +81,13 @@ def pulling_back(network: keras.Model, share: float) -> Callable[[], None]:
     return pull_back
 
 
-def optimizer_state(
-    optimizer: keras.Optimizer, trained: Sequence[str]
-) -> dict[str, keras.Variable]:
-    """Its variables, each slot named for the one of the `trained` weights that it serves."""
-    named, owners = {}, {kind: iter(trained) for kind in ("momentum", "velocity")}
+def optimizer_state(optimizer: keras.Optimizer, stage: Stage) -> dict[str, keras.Variable]:
+    """Its variables, each slot named for the trained weight that it serves."""
+    name_of = {id(variable): name for name, variable in stage.state.items()}
+    named, owners = {}, {kind: iter(stage.variables) for kind in ("momentum", "velocity")}
     for variable in optimizer.variables:
         kind = variable.name.rpartition("_")[2]
-        name = f"{kind}/{next(owners[kind])}" if kind in owners else variable.name
+        name = f"{kind}/{name_of[id(next(owners[kind]))]}" if kind in owners else variable.name
         named[f"inner/{name}" if name in named else name] = variable  # under loss scaling
     return {f"optimizer/{name}": variable for name, variable in named.items()}
 

@@ -24,7 +24,7 @@ from prn_keras.training.devices.strategy import (
     strategy_for,
     tensorflow_errors,
 )
-from prn_keras.training.finish import Collapsed, finish, outputs_of
+from prn_keras.training.finish import finish, outputs_of
 from prn_keras.training.objectives import Stage
 from prn_keras.training.optimizers import pulling_back
 from prn_keras.training.plan import Plan
@@ -122,21 +122,9 @@ class Training:
         # The mix can always fall back on the backbone.
         last = "fusion" if "fusion" in plan.stages else "backbone"
         is_judged = last in plan.start.parts or plan.batches.steps(last) >= FEWEST_STEPS_TO_JUDGE
-        start, most_weight = (
-            model_at(plan.start, self.model.backbone.size),
-            self.recipe.fusion.most_weight,
-        )
+        start = model_at(plan.start, self.model.backbone.size)
         faces, pairs = plan.batches.for_the_finish()
-        try:
-            about, calibration = finish(self.model, start, faces, pairs, most_weight, is_judged)
-        except Collapsed as error:
-            message, is_in_backbone = error.args
-            name = plan.stages[0 if is_in_backbone else -1]
-            stage = getattr(self.recipe, name)
-            cause = (
-                f"{name}.learning_rate={stage.learning_rate:g} is too high for {stage.optimizer}"
-            )
-            raise InputError(f"{message}. Most likely {cause}; lower it, in a new run") from None
+        about, calibration = finish(self.model, start, faces, pairs, self.recipe, is_judged)
         plan.description.update(about)
         if plan.monitor and "mix_weight" in about:
             forward = outputs_of(self.model)

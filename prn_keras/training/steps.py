@@ -26,6 +26,8 @@ from prn_keras.training.plan import Plan
 from prn_keras.training.saving.checkpoints import Checkpoints, Place
 from prn_keras.training.saving.logs import Logs
 
+COMPILING = "compiling the first step"
+
 
 @dataclass
 class StepLoop:
@@ -45,10 +47,7 @@ class StepLoop:
         place, steps = self.place, batches.steps(stage.name)
         with self.strategy.scope():
             optimizer = build_optimizer(stage.settings, stage.variables, recipe.precision)
-        name_of = {id(variable): name for name, variable in stage.state.items()}
-        variables = stage.state | optimizer_state(
-            optimizer, [name_of[id(v)] for v in stage.variables]
-        )
+        variables = stage.state | optimizer_state(optimizer, stage)
         if from_checkpoint:
             self.checkpoints.restore(from_checkpoint, variables)
         else:
@@ -62,14 +61,7 @@ class StepLoop:
         with (
             deferred_signals() as signals,
             closing(batches.ahead(stage.name, range(place.step, steps), part)) as loaded,
-            progress(
-                loaded,
-                steps,
-                stage.name,
-                "step",
-                done=place.step,
-                status="compiling the first step",
-            ) as bar,
+            progress(loaded, steps, stage.name, "step", done=place.step, status=COMPILING) as bar,
         ):
             for batch in bar:
                 started, rate = time.monotonic(), rate_at(place.step)

@@ -23,7 +23,7 @@ from prn_keras.reporting.plots.curves import plot_roc
 from prn_keras.reporting.plots.saving import save_figure
 from prn_keras.runs.folder import is_finished
 from prn_keras.runs.presets import load_config, stored_config
-from prn_keras.training.train import train
+from prn_keras.workflows.train import train
 
 TRAINING_PEOPLE, UNSEEN_PEOPLE = range(1, 31), range(31, 41)
 ABOUT_FILE = "ABOUT.txt"

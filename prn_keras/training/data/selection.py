@@ -68,7 +68,7 @@ def held_out_people(
     """
     eligible = np.random.default_rng(0).permutation(np.flatnonzero(np.bincount(labels) > 1))
     count = min(int(share * len(eligible)), MOST_HELD_OUT)
-    again = [person for person in eligible if earlier.held(names[person])]
+    again = [person for person in eligible if earlier.held_apart(names[person])]
     new = [person for person in eligible[:count] if not earlier.includes(names[person])]
     chosen = list(dict.fromkeys(again + new))[:count]
     return chosen if len(chosen) >= FEWEST_HELD_OUT else []

@@ -67,9 +67,9 @@ class Checkpoints:
 
     def last(self) -> Path:
         """The newest whole one, with nothing in the folder changed."""
-        if not (number := next(filter(self._is_whole, reversed(self._numbers())), 0)):
-            raise InputError(f"{self._folder.parent}: was stopped before its first checkpoint")
-        return self._file(number)
+        for number in filter(self._is_whole, reversed(self._numbers())):
+            return self._file(number)
+        raise InputError(f"{self._folder.parent}: was stopped before its first checkpoint")
 
     def place(self, number: int) -> Place:
         with np.load(self._file(number)) as arrays:

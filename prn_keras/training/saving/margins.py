@@ -28,9 +28,8 @@ def record_margin(stage: Stage, batches: Batches, out: Path) -> None:
     with written_aside(out / MARGINS / f"{stage.name}.keras") as aside, write_errors():
         model.save(aside)
 
-    @tf.function(autograph=False)
     def place(batch: dict[str, tf.Tensor]) -> tf.Tensor:
-        features = stage.features(batch, training=False)
+        features = stage.embed(batch)
         cosine = tf.gather(margin.scores(features), batch["labels"], batch_dims=1)
         theta = tf.acos(tf.clip_by_value(cosine, -1, 1)) * (180 / math.pi)
         return tf.stack([theta, margin.difficulty_indicator(features, batch["pose"])], axis=1)

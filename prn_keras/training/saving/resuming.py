@@ -38,9 +38,8 @@ def as_begun(out: Path, config: Config) -> Config:
     begun = begun.changed({name: now[name] for name in FREE_TO_CHANGE if name in config.given})
     idle = idle_settings(begun).keys() - config.given
     kept = {n: value for n, value in begun.flat().items() if value != now[n] and n not in idle}
-    if refused := [
-        f"{name}={kept[name]}, not {now[name]}" for name in kept if name in config.given
-    ]:
+    refused = [f"{name}={kept[name]}, not {now[name]}" for name in kept if name in config.given]
+    if refused:
         raise _begun_with(out, "; ".join(refused))
     if kept:
         note(f"Keeping what the run began with: {', '.join(f'{n}={kept[n]}' for n in kept)}")
