@@ -84,5 +84,6 @@ def _format_of(out: Path, given: str | None) -> str:
 
 def _copy_network(saved_model: Path, out: Path) -> None:
     """Without the description, which in an old run lists the people that it was trained on."""
-    description_folder = Path(MODEL_DESCRIPTION).parent.name
-    shutil.copytree(saved_model, out, ignore=shutil.ignore_patterns(description_folder, ".*"))
+    (out / "variables").mkdir(parents=True)
+    for file in [*saved_model.glob("*.pb"), *saved_model.glob("variables/variables.*")]:
+        shutil.copyfile(file, out / file.relative_to(saved_model))

@@ -1,4 +1,4 @@
-"""Writes ghost_keras2.h5 beside it: GhostFaceNet's kinds of layer in nested models, tiny and untrained.
+"""Writes ghost_keras2.h5 beside it: GhostFaceNet's kinds of layer, nested and untrained.
 
 It needs tf_keras, which is Keras 2 and which the project does not. The file was made with 2.22.0.
 Its attributes `image` and `embedding` hold a small input, and what Keras 2 makes of it once each
