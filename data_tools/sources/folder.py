@@ -9,6 +9,7 @@ from pathlib import Path
 
 from data_tools.errors import InputError
 from data_tools.faces.photo import Photo
+from data_tools.sources.video import VIDEO_SUFFIXES
 
 PHOTO_SUFFIXES = {
     ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpe", ".jpeg",
@@ -18,14 +19,17 @@ PHOTO_SUFFIXES = {
 FIGURES_FILE, PLOTS = "figures.json", ("roc.png", "det.png", "cmc.png", "distances.png")
 
 
-def list_photos(folder: Path) -> Iterator[Photo]:
+def list_photos(folder: Path, videos: bool = False) -> Iterator[Photo]:
     """Every photo at any depth, in order, holding one folder's listing at a time."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    return _walk(folder, "", frozenset())
+    suffixes = PHOTO_SUFFIXES | VIDEO_SUFFIXES if videos else PHOTO_SUFFIXES
+    return _walk(folder, "", frozenset(), suffixes)
 
 
-def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[Photo]:
+def _walk(
+    folder: Path, prefix: str, ancestors: frozenset[Path], suffixes: set[str]
+) -> Iterator[Photo]:
     real = folder.resolve()
     if real in ancestors:  # a link back up the tree
         return
@@ -36,8 +40,8 @@ def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[Pho
         if entry.name in PLOTS and (folder / FIGURES_FILE).exists():
             continue
         if entry.is_dir():
-            yield from _walk(Path(entry.path), f"{name}/", ancestors | {real})
-        elif os.path.splitext(entry.name)[1].lower() in PHOTO_SUFFIXES:
+            yield from _walk(Path(entry.path), f"{name}/", ancestors | {real}, suffixes)
+        elif os.path.splitext(entry.name)[1].lower() in suffixes:
             yield Photo(name, Path(entry.path))
 
 

@@ -57,18 +57,22 @@ def one_photo(given: Any, position: int = 0, aligned: bool = False) -> Photo:
     return Photo(name, Path(name), content, skips_detection=aligned)
 
 
-def list_given(given: Any, aligned: bool = False) -> list[Photo]:
-    """Photos, and the photos of folders, which are named from their folder."""
+def list_given(given: Any, aligned: bool = False, videos: bool = False) -> list[Photo]:
+    """Photos, and the photos of folders, which are named from their folder.
+
+    With `videos`, a folder's videos are listed among its photos, unless those are aligned crops.
+    """
     photos: list[Photo] = []
     is_one = is_one_photo(given) or isinstance(given, str | PathLike)
     for position, source in enumerate([given] if is_one else given):
         photo = one_photo(source, position, aligned)
         if photo.content is not None or not photo.file.is_dir():
             photos.append(photo)
-        elif found := [each._replace(skips_detection=aligned) for each in list_photos(photo.file)]:
-            photos += found
-        else:
+            continue
+        found = list(list_photos(photo.file, videos and not aligned))
+        if not found:
             raise InputError(f"{source}: holds no photos")
+        photos += [each._replace(skips_detection=aligned) for each in found]
     named = Counter(name for name, _ in {(photo.name, photo.file) for photo in photos})
     if clashes := sorted(name for name, count in named.items() if count > 1):
         raise InputError(
@@ -77,7 +81,7 @@ def list_given(given: Any, aligned: bool = False) -> list[Photo]:
     return photos
 
 
-def list_with_people(sources: Sequence[Any]) -> tuple[list[Photo], list[str]]:
+def list_with_people(sources: Sequence[Any], videos: bool = False) -> tuple[list[Photo], list[str]]:
     """Like `list_given`, with each photo's person.
 
     One folder holds a folder per person. Several, as from `photos/*`, are named from the folder
@@ -87,19 +91,19 @@ def list_with_people(sources: Sequence[Any]) -> tuple[list[Photo], list[str]]:
     folders = [Path(os.path.abspath(each)) for each in compress(sources, is_folder)]
     photos, people = [], []
     if len(folders) == 1:
-        photos = list_given(next(compress(sources, is_folder)))
+        photos = list_given(next(compress(sources, is_folder)), videos=videos)
         people = [photo.person for photo in photos]
     elif folders:
-        photos, people = _list_folders(folders)
+        photos, people = _list_folders(folders, videos)
     single = [one_photo(each, n) for n, each in enumerate(sources) if not is_folder[n]]
     # Beside folders, a photo is one that lay loose among them.
     people += [UNKNOWN] * len(single) if folders else who_is_who([p.name for p in single])
     return photos + single, people
 
 
-def _list_folders(folders: Sequence[Path]) -> tuple[list[Photo], list[str]]:
+def _list_folders(folders: Sequence[Path], videos: bool) -> tuple[list[Photo], list[str]]:
     root = Path(os.path.commonpath([folder.parent for folder in folders]))
-    inside = [list_given(folder) for folder in folders]
+    inside = [list_given(folder, videos=videos) for folder in folders]
     # `a b` with folders in each could be two people's albums, or two collections of people.
     are_parts = all(folder.name.lower() in PARTS_OF_A_SET for folder in folders)
     is_whole_root = set(folders) == {f for f in root.iterdir() if f.is_dir() and is_listed(f.name)}

@@ -43,12 +43,14 @@ def identify(
     recognizer = prn_keras.Recognizer.load(**options)
     recognizer.threshold = threshold
     known = recognizer.gallery(gallery, trust_embeddings=trust_embeddings)
-    matches = recognizer.identify(known, photos, top=1 if top is None else top, fpir=fpir)
+    matches = recognizer.identify(
+        known, photos, top=1 if top is None else top, fpir=fpir, trust_embeddings=trust_embeddings
+    )
     if not (found := [match for match in matches if not match.skipped]):
         raise InputError(first_of([f"{match.path}: {match.skipped}" for match in matches]))
     note(*known.notes, *answers.notes_on(matches))
     if threshold is None:
-        note(answers.search_note(found[0], fpir, len(known)))
+        note(answers.search_note(recognizer.search_threshold(known, fpir), fpir, len(known)))
     if as_json:
         print(json.dumps([answers.match_fields(match, bool(top)) for match in found]))
     else:

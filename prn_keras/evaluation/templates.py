@@ -7,6 +7,7 @@ import numpy as np
 from data_tools.errors import InputError, first_of
 from data_tools.protocols.kinds import Templates
 from prn_keras.inference.distances import from_cosines, row_lengths
+from prn_keras.inference.templates import weighted_mean
 
 CELLS_PER_BLOCK = 2**23
 PAIRS_PER_BLOCK = 4096
@@ -25,8 +26,7 @@ def pool(templates: Templates, rows: np.ndarray) -> np.ndarray:
 
     pooled = np.empty((len(templates.ids), rows.shape[1]))
     for n, (start, end) in enumerate(pairwise(templates.starts.tolist())):
-        faces = rows[templates.faces[start:end]].astype(np.float64)
-        pooled[n] = (weights[start:end] / row_lengths(faces)) @ faces
+        pooled[n] = weighted_mean(rows[templates.faces[start:end]], weights[start:end])
     lengths = row_lengths(pooled)
     if (cancelled := lengths < 1e-9).any():
         raise InputError(f"the faces sum to zero in template {first_of(templates.ids[cancelled])}")

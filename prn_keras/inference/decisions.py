@@ -13,7 +13,8 @@ from prn_keras.inference.poor_photos import PoorPhotos
 class Verification:
     """`same` needs `distance <= threshold`, and photos that are good enough to judge.
 
-    Where they are not, `reason` says so. `notes` says which face was taken, and if turned.
+    Where they are not, or a folder or video shows several people, `reason` says so. `notes` says
+    which faces were taken. For a folder or video, `threshold` is tightened to keep its rate.
     """
 
     distance: float
@@ -29,7 +30,8 @@ class Match:
 
     It is None too for a photo that is too poor to judge, which `reason` then says. A photo that
     gave no face has no distance, and the cause in `skipped`. `candidates` are the nearest people,
-    each with `person` and `distance`, whether within the `threshold` or not.
+    each with `person` and `distance`, whether within the `threshold` or not. A video's
+    track has its `start` and `end`, in seconds.
     """
 
     path: str
@@ -40,6 +42,8 @@ class Match:
     candidates: list[Candidate] = field(default_factory=list, repr=False)
     threshold: float | None = None
     reason: str | None = None
+    start: float | None = None
+    end: float | None = None
 
 
 def too_poor(poor: PoorPhotos | None, rows: Mapping[str, np.ndarray]) -> str | None:

@@ -18,8 +18,9 @@ from data_tools.sources.people import who_is_who
 from data_tools.writing import Output, written_aside
 from prn_keras.inference.distances import row_lengths
 
-EMBEDDINGS_VERSION = 3  # version 1 has no `about`, and version 2 no `skipped`
-OPTIONAL_ARRAYS = ("about", "people", "digests", "boxes", "skipped")
+EMBEDDINGS_VERSION = 3  # version 1 has no `about`, and version 2 no `skipped` and no videos
+OPTIONAL_ARRAYS = ("about", "people", "digests", "boxes", "times", "agreements", "skipped")
+Times = tuple[float, float]
 
 
 class Maker(NamedTuple):
@@ -56,6 +57,16 @@ def write_embeddings(
         )
 
 
+def track_columns(times: Sequence[Times | None], agreements: Sequence[float]) -> dict[str, Any]:
+    """What a file needs only if some of its rows are pooled from several frames."""
+    columns: dict[str, Any] = {}
+    if any(times):
+        columns["times"] = [each or (np.nan, np.nan) for each in times]
+    if any(agreement < 1 for agreement in agreements):
+        columns["agreements"] = np.array(agreements, float)
+    return columns
+
+
 class EmbeddingsFile:
     def __init__(self, file: Path, may_be_empty: bool = False) -> None:
         self.file, self._arrays = file, _read_arrays(file)
@@ -76,8 +87,24 @@ class EmbeddingsFile:
     @property
     def boxes(self) -> np.ndarray | None:
         """Only a file of all the faces in each photo has them."""
-        boxes = self._arrays.get("boxes", np.empty(0))
-        return boxes if boxes.shape == (len(self.paths), 4) and boxes.dtype.kind in "fiu" else None
+        return self._numbers("boxes", 4)
+
+    @property
+    def times(self) -> np.ndarray | None:
+        """Only a file with videos' tracks has them. A photo's are NaN."""
+        return self._numbers("times", 2)
+
+    def track_times(self) -> list[Times | None]:
+        if self.times is None:
+            return [None] * len(self.paths)
+        return [(start, end) if start <= end else None for start, end in self.times.tolist()]
+
+    def agreements(self) -> list[float]:
+        """The length of each row's mean, before it was scaled. A photo's is 1."""
+        if (agreements := self._numbers("agreements")) is None:
+            return [1.0] * len(self.paths)
+        check_agreements(agreements, self.file)
+        return agreements.tolist()
 
     def column(self, name: str) -> list[str] | None:
         """An optional array of texts or whole numbers, with one for each path."""
@@ -86,14 +113,25 @@ class EmbeddingsFile:
         return _texts(array) if is_there else None
 
     def bystanders(self) -> list[int]:
-        return [] if self.boxes is None else bystanders_among(self.paths)
+        if self.boxes is not None:
+            return bystanders_among(self.paths)
+        if self.times is None:
+            return []
+        times = self.track_times()
+        return [n for n in bystanders_among(self.paths) if times[n]]
 
     def people(self) -> list[str]:
         return who_is_who(self.paths, stated=self.column("people"), bystanders=self.bystanders())
 
+    def _numbers(self, name: str, *row_shape: int) -> np.ndarray | None:
+        array = self._arrays.get(name)
+        if array is None or array.shape != (len(self.paths), *row_shape):
+            return None
+        return array if array.dtype.kind in "fiu" else None
+
 
 def bystanders_among(paths: Sequence[str]) -> list[int]:
-    """The numbers of the faces that follow a photo's main one, which is `photo#1`."""
+    """The numbers of the faces after the main one of a photo or video, which is `#1`."""
     numbers = (path.rpartition("#")[2] for path in paths)
     return [n for n, number in enumerate(numbers) if number.isdecimal() and number != "1"]
 
@@ -107,6 +145,11 @@ def check_rows(rows: np.ndarray, paths: Sequence[str], origin: object) -> None:
     if len(unusable := suspect[~(np.isfinite(lengths) & (lengths > 0))]):
         offenders = first_of([paths[row] for row in unusable.tolist()])
         raise InputError(f"{origin}: the embedding is NaN, infinite or zero for {offenders}")
+
+
+def check_agreements(agreements: np.ndarray, origin: object) -> None:
+    if not np.all((agreements > 0) & (agreements <= 1)):
+        raise InputError(f"{origin}: an agreement must be over 0 and at most 1")
 
 
 def _read_arrays(file: Path) -> dict[str, np.ndarray]:

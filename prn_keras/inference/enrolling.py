@@ -14,37 +14,66 @@ from data_tools.sources.folder import list_photos
 from data_tools.sources.people import check_people
 from prn_keras.inference.calibration import MOST_FACES, Calibration, CannotCalibrate
 from prn_keras.inference.embedder import Embedder
+from prn_keras.inference.embeddings_file import EmbeddingsFile, Maker, check_rows
 from prn_keras.inference.gallery import Gallery
 from prn_keras.inference.results import a_few
 from prn_keras.inference.spread import number_names, sample_of
+from prn_keras.inference.videos import embed_media
 from prn_keras.runs.folder import run_of
 from prn_keras.runs.people import TrainedOn
 
 
-def gallery_from_folder(folder: Path, embedder: Embedder) -> Gallery:
-    photos, notes = _peoples_photos(folder)
-    found = embedder.main_faces(photos)
+def gallery_from_folder(
+    folder: Path, embedder: Embedder, calibration: Calibration | None = None
+) -> Gallery:
+    """Of each photo's main face, and each video's main track."""
+    listed, notes = _peoples_photos(folder, videos=True)
+    found = embed_media(listed, embedder, calibration, all_tracks=False)
     if not found.paths:
         raise _no_faces(folder)
-    person_of = {photo.name: photo.person for photo in photos}
-    people = [person_of[path] for path in found.paths]
-    return Gallery(people, found.embeddings, notes + found.notes(), maker=embedder.maker)
+    person_of = {each.name: each.person for each in listed}
+    return Gallery(
+        [person_of[found.source_of(path)] for path in found.paths],
+        found.embeddings,
+        notes + found.notes(),
+        maker=embedder.maker,
+        agreements=[found.agreements.get(path, 1.0) for path in found.paths],
+    )
 
 
 def check_embedded_by(embedder: Embedder, gallery: Gallery, trust_embeddings: bool) -> None:
+    size = gallery.embeddings.shape[1] if len(gallery) else embedder.size
+    is_trusted = trust_embeddings or not gallery.unverified_file
+    name = gallery.unverified_file or "the gallery"
+    _check_made_by(embedder, gallery.maker, size, name, is_trusted, "gallery")
+
+
+def read_embedded_by(
+    embedder: Embedder, file: Path, trust_embeddings: bool, role: str = "photos"
+) -> EmbeddingsFile:
+    """An embeddings file whose rows are usable, and this model's. `role` is for messages."""
+    stored = EmbeddingsFile(file)
+    _check_made_by(embedder, stored.maker, stored.rows.shape[1], file, trust_embeddings, role)
+    check_rows(stored.rows, stored.paths, file)
+    return stored
+
+
+def _check_made_by(
+    embedder: Embedder, theirs: Maker, size: int, name: object, is_trusted: bool, role: str
+) -> None:
     """Another model's embeddings are meaningless here, even if they are as long."""
-    name, ours, theirs = gallery.unverified_file or "the gallery", embedder.maker, gallery.maker
-    if len(gallery) and (size := gallery.embeddings.shape[1]) != embedder.size:
+    ours = embedder.maker
+    if size != embedder.size:
         raise InputError(
             f"{name}: has embeddings of {size} numbers, and this model gives "
-            f"{embedder.size}; embed the gallery with this model"
+            f"{embedder.size}; embed the {role} with this model"
         )
     is_known = ours.fingerprint and theirs.fingerprint
     if theirs.feature != ours.feature or (is_known and theirs != ours):
         is_feature = theirs.feature != ours.feature
         made = f"--feature {theirs.feature}" if is_feature else f"model {theirs.fingerprint}"
         raise InputError(f"{name}: was embedded by another model ({made}); embed it with this one")
-    if not is_known and gallery.unverified_file and not trust_embeddings:
+    if not (is_known or is_trusted):
         which = "this model" if theirs.fingerprint else "it"
         raise InputError(
             f"{name}: may be another model's, as {which} has no fingerprint; "
@@ -57,7 +86,7 @@ def calibration_from(
 ) -> tuple[Calibration, list[str]]:
     """And what a user should be told."""
     if isinstance(source, Gallery):
-        known = source.snapshot()
+        known = source.snapshot().of_photos()
         chosen, notes = _new_faces(known.people, model)
         people = [known.people[n] for n in chosen]
         return Calibration.of_embeddings(known.rows[chosen], people, far), notes
@@ -92,9 +121,9 @@ def _new_faces(people: Sequence[str], model: Path) -> tuple[np.ndarray, list[str
     return new[sample_of(number_names(people)[new], MOST_FACES)], notes
 
 
-def _peoples_photos(folder: Path) -> tuple[list[Photo], list[str]]:
+def _peoples_photos(folder: Path, videos: bool = False) -> tuple[list[Photo], list[str]]:
     """Of a folder per person or a prepared set; and notes on the photos that are no one's."""
-    photos = stored_photos(folder) if is_prepared(folder) else list(list_photos(folder))
+    photos = stored_photos(folder) if is_prepared(folder) else list(list_photos(folder, videos))
     check_people(folder, (photo.person for photo in photos), (photo.name for photo in photos))
     loose = [f"Skipped {p.name}: not in a person's folder" for p in photos if not p.person]
     if len(loose) == len(photos):

@@ -20,8 +20,11 @@ from prn_keras.inference.distances import distance_matrix, row_lengths
 from prn_keras.inference.embeddings_file import (
     EmbeddingsFile,
     Maker,
+    Times,
+    check_agreements,
     check_rows,
     embeddings_output,
+    track_columns,
     write_embeddings,
 )
 from prn_keras.inference.spread import Spread
@@ -42,19 +45,33 @@ class Source(NamedTuple):
     path: str
     digest: str = ""
     box: tuple[float, ...] | None = None
+    times: Times | None = None
 
 
 @dataclass(frozen=True)
 class KnownFaces:
-    """A gallery at one moment. It never changes, so a search needs no lock."""
+    """A gallery at one moment. It never changes, so a search needs no lock.
+
+    A row that is pooled from a video's frames has an agreement under 1; see `templates`.
+    """
 
     people: list[str]
     rows: np.ndarray
     sources: list[Source | None]
+    agreements: np.ndarray
 
     def where(self, kept: list[bool]) -> "KnownFaces":
         people, sources = compress(self.people, kept), compress(self.sources, kept)
-        return KnownFaces(list(people), self.rows[np.array(kept, bool)], list(sources))
+        mask = np.array(kept, bool)
+        return KnownFaces(list(people), self.rows[mask], list(sources), self.agreements[mask])
+
+    def of_photos(self) -> "KnownFaces":
+        """Without the videos' tracks."""
+        is_photo = [
+            agreement == 1 and not (source and source.times)
+            for agreement, source in zip(self.agreements.tolist(), self.sources, strict=True)
+        ]
+        return self if all(is_photo) else self.where(is_photo)
 
     @cached_property
     def spread(self) -> Spread | None:
@@ -88,11 +105,12 @@ class Gallery:
         notes: Iterable[str] = (),
         *,
         maker: Maker | None = None,
+        agreements: ArrayLike = 1.0,
     ) -> None:
         self.notes, self.maker = list(notes), maker or Maker()
         self.unverified_file: Path | None = None
         self._lock = threading.RLock()
-        self._blocks = [_checked(list(people), embeddings)]  # joined when they are next read
+        self._blocks = [_checked(list(people), embeddings, agreements)]  # joined when next read
         self._bystanders = _checked([], ())  # never searched, but kept for saving
         self._skipped: list[str] = []
 
@@ -123,10 +141,13 @@ class Gallery:
             self._blocks = [_joined(self._blocks)]
             return self._blocks[0]
 
-    def add(self, person: str, embeddings: ArrayLike) -> None:
-        """One face (D,) or several (N, D) of a person, from `Recognizer.embed`."""
+    def add(self, person: str, embeddings: ArrayLike, agreements: ArrayLike = 1.0) -> None:
+        """One face (D,) or several (N, D) of a person, from `Recognizer.embed`.
+
+        For videos' tracks, also give their `agreements`, from `Recognizer.embed_batch`.
+        """
         rows = np.array(embeddings, ndmin=2)
-        new = _checked([person] * len(rows), rows)
+        new = _checked([person] * len(rows), rows, agreements)
         with self._lock:
             last = self._blocks[-1]
             if last.people and last.rows.shape[1] != new.rows.shape[1]:
@@ -160,6 +181,7 @@ class Gallery:
                 columns["digests"] = [source.digest.encode() for source in sources]
             if any(source.box for source in sources):
                 columns["boxes"] = [source.box or (np.nan,) * 4 for source in sources]
+            columns |= track_columns([s.times for s in sources], faces.agreements.tolist())
             paths = [source.path for source in sources]
             write_embeddings(output, paths, faces.rows, self.maker, columns, self._skipped)
 
@@ -184,7 +206,8 @@ class Gallery:
         faces = KnownFaces(
             [person and _spelt(person) for person in people],
             stored.rows.astype(np.float32, copy=False),
-            list(map(Source, stored.paths, digests, boxes)),
+            list(map(Source, stored.paths, digests, boxes, stored.track_times())),
+            np.array(stored.agreements()),
         )
         gallery = cls(maker=stored.maker)
         gallery.unverified_file = None if trust_embeddings else Path(file)
@@ -192,7 +215,7 @@ class Gallery:
         if bystanders:
             gallery._blocks = [faces.where([person != UNKNOWN for person in people])]
             gallery._bystanders = faces.where([person == UNKNOWN for person in people])
-            gallery.notes.append(f"{file}: only each photo's main face is taken as its person's")
+            gallery.notes.append(f"{file}: only the main face of a photo or video is its person's")
         return gallery
 
     def nearest(self, rows: np.ndarray, top: int = 1) -> list[list[Candidate]]:
@@ -214,6 +237,7 @@ def _joined(blocks: Sequence[KnownFaces]) -> KnownFaces:
         list(chain.from_iterable(block.people for block in filled)),
         np.concatenate([block.rows for block in filled]),
         list(chain.from_iterable(block.sources for block in filled)),
+        np.concatenate([block.agreements for block in filled]),
     )
 
 
@@ -252,11 +276,14 @@ def _spelt(person: object) -> str:
     return sys.intern(unicodedata.normalize("NFC", str(person)))
 
 
-def _checked(people: list[str], embeddings: ArrayLike) -> KnownFaces:
+def _checked(people: list[str], embeddings: ArrayLike, agreements: ArrayLike = 1.0) -> KnownFaces:
     rows = np.asarray(embeddings) if people else np.empty((0, 0), np.float32)
     if rows.ndim != 2 or len(rows) != len(people) or rows.dtype.kind not in "fiu":
         raise InputError("a gallery takes a row of numbers for each face; see `Recognizer.embed`")
     check_rows(rows, people, "the gallery")
-    return KnownFaces(
-        list(map(_spelt, people)), rows.astype(np.float32, copy=False), [None] * len(people)
-    )
+    if np.shape(agreements) not in ((), (len(people),)):
+        raise InputError("a gallery takes one agreement, or one for each face")
+    agreements = np.full(len(people), agreements, float)
+    check_agreements(agreements, "the gallery")
+    names, rows = list(map(_spelt, people)), rows.astype(np.float32, copy=False)
+    return KnownFaces(names, rows, [None] * len(people), agreements)

@@ -74,7 +74,11 @@ class PoorPhotos:
         return cls(unit_rows(np.sum(further, axis=0)))
 
     def is_too_poor(self, row: np.ndarray) -> bool:
-        return bool(self._along(row[None]).max() >= TOO_POOR)
+        return self.poorness(row) >= 1
+
+    def poorness(self, row: np.ndarray) -> float:
+        """From 0 for a good face, to 1 or more for one that is too poor to judge."""
+        return float(self._along(row[None]).max()) / TOO_POOR
 
     def penalty(self, first: np.ndarray, second: np.ndarray) -> float:
         """What to add to the squared distance of two embeddings, which is 2 − 2 · their cosine."""
@@ -87,6 +91,9 @@ class PoorPhotos:
     def _shared(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """For each pair of rows, the most that one direction adds to their cosine."""
         return np.max(self._along(first) * self._along(second), axis=1)
+
+
+FindPoor = Callable[[Sequence[Face]], PoorPhotos | None]
 
 
 def is_blurred(crop: np.ndarray) -> bool:

@@ -4,25 +4,29 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Self, Unpack
 
 import numpy as np
 
 from data_tools.errors import InputError, first_of
 from data_tools.faces.face import Face
 from data_tools.faces.options import FindingKeywords, FindingOptions
-from data_tools.faces.photo import Photo
 from data_tools.progress import note
 from data_tools.sources.given import PhotoLike, is_one_photo, list_given, one_photo
+from data_tools.sources.video import is_video
 from prn_keras.inference.calibration import DEFAULT_FAR, Calibration, check_rate
 from prn_keras.inference.decisions import Match, Verification, alike_by_blur, too_poor
 from prn_keras.inference.distances import distance_matrix
 from prn_keras.inference.embedder import Embedder
 from prn_keras.inference.enrolling import calibration_from, check_embedded_by, gallery_from_folder
-from prn_keras.inference.gallery import Candidate, Gallery
+from prn_keras.inference.gallery import Candidate, Gallery, KnownFaces
 from prn_keras.inference.networks import Model, open_model
 from prn_keras.inference.poor_photos import PoorPhotos
+from prn_keras.inference.probes import Probe, ProbeReader
 from prn_keras.inference.results import Embedded
+from prn_keras.inference.templates import tightened
+from prn_keras.inference.verifying import SideReader, several_people
+from prn_keras.inference.videos import embed_media
 
 DEFAULT_FPIR = 0.01
 
@@ -35,7 +39,8 @@ class Recognizer:
 
     A photo is a path, an H×W×3 uint8 RGB array, a PIL image, encoded bytes or an open file. Of
     several faces, the large central one is taken. With `aligned=True` the photos are crops that are
-    already aligned for this model, and stay as they are. Several threads may share one.
+    already aligned for this model, and stay as they are. A video is a path.
+    Several threads may share one.
 
     `threshold` is a squared distance between unit embeddings. `threshold_from` says which faces it
     was calibrated on, for a false-accept rate `threshold_far`. Once it is set by hand, the plain
@@ -84,31 +89,44 @@ class Recognizer:
         return self.calibration.origin if self.calibration else None
 
     def embed(self, photos: Photos, *, aligned: bool = False) -> np.ndarray:
-        """(D,) for a photo, or (N, D) for a list or a folder. A photo with no face is an error."""
-        rows = self._all_or_error(list_given(photos, aligned)).embeddings
+        """(D,) for a photo, or (N, D) for a list or a folder. A photo with no face is an error.
+
+        A video gives one row, of its main track.
+        """
+        listed = list_given(photos, aligned, videos=True)
+        found = embed_media(listed, self._embedder, self.calibration, all_tracks=False)
+        if found.skipped:
+            raise InputError(first_of([f"{path}: {why}" for path, why in found.skipped.items()]))
+        row_of = {found.source_of(path): n for n, path in enumerate(found.paths)}
+        rows = found.embeddings[[row_of[each.name] for each in listed]]
         return rows[0] if is_one_photo(photos) else rows
 
     def embed_batch(self, photos: Photos, *, aligned: bool = False) -> Embedded:
-        """Like `embed`, but it names the rows, and skips and lists the photos with no face."""
-        return self._embedder.main_faces(list_given(photos, aligned))
+        """Like `embed`, but it names the rows, gives every track, and lists what had no face."""
+        listed = list_given(photos, aligned, videos=True)
+        return embed_media(listed, self._embedder, self.calibration)
 
     def faces(self, photo: PhotoLike) -> Embedded:
-        """Every face in a photo, the main one first, with `boxes` and `embeddings`."""
+        """Every face in a photo or track in a video, the main one first, with their `boxes`."""
         one = one_photo(photo)
-        return self._embedder.every_face([one._replace(content=one.pixels())])
+        if not is_video(one):
+            one = one._replace(content=one.pixels())
+        return embed_media([one], self._embedder, self.calibration, all_faces=True)
 
     def verify(self, first: PhotoLike, second: PhotoLike, *, aligned: bool = False) -> Verification:
-        """Whether two photos show the same person."""
+        """Whether both show the same person. Each is a photo, a folder or a video."""
         threshold = self._threshold()
-        photos = [one_photo(first, 0, aligned), one_photo(second, 1, aligned)]
-        faces: list[Face] = []
-        found = self._all_or_error(photos, visit=faces.append, thorough=True)
-        rows, poor = found.embeddings, self._poor_photos(faces)
-        distance = float(distance_matrix(rows[:1], rows[1:])[0, 0])
-        reason = too_poor(poor, dict(zip(found.paths, rows, strict=True)))
-        reason = reason or alike_by_blur(poor, rows[0], rows[1], threshold - distance)
+        sides = SideReader(self._embedder, self.calibration, threshold, aligned).read(first, second)
+        one, other = (side.template for side in sides)
+        distance = float(distance_matrix(one.row[None], other.row[None])[0, 0])
+        threshold = self._for_templates(threshold, one.agreement * other.agreement)
+        poor = self._poor_photos([each.face for each in (one, other) if each.face])
+        reason = several_people(sides) if self._given_threshold is None else None
+        reason = reason or too_poor(poor, {side.name: side.template.row for side in sides})
+        reason = reason or alike_by_blur(poor, one.row, other.row, threshold - distance)
         same = distance <= threshold and not reason
-        return Verification(distance, threshold, same, reason, found.notes())
+        notes = list(dict.fromkeys(text for side in sides for text in side.notes))
+        return Verification(distance, threshold, same, reason, notes)
 
     def gallery(
         self, source: str | PathLike[str] | None = None, *, trust_embeddings: bool = False
@@ -120,7 +138,7 @@ class Recognizer:
         if source is None:
             return Gallery(maker=self._embedder.maker)
         if not Path(source).is_file():
-            return gallery_from_folder(Path(source), self._embedder)
+            return gallery_from_folder(Path(source), self._embedder, self.calibration)
         gallery = Gallery.load(source)
         check_embedded_by(self._embedder, gallery, trust_embeddings)
         gallery.maker, gallery.unverified_file = self._embedder.maker, None
@@ -138,41 +156,31 @@ class Recognizer:
     ) -> list[Match]:
         """A match for each photo, in order, with the `top` nearest people as its `candidates`.
 
+        A video gives a match for each track, and an embeddings file one for each row.
         The threshold is set for this gallery, so that about a share `fpir` of strangers get a name.
         """
         if not isinstance(top, int) or top < 1:
             raise InputError(f"top is {top}; it must be at least 1")
         check_rate(fpir, "the false-positive rate")
-        threshold = self._threshold()
-        listed = list_given(photos, aligned)
+        self._threshold()  # refuse before a gallery is embedded
+        listed = list_given(photos, aligned, videos=True)
         known = self._as_gallery(gallery, trust_embeddings).snapshot()
-        if not known.people:
-            raise InputError("the gallery is empty")
-        if self._given_threshold is None and self.calibration:
-            threshold = self.calibration.search_threshold(known, fpir)
+        threshold = self._search_threshold(known, fpir)
 
-        poors: list[PoorPhotos | None] = []
-        found = self._embedder.main_faces(
-            listed, visit=lambda face: poors.append(self._poor_photos([face])), thorough=True
-        )
-        matches = {path: Match(path, None, None, cause) for path, cause in found.skipped.items()}
-        notes = found.notes_by_photo()
-        for path, row, poor, nearest in zip(
-            found.paths, found.embeddings, poors, known.nearest(found.embeddings, top), strict=True
-        ):
-            face, distance = nearest[0]
-            reason = too_poor(poor, {"the face": row})
-            reason = reason or alike_by_blur(poor, row, known.rows[face], threshold - distance)
-            matches[path] = Match(
-                path,
-                known.people[face] if distance <= threshold and not reason else None,
-                distance,
-                notes=notes.get(path, []),
-                candidates=[Candidate(known.people[n], each) for n, each in nearest],
-                threshold=threshold,
-                reason=reason,
-            )
-        return [matches[photo.name] for photo in listed]
+        reader = ProbeReader(self._embedder, self.calibration, self._poor_photos, trust_embeddings)
+        probes = reader.read(listed)
+        rows = np.array([probe.template.row for probe in probes if probe.template])
+        nearest = iter(known.nearest(rows, top))
+        return [
+            self._match(probe, known, next(nearest), threshold)
+            if probe.template
+            else Match(probe.path, None, None, probe.skipped)
+            for probe in probes
+        ]
+
+    def search_threshold(self, gallery: Gallery, fpir: float = DEFAULT_FPIR) -> float:
+        """The threshold that `identify` has for single photos in this gallery."""
+        return self._search_threshold(gallery.snapshot(), fpir)
 
     def calibrate(
         self,
@@ -214,13 +222,39 @@ class Recognizer:
             raise InputError(f"{self._model.path}: has no threshold; see `prn calibrate`")
         return self.threshold
 
+    def _search_threshold(self, known: KnownFaces, fpir: float) -> float:
+        if not known.people:
+            raise InputError("the gallery is empty")
+        if self._given_threshold is None and self.calibration:
+            return self.calibration.search_threshold(known, fpir)
+        return self._threshold()
+
+    def _for_templates(self, threshold: float, agreement: float) -> float:
+        return tightened(threshold, agreement) if self._given_threshold is None else threshold
+
     def _poor_photos(self, faces: Sequence[Face]) -> PoorPhotos | None:
         if self._given_threshold is not None or not self.calibration:
             return None
         return self.calibration.poor or PoorPhotos.like(self._embedder.embed_faces, faces)
 
-    def _all_or_error(self, photos: list[Photo], **options: Any) -> Embedded:
-        result = self._embedder.main_faces(photos, **options)
-        if result.skipped:
-            raise InputError(first_of([f"{path}: {why}" for path, why in result.skipped.items()]))
-        return result
+    def _match(
+        self, probe: Probe, known: KnownFaces, nearest: list[tuple[int, float]], threshold: float
+    ) -> Match:
+        assert probe.template
+        row, (face, distance) = probe.template.row, nearest[0]
+        agreement = probe.template.agreement * float(known.agreements[face])
+        threshold = self._for_templates(threshold, agreement)
+        reason = too_poor(probe.poor, {"the face": row})
+        reason = reason or alike_by_blur(probe.poor, row, known.rows[face], threshold - distance)
+        start, end = probe.template.times or (None, None)
+        return Match(
+            probe.path,
+            known.people[face] if distance <= threshold and not reason else None,
+            distance,
+            notes=probe.notes,
+            candidates=[Candidate(known.people[n], each) for n, each in nearest],
+            threshold=threshold,
+            reason=reason,
+            start=start,
+            end=end,
+        )

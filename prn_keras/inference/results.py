@@ -16,6 +16,10 @@ class Embedded:
     one face to how many, and `turned` those that were not upright to the degrees by which they
     were off. A central crop stands in for an `undetected` face. It has no box, nor has a face that
     came aligned.
+
+    A video's tracks are `video#1`, `video#2` and so on, the main one first, each with the box of
+    its best frame. `times` maps them to their start and end in seconds, and `agreements` to the
+    length of their frames' mean embedding, which `Gallery.add` takes.
     """
 
     paths: list[str] = field(default_factory=list)
@@ -25,6 +29,13 @@ class Embedded:
     several_faces: dict[str, int] = field(default_factory=dict)
     turned: dict[str, int] = field(default_factory=dict)
     undetected: list[str] = field(default_factory=list)
+    times: dict[str, tuple[float, float]] = field(default_factory=dict)
+    agreements: dict[str, float] = field(default_factory=dict)
+    video_notes: list[str] = field(default_factory=list)
+
+    def source_of(self, path: str) -> str:
+        """The name of the video that a track is from. A photo's is its own."""
+        return path.rpartition("#")[0] if path in self.times else path
 
     def choices(self) -> dict[str, str]:
         """For each photo with several faces, a sentence on which was taken."""
@@ -48,13 +59,14 @@ class Embedded:
             *a_few(skips, "were skipped"),
             *a_few(list(self.choices().values()), "show several faces"),
             *a_few(turns, "were turned"),
+            *a_few(self.video_notes, "on videos", "notes"),
         ]
 
 
-def a_few(notes: Sequence[str], what: str) -> list[str]:
+def a_few(notes: Sequence[str], what: str, things: str = "photos") -> list[str]:
     if len(notes) <= EXAMPLES + 1:
         return list(notes)
-    return [*notes[:EXAMPLES], f"{len(notes) - EXAMPLES:,} more photos {what}"]
+    return [*notes[:EXAMPLES], f"{len(notes) - EXAMPLES:,} more {things} {what}"]
 
 
 def turn_note(path: str, degrees: int) -> str:

@@ -34,9 +34,9 @@ def threshold_note(calibration: Calibration) -> str:
     return text
 
 
-def search_note(match: Match, fpir: float, faces: int) -> str:
+def search_note(threshold: float, fpir: float, faces: int) -> str:
     return (
-        f"For this gallery of {faces:,} faces the threshold is {match.threshold:.3f}, "
+        f"For this gallery of {faces:,} faces the threshold is {threshold:.3f}, "
         f"so that about {100 * fpir:g}% of strangers get a name"
     )
 
@@ -44,7 +44,9 @@ def search_note(match: Match, fpir: float, faces: int) -> str:
 def notes_on(matches: Sequence[Match]) -> list[str]:
     skips = [f"Skipped {match.path}: {match.skipped}" for match in matches if match.skipped]
     others = list(dict.fromkeys(text for match in matches for text in match.notes))
-    return a_few(skips, "were skipped") + a_few(others, "show several faces or were turned")
+    return a_few(skips, "were skipped") + a_few(
+        others, "on faces that were chosen or turned", "notes"
+    )
 
 
 def match_fields(match: Match, with_candidates: bool) -> dict[str, Any]:
@@ -53,6 +55,8 @@ def match_fields(match: Match, with_candidates: bool) -> dict[str, Any]:
         "person": match.person,
         "distance": match.distance,
     }
+    if match.start is not None:
+        fields |= {"start": match.start, "end": match.end}
     if match.reason:
         fields["reason"] = match.reason
     if with_candidates:
@@ -65,7 +69,8 @@ def matches_table(matches: Sequence[Match], with_candidates: bool) -> str:
     for match in matches:
         answer = match.person or ("too poor to judge" if match.reason else "nobody")
         nearest = ", ".join(f"{person} ({distance:.3f})" for person, distance in match.candidates)
-        rows.append([match.path, answer, f"{match.distance:.3f}", nearest])
+        times = "" if match.start is None else f", {match.start:.1f} to {match.end:.1f} s"
+        rows.append([match.path + times, answer, f"{match.distance:.3f}", nearest])
     return text_table([row if with_candidates else row[:-1] for row in rows])
 
 

@@ -13,13 +13,17 @@ from data_tools.prepared.reading import stored_photos
 from data_tools.prepared.store import is_prepared
 from data_tools.sources.given import is_one_photo, list_with_people
 from data_tools.sources.people import who_is_who
+from data_tools.sources.video import is_video
+from prn_keras.inference.calibration import Calibration
 from prn_keras.inference.embedder import Embedder
 from prn_keras.inference.embeddings_file import (
-    bystanders_among,
     embeddings_output,
+    track_columns,
     write_embeddings,
 )
+from prn_keras.inference.networks import open_model
 from prn_keras.inference.results import Embedded
+from prn_keras.inference.videos import embed_media
 
 
 def embed(
@@ -33,7 +37,9 @@ def embed(
     overwrite: bool = False,
     **finding: Unpack[FindingKeywords],
 ) -> Embedded:
-    """Embed photos, folders of photos or a prepared set, with a run or an export.
+    """Embed photos, videos, folders of them or a prepared set, with a run or an export.
+
+    A video gives a row for each track, as `video#1`, `video#2` and so on.
 
     Args:
         out: The embeddings file (.npz) to write. An old one is replaced only once all went well.
@@ -54,37 +60,53 @@ def embed(
     listed, people = _listed([photos] if is_one else list(cast(Iterable, photos)), all_faces)
     if repeated := [name for name, count in Counter(p.name for p in listed).items() if count > 1]:
         raise InputError(f"two photos would be named {first_of(repeated)}; give each once")
-    embedder = Embedder.load(Path(model), feature, options=FindingOptions(**finding))
-    if all_faces:
-        result = embedder.every_face(listed)
-    else:
-        result = embedder.main_faces(listed, central_crop=central_crop)
+    opened = open_model(Path(model), feature)
+    embedder = Embedder.of(opened, feature, options=FindingOptions(**finding))
+    # A calibration is of the whole embedding's distances.
+    calibration = Calibration.from_fields(opened.description) if feature == "embedding" else None
+    result = embed_media(
+        listed, embedder, calibration, all_faces=all_faces, central_crop=central_crop
+    )
     if not result.paths:
         reasons = [f"{path}: {reason}" for path, reason in result.skipped.items()]
         raise InputError(f"nothing to embed: {first_of(reasons)}")
     if output:
-        number_of = {photo.name: n for n, photo in enumerate(listed)}
-        sources = [number_of[p.rpartition("#")[0] if all_faces else p] for p in result.paths]
-        columns: dict[str, Any] = {
-            "people": who_is_who(
-                result.paths,
-                stated=[people[n] for n in sources],
-                bystanders=bystanders_among(result.paths) if all_faces else (),
-            ),
-            "digests": [listed[n].digest().encode() for n in sources],
-        }
-        if all_faces:
-            columns["boxes"] = result.boxes
+        columns = _columns(result, listed, people, all_faces)
         skipped = list(result.skipped)
         write_embeddings(output, result.paths, result.embeddings, embedder.maker, columns, skipped)
     return result
+
+
+def _columns(
+    result: Embedded, listed: list[Photo], people: list[str], all_faces: bool
+) -> dict[str, Any]:
+    """The file's other arrays. `people` are those of the photos and videos `listed`."""
+    number_of = {each.name: n for n, each in enumerate(listed)}
+    sources, bystanders = [], []
+    for row, path in enumerate(result.paths):
+        is_numbered = all_faces or path in result.times
+        name, _, number = path.rpartition("#") if is_numbered else (path, "", "1")
+        sources.append(number_of[name])
+        if number != "1":
+            bystanders.append(row)
+    stated = [people[n] for n in sources]
+    columns: dict[str, Any] = {
+        "people": who_is_who(result.paths, stated=stated, bystanders=bystanders),
+        # A digest tells whether a photo was trained on, and no video was.
+        "digests": [b"" if is_video(listed[n]) else listed[n].digest().encode() for n in sources],
+    }
+    if all_faces:
+        columns["boxes"] = result.boxes
+    times = [result.times.get(path) for path in result.paths]
+    agreements = [result.agreements.get(path, 1.0) for path in result.paths]
+    return columns | track_columns(times, agreements)
 
 
 def _listed(sources: list[Any], all_faces: bool) -> tuple[list[Photo], list[str]]:
     """The photos, and the person of each."""
     is_one_path = len(sources) == 1 and isinstance(sources[0], str | PathLike)
     if not (is_one_path and is_prepared(Path(sources[0]))):
-        return list_with_people(sources)
+        return list_with_people(sources, videos=True)
     if all_faces:
         raise InputError(f"{sources[0]}: a prepared set has only each photo's main face")
     photos = stored_photos(Path(sources[0]))
