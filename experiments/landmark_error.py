@@ -54,9 +54,8 @@ def main() -> None:
         for name, errors in scores.items():
             landmarking = replace(finder, preparation=replace(finder.preparation, landmarks=name))
             for found in finder.search().detect([image])[0][:1]:
-                if np.all(
-                    (found.box[0] < labelled[30]) & (labelled[30] < found.box[1])
-                ):  # the nose
+                nose = labelled[30]
+                if np.all((found.box[0] < nose) & (nose < found.box[1])):
                     errors.append(compare(landmarking.points_of(image, found)[1], labelled))
 
     if not scores["mesh"]:

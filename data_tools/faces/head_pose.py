@@ -6,7 +6,7 @@ import numpy as np
 
 from data_tools.faces.pose import Pose
 
-NOSE_DEPTH = 0.56
+NOSE_DEPTH = 0.58  # in eye-to-mouth distances, by the face mesh
 # Detectors keep both eyes in view, so their points stop turning before the head does. The yaw past
 # `FOLLOWED_YAW` is stretched, so that the median face in profile reads `PROFILE_YAW`.
 FOLLOWED_YAW, PROFILE_YAW = 35, 70
@@ -32,8 +32,8 @@ class MeanHead(NamedTuple):
         ])  # fmt: skip
 
 
-MTCNN_HEAD = MeanHead(eye_x=0.485, nose_y=0.589, mouth_x=0.424, profile_yaw=47)
-MESH_HEAD = MeanHead(eye_x=0.495, nose_y=0.637, mouth_x=0.424, profile_yaw=50)
+MTCNN_HEAD = MeanHead(eye_x=0.485, nose_y=0.589, mouth_x=0.424, profile_yaw=46.3)
+MESH_HEAD = MeanHead(eye_x=0.495, nose_y=0.637, mouth_x=0.424, profile_yaw=48.8)
 # Points that came with a data set are taken as they are, with no stretch.
 GIVEN_HEAD = MTCNN_HEAD._replace(profile_yaw=PROFILE_YAW)
 

@@ -1,5 +1,6 @@
 """`prepare`: bring a prepared set up to date with a folder of photos."""
 
+import re
 import sqlite3
 import time
 from collections.abc import Iterable
@@ -102,7 +103,9 @@ def prepare(
         closing(sqlite3.connect(out / DATABASE)) as db,
     ):
         writer = SetWriter(db, out, preparation)
-        writer.exclude(excluded, may_remove=sync)
+        # Someone on the list who has no folder yet stays out when they get one.
+        absent = {re.split(r"[,;|\t]", line)[0].strip('"/ ') for line in unmatched}
+        writer.exclude((excluded | absent) - {""}, may_remove=sync)
         changes = follow_photos(photos, writer)
         removed, changed = writer.paths_set_aside()
         if sync:

@@ -69,6 +69,7 @@ class SetWriter:
             self._db.execute(statement)
         rows = head_poses_from_points(self._db, self.preparation)
         self._db.executemany("INSERT INTO head_poses VALUES (?,?,?,?)", rows)
+        self._db.execute("UPDATE skipped SET file_size = NULL")  # smaller faces are found now
         for key, value in asdict(self.preparation).items():
             self._set_meta(key, value)
         self._set_meta("format_version", FORMAT_VERSION)

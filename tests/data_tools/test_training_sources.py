@@ -223,10 +223,12 @@ def test_an_excluded_person_stays_out_under_another_spelling(photos, tmp_path, r
     for person, folder in (("s1", "Ann"), ("s2", "Jos\u00e9 Lee")):
         (source / folder).mkdir(parents=True)
         shutil.copy(photos / person / "1.pgm", source / folder)
-    listed.write_text("Jos\u00e9 Lee", "utf-8")
+    listed.write_text("Jos\u00e9 Lee\nLater,LFW", "utf-8")
     data_tools.prepare(source, tmp_path / "set", exclude=listed)
     (source / "Jos\u00e9 Lee").rename(source / renamed)
     summary = data_tools.prepare(source, tmp_path / "set")
     assert (summary.people, summary.excluded, summary.new) == (1, 1, 0)
     shutil.rmtree(source / renamed)
     assert data_tools.prepare(source, tmp_path / "set").excluded == 0
+    shutil.copytree(source / "Ann", source / "later")
+    assert data_tools.prepare(source, tmp_path / "set").people == 1

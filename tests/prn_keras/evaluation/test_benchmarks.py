@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,9 +14,17 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 import prn_keras
 from data_tools import InputError
-from data_tools.faces.decoding import read_photo
+from data_tools.faces.alignment import arcface_alignment
+from data_tools.faces.decoding import encode_crop, read_photo
+from data_tools.faces.finder import Finder
+from data_tools.faces.geometry import warp_photo
 from data_tools.faces.photo import Photo
+from data_tools.faces.preparation import Preparation
 from data_tools.protocols.benchmarks import on_disk, read_protocol
+from data_tools.protocols.kinds import ListedPairs
+from prn_keras.evaluation.resume_cache import ResumeCache
+from prn_keras.evaluation.row_lookup import rows_for
+from prn_keras.evaluation.scoring import score_model
 from prn_keras.inference.embedder import Embedder
 from prn_keras.inference.embeddings_file import EmbeddingsFile
 
@@ -359,6 +368,28 @@ def test_a_bin_of_bytes_or_arrays_in_any_pickle_version(version, tmp_path):
         assert protocol.same.tolist() == [True, False]
 
 
+@pytest.mark.parametrize("shift", [0, 15])
+def test_a_bin_is_aligned_again_only_if_its_faces_are_off_the_template(faces, shift):
+    transforms = [arcface_alignment(face.five_points) for face in faces[:20]]
+    moved = np.array([[0, 0, shift], [0, 0, 0]])
+    crops = [warp_photo(f.image, to + moved, 112) for f, to in zip(faces, transforms, strict=False)]
+    photos = [
+        Photo(str(n), Path("a.bin"), encode_crop(c), is_crop=True) for n, c in enumerate(crops)
+    ]
+    protocol = ListedPairs(photos, 1, np.arange(20).reshape(10, 2), np.arange(10) < 5, None)
+    seen = []
+
+    def network(inputs):
+        seen.extend(inputs["landmarks"][:, 36:48, 0].mean(axis=1))
+        return inputs["image"][:, ::28, ::28, 0].reshape(-1, 16) + 1
+
+    embedder = Embedder(network, 16, Finder.of(Preparation("arcface")), maker=None)
+    figures = score_model(protocol, embedder, ResumeCache())[0].figures
+    assert figures["aligned_again"] == bool(shift)
+    assert np.mean(seen) == pytest.approx(56, abs=2)  # the eyes are centred
+    assert figures["by_pose"]["0-30"].items() >= {"pairs": 10, "yaw_of": "head"}.items()
+
+
 def test_a_bin_is_never_run(tmp_path):
     class Touches:
         def __reduce__(self):
@@ -391,7 +422,7 @@ def test_out_keeps_names_as_text_and_others_files_safe(tmp_path):
         2,
     ]
     (tmp_path / "roc.png").write_text("mine")
-    with pytest.raises(InputError, match="would be overwritten"):
+    with pytest.raises(InputError, match="not prn-keras's own"):
         score(*job, out=tmp_path)
 
 
@@ -418,7 +449,8 @@ def test_a_photo_with_another_ending_is_taken_if_it_is_the_only_one(tmp_path):
     wanted = [Photo("1.jpg#7", tmp_path / "1.jpg")]
     assert on_disk(wanted)[0].file.name == "1.png"
     np.savez(tmp_path / "e.npz", paths=["img/1.png#7", "Jose\u0301/2.jpg"], embeddings=np.eye(2))
-    assert EmbeddingsFile(tmp_path / "e.npz").take(["Jos\u00e9/2.jpg", "1.jpg#7"])[1] == [1, 0]
+    listed = [Photo("Jos\u00e9/2.jpg", tmp_path), *wanted]
+    assert rows_for(listed, EmbeddingsFile(tmp_path / "e.npz"))[1] == [1, 0]
     (tmp_path / "1.jpeg").touch()
     with pytest.raises(InputError, match=r"could be 1\.jpeg or 1\.png"):
         on_disk(wanted)
