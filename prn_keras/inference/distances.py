@@ -1,6 +1,4 @@
-"""Squared L2 distances between embeddings, and the threshold at or below which a pair matches."""
-
-from collections.abc import Iterable
+"""Squared L2 distances between embeddings."""
 
 import numpy as np
 
@@ -24,13 +22,3 @@ def from_cosines(cosines: np.ndarray) -> np.ndarray:
     cosines *= -2
     cosines += 2
     return cosines.round(10, out=cosines).clip(min=0, out=cosines)
-
-
-def threshold_at_far(impostor_blocks: Iterable[np.ndarray], pairs: int, far: float) -> float:
-    """A threshold that accepts as many of the `pairs` impostors as `far` allows, and no more."""
-    allowed, smallest = int(far * pairs + 1e-9), np.empty(0)
-    for block in impostor_blocks:
-        smallest = np.sort(np.concatenate([smallest, block]))[: allowed + 1]
-    refused = smallest[-1]
-    accepted = smallest[smallest < refused]
-    return float((accepted[-1] + refused) / 2 if len(accepted) else np.nextafter(refused, -1))
