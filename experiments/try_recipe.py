@@ -1,17 +1,15 @@
-"""Try settings without touching a test set: train on four people in five, and score the others.
+"""Try settings without touching a test set: train on three people in four, and score the others.
 
-    python experiments/try_recipe.py --data prepared/train --work trials base
-    python experiments/try_recipe.py --data prepared/train --work trials long --against base \\
-        --set backbone.epochs=32
+    python experiments/try_recipe.py --data prepared/train --work trials start \\
+        --untrained mobilefacenet
+    python experiments/try_recipe.py --data prepared/train --work trials long --against start \\
+        --init mobilefacenet --set backbone.epochs=32
 
 Each trial is kept in --results, so a later one can be compared with it on any machine.
 """
 
 import argparse
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import arguments
 import failures
@@ -21,52 +19,39 @@ from comparison.faces import cluttered
 
 import prn_keras
 from data_tools import PreparedSet
-from data_tools.environment import prefer_onednn
 from prn_keras.evaluation.resampling import Figure
-from prn_keras.training.starting_point import Start
+from prn_keras.inference.embedder import embed_faces
+from prn_keras.inference.networks import open_model
 
-HELD_OUT = slice(None, None, 5)
+HELD_OUT = slice(None, None, 4)
 MOST_FACES_A_PERSON = 14  # or the few with many photos would give most same-person pairs
-FRONTAL_YAW = 30
+FRONTAL_YAW = 25
+SHOWN = {"eer": "eer", "tar_at_far_0.001": "tar at 0.001"}
 
 
-def main(args: argparse.Namespace, workshop: Any = None) -> None:
-    file, runs = args.results / f"{args.name}.json", args.work / "runs"
+def main(args: argparse.Namespace) -> None:
+    file, run = args.results / f"{args.name}.json", args.work / "runs" / args.name
     config = prn_keras.load_config(args.preset, args.config, args.set)
-    if args.model == "A":  # the trial holds out people of its own
-        config = config.changed({"fusion.held_out_people": 0})
     with PreparedSet(args.data) as prepared:
         people, baseline = prepared.index().people[HELD_OUT], None
         scored_on = records.digest(people)
         if args.against:
             baseline = records.read_record(other := args.results / f"{args.against}.json")
             baseline.check(other, None, scored_on)
-        start = Start.of(
-            *(
-                name and (Path(name) if Path(name).exists() else runs / name)
-                for name in (args.backbone, args.init)
+        if args.untrained and not file.exists():
+            figures = score_held_out(Path(args.untrained), prepared)
+            records.Record({"model": "A"}, {}, scored_on, records.rounded(figures)).write(file)
+        elif not file.exists():
+            sets.without_people(args.data, people, data := args.work / "data")
+            about = prn_keras.train(
+                args.model, data, run, config, backbone=args.backbone, init=args.init
             )
-        )
-        is_untrained = args.model == "A" and start.is_frozen
-        if not file.exists():
-            prefer_onednn()
-            from comparison.workshop import Workshop
-
-            workshop, data = workshop or Workshop(), args.work / "data"
-            sets.without_people(args.data, people, data)
-            if is_untrained:
-                trained = workshop.load(start.path)
-            else:
-                trained = workshop.train(
-                    args.model, data, runs / args.name, config, start, export=args.model == "A"
-                )
-            figures = score_held_out(partial(workshop.embed, trained), prepared)
-            records.record_of(trained.run, trained.config, scored_on, figures).write(file)
+            records.record_of(about, config, scored_on, score_held_out(run, prepared)).write(file)
 
     record = records.read_record(file)
-    record.check(file, None if is_untrained else start.inherited(args.model, config)[0], scored_on)
+    record.check(file, None if args.untrained else config, scored_on)
     for name, figure in record.figures.items():
-        line = f"{name:24}{figure.value:7.2%}"
+        line = f"{name:36}{figure.value:7.2%}"
         if baseline and name in baseline.figures:
             change = figure.less(baseline.figures[name])
             line += (
@@ -75,38 +60,39 @@ def main(args: argparse.Namespace, workshop: Any = None) -> None:
         print(line)
 
 
-def score_held_out(embed: Callable, prepared: PreparedSet) -> dict[str, Figure]:
+def held_out_faces(prepared: PreparedSet) -> tuple[list, np.ndarray, np.ndarray]:
+    """With their labels, and whether each is frontal."""
     index, rng = prepared.index(), np.random.RandomState(0)
     chosen = [
         rng.permutation(index.ids[index.labels == person])[:MOST_FACES_A_PERSON]
         for person in range(len(index.people))[HELD_OUT]
     ]
-    faces = prepared.faces(np.concatenate(chosen))
-    labels = np.repeat(range(len(chosen)), [len(ids) for ids in chosen])
-    frontal = np.abs([face.yaw for face in faces]) < FRONTAL_YAW
+    ids, labels = np.concatenate(chosen), np.repeat(range(len(chosen)), list(map(len, chosen)))
+    return prepared.faces(ids), labels, np.abs(prepared.head_poses(ids)[:, 1]) < FRONTAL_YAW
 
-    rows = (branches := embed(faces))["embedding"]
-    figures = scoring.score_all_pairs("all", rows, labels)
-    figures |= scoring.score_all_pairs("frontal", rows, labels, frontal[:, None] & frontal)
-    figures |= scoring.score_all_pairs(
-        "with mirror", embed(faces, mirror=True)["embedding"], labels
-    )
-    clutter = np.random.default_rng(0)
-    surrounded = embed([cluttered(face, clutter) for face in faces])["embedding"]
-    figures |= scoring.score_all_pairs("in clutter", surrounded, labels)
-    if "relational" in branches:
-        figures |= scoring.score_all_pairs("PRN alone", branches["relational"], labels)
-    return figures
+
+def score_held_out(model: Path, prepared: PreparedSet) -> dict[str, Figure]:
+    """Clutter round the tight crops stands in for whole photos."""
+    faces, labels, frontal = held_out_faces(prepared)
+    network, rng = open_model(model).embed, np.random.default_rng(0)
+    rows = embed_faces(network, faces)
+    surrounded = embed_faces(network, [cluttered(faces[n], rng) for n in np.flatnonzero(frontal)])
+    return {
+        **scoring.score_all_pairs("all", rows, labels, names=SHOWN),
+        **scoring.score_all_pairs("frontal", rows[frontal], labels[frontal], names=SHOWN),
+        **scoring.score_all_pairs("frontal in clutter", surrounded, labels[frontal], names=SHOWN),
+    }
 
 
 if __name__ == "__main__":
-    parser = arguments.recipe_parser(__doc__)
+    parser = arguments.recipe_parser(__doc__, preset="finetune")
     parser.add_argument("name", help="of this trial")
     parser.add_argument("--data", required=True, type=Path, help="a prepared set")
     parser.add_argument("--work", required=True, type=Path, help="a folder for the networks")
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/trials")
-    parser.add_argument("--model", default="A", choices="ABC")
-    parser.add_argument("--backbone", metavar="NAME", help="this trial's or run's, frozen")
-    parser.add_argument("--init", metavar="NAME", help="train on from this trial or run")
+    parser.add_argument("--model", default="C", choices="ABC")
+    parser.add_argument("--backbone", metavar="MODEL", help="as for prn train")
+    parser.add_argument("--init", metavar="MODEL", help="as for prn train")
+    parser.add_argument("--untrained", metavar="MODEL", help="score this model as it is")
     parser.add_argument("--against", metavar="NAME", help="compare with this trial")
     failures.run(main, parser.parse_args())

@@ -77,10 +77,13 @@ def record_of(
     run = run | {key: Path(run[key]).name for key in ("backbone_from", "init_from") if run.get(key)}
     if imported := run.get("imported"):
         run["imported"] = imported | {"source": Path(imported["source"]).name}
-    short = {
+    return Record(run, settings_of(config), scored_on, rounded(figures))
+
+
+def rounded(figures: dict[str, Figure]) -> dict[str, Figure]:
+    return {
         n: Figure(round(f.value, 6), np.round(f.replicates, 4).tolist()) for n, f in figures.items()
     }
-    return Record(run, settings_of(config), scored_on, short)
 
 
 def settings_of(config: Config) -> dict[str, Any]:

@@ -12,12 +12,16 @@ NAMES = {"eer": "eer", "tar_at_far_0.01": "tar"}
 
 
 def score_all_pairs(
-    name: str, rows: np.ndarray, labels: np.ndarray, keep: np.ndarray | None = None
+    name: str,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    keep: np.ndarray | None = None,
+    names: dict[str, str] = NAMES,
 ) -> dict[str, Figure]:
     """Keyed `NAME/eer` and `NAME/tar`. `keep` (faces, faces) says which pairs count."""
     i, j = np.nonzero(np.triu(np.ones((len(rows),) * 2, bool) if keep is None else keep, 1))
     found = resample(Pairs(i, j, labels[i] == labels[j], distance_matrix(rows, rows)[i, j]), labels)
-    return {f"{name}/{short}": found[key] for key, short in NAMES.items() if key in found}
+    return {f"{name}/{short}": found[key] for key, short in names.items() if key in found}
 
 
 def lfw_accuracy(rows: np.ndarray, lfw: ListedPairs) -> Figure:

@@ -113,7 +113,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command(
         "collections:inspect",
-        "Summarise a prepared set, and find its mistakes.",
+        "Summarise a prepared set, and find its mistakes.", *finding,
         "--json",
         "--overwrite",
         "--plugin",
@@ -126,7 +126,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(
         "clustering:cluster",
         "Sort unlabelled photos by person.",
-        *finding,
+        *finding, "--trust-embeddings",
         "--json",
         "--overwrite",
         "--plugin",
@@ -147,7 +147,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--detector",
         "--plugin",
     )
-    add("source", "SOURCE", "an .onnx, .keras or .h5 file, hf://owner/repo/file, or sface")
+    add("source", "SOURCE", "an .onnx, .keras or .h5 file, hf://owner/repo/file, or a name from prn models")
     add("out", "OUT", "the run folder to create")
     add("--input", "insightface|imagenet|pixels|unit", "how it expects its pixels", type=str.lower)
     add("--bgr", None, "it expects blue first", action="store_true")
@@ -157,17 +157,17 @@ def build_parser() -> argparse.ArgumentParser:
     add("--landmarks", "fitted|mesh", "for the faces that it is given; default: as for prepare")
 
     add = command(
-        "training:train", "Train model A, B or C on a prepared set, or resume.", "--plugin"
+        "training:train", "Train model A, B or C on photos, or resume.", "--plugin"
     )
     add(
         "--model", None, "the paper's model", required=True, type=str.upper, choices=("A", "B", "C")
     )
-    add("--data", "PREPARED", "from prn prepare", required=True)
+    add("--data", "DATA", "a folder per person, or a set from prn prepare", required=True)
     add("--out", "RUN", "the run folder to create or resume", required=True)
     presets = "demo, cpu, paper, orientation or finetune"
-    add("--preset", "NAME", f"{presets}; default: cpu, or finetune on an imported model")
-    add("--backbone", "RUN|FILE.keras", "a trained backbone, which stays frozen")
-    add("--init", "RUN|FILE.keras", "start from its weights, and train every part")
+    add("--preset", "NAME", f"{presets}; default: cpu, or finetune on a pretrained model")
+    add("--backbone", "NAME|RUN|FILE.keras", "a trained backbone, which stays frozen")
+    add("--init", "NAME|RUN|FILE.keras", "start from its weights, and train every part")
     add("--score", ("BENCHMARK", "DATA"), "score it after each epoch", nargs=2)
     add("--devices", "N", "default: every GPU", type=int)
     add("--config", "FILE.toml", "settings that override the preset", default=None)
@@ -274,7 +274,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", "FILE.html", "the page", required=True)
 
     add = command("training:export", "Write a run's model as a SavedModel or as ONNX.", "--plugin")
-    add("run", "RUN", "a finished run")
+    add("run", "RUN", "a finished run, or a name from prn models")
     add("out", "OUT", "the new folder, or the new .onnx file")
     add(
         "--format",

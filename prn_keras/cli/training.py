@@ -9,8 +9,8 @@ from prn_keras.reporting.run_summary import run_summary
 from prn_keras.runs.effects import of_absent_parts, refuse_idle
 from prn_keras.runs.folder import find_saved_model
 from prn_keras.runs.presets import parse_settings
-from prn_keras.training.starting_point import Start
 from prn_keras.workflows.demo import run_demo
+from prn_keras.workflows.train import start_of
 
 
 def demo(out: str, seed: int | None = None) -> None:
@@ -24,7 +24,7 @@ def import_(out: str, **options: Any) -> None:
 def train(
     model: str, out: str, config: str | None, settings: list[str], preset: str = "", **options: Any
 ) -> None:
-    preset = preset or Start.of(options.get("backbone"), options.get("init")).preset
+    preset = preset or start_of(options.get("backbone"), options.get("init")).preset
     chosen = prn_keras.load_config(preset, config, settings)
     typed = parse_settings(settings)
     refuse_idle(typed, of_absent_parts(typed, model))  # a file may serve other models too

@@ -40,6 +40,8 @@ def write_finished_run(
     described = {
         name: run[name] for name in ("model", *CHOICES, "size", "mix_weight") if name in run
     }
+    if model.mirror:
+        described["mirror"] = run["mirror"] = True
     described["fingerprint"] = run.setdefault("fingerprint", _fingerprint(model, described))
 
     save_keras(model, out)

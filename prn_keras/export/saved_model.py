@@ -71,8 +71,8 @@ def _relation_signatures(model: FaceModel, prn: keras.Model) -> dict[str, Any]:
     before_prn = traced(partial(model, until=until), model.inputs())  # traced once for both
 
     def relational(inputs: Outputs) -> Outputs:
-        output = model(before_prn(*inputs.values()), "relational")["relational"]
-        return {"embedding": tf.math.l2_normalize(output, axis=1)}
+        x = model(inputs) if model.mirror else model(before_prn(*inputs.values()), "relational")
+        return {"embedding": tf.math.l2_normalize(x["relational"], axis=1)}
 
     signatures = {SIGNATURES["relational"]: traced(relational, model.inputs())}
     if type(g).call is not PairwiseRelations.call:

@@ -12,8 +12,9 @@ import numpy as np
 
 from data_tools.faces.face import Face, face_inputs
 from data_tools.faces.landmarks import PART_OF_LANDMARK
-from prn_keras.inference.distances import distance_matrix
+from prn_keras.inference.distances import distance_matrix, unit_rows
 from prn_keras.inference.networks import SavedModel
+from prn_keras.runs.folder import SIGNATURES
 
 PARTS = list(dict.fromkeys(PART_OF_LANDMARK))
 PART_PAIRS = list(combinations_with_replacement(range(len(PARTS)), 2))
@@ -83,6 +84,12 @@ class Relations:
         self.rows = (means * len(rows) - self._sum) / len(PART_PAIRS) * (self.counts > 0)[:, None]
 
         self.output = "relational" if model.description.get("mix_weight") == 0 else "embedding"
+        self._of_mirror_image: np.ndarray | float = 0
+        alone = self.without(np.zeros_like(self.rows[:1]))
+        if model.description.get("mirror"):
+            # Its output, which stays as it is, is the face's own reflected in their mean.
+            whole = model.run(SIGNATURES[self.output], face_inputs([face]))["embedding"][:1]
+            self._of_mirror_image = 2 * np.sum(whole * alone) * whole - alone
         self.embedding = self.without(np.zeros_like(self.rows[:1]))
 
     def without(self, removed: np.ndarray) -> np.ndarray:
@@ -91,7 +98,8 @@ class Relations:
             name: x.repeat(len(removed), axis=0) for name, x in self._rest.items()
         }
         inputs["relation_sum"] = (self._sum - removed).astype(np.float32)
-        return self._model.run("from_sum", inputs)[self.output][: len(removed)]
+        outputs = self._model.run("from_sum", inputs)[self.output][: len(removed)]
+        return unit_rows(outputs + self._of_mirror_image)
 
     def effects(self, other: "Relations | None" = None) -> np.ndarray:
         """Each row's `PartPair.effect`."""

@@ -11,6 +11,7 @@ import keras
 import numpy as np
 from keras import Model, layers, ops
 
+from data_tools.faces.landmarks import MIRRORED_68
 from prn_keras.layers.mix import Mix
 from prn_keras.models import STAGES
 from prn_keras.models.backbones.contract import Backbone
@@ -21,16 +22,21 @@ from prn_keras.models.identity_state import build_identity_state
 from prn_keras.models.prn import build_prn
 
 Outputs = dict[str, Any]
+MIRROR_SUM = "with_mirror_image"
 
 
 @dataclass(frozen=True)
 class FaceModel:
-    """A is the backbone alone, B adds the PRN and the fusion, and C the identity state too."""
+    """A is the backbone alone, B adds the PRN and the fusion, and C the identity state too.
+
+    With `mirror`, a face's embedding is the mean of its own and its mirror image's.
+    """
 
     backbone: Backbone
     identity_state: Model | None = None
     prn: Model | None = None
     fusion: Model | None = None
+    mirror: bool = False
 
     def __call__(self, given: Outputs, until: str = "embedding", training: str = "") -> Outputs:
         """Adds `map`, `global`, `state`, `relational`, `fused` and the unit-length `embedding`.
@@ -38,6 +44,19 @@ class FaceModel:
         Outputs that are `given` are not made again, and none is made once `until` is there. The
         part named by `training` runs in training mode.
         """
+        if not (self.mirror and until == "embedding" and "map" not in given):
+            return self._one_view(given, until, training)
+        views = [self._one_view(x, until, training, name=None) for x in (given, _mirrored(given))]
+        x = dict(views[0])
+        for branch in x.keys() & {"global", "relational"}:  # for whoever reads them alone
+            x[branch] = sum(ops.normalize(view[branch], axis=1) for view in views)
+        both = layers.Add(dtype="float32", name=MIRROR_SUM)([view["embedding"] for view in views])
+        x["embedding"] = layers.UnitNormalization(dtype="float32", name="embedding")(both)
+        return x
+
+    def _one_view(
+        self, given: Outputs, until: str, training: str, name: str | None = "embedding"
+    ) -> Outputs:
         x, mode = keras.tree.map_structure(_as_tensor, dict(given)), {training: True}.get
         if "map" not in x:
             x["map"], x["global"] = self.backbone(x.get("image"), mode("backbone"), x.get("early"))
@@ -46,14 +65,14 @@ class FaceModel:
                 local = [x["map"], x["landmarks"]]
                 x["state"] = self.identity_state(local, training=mode("identity_state"))  # Eq. 7
             if not {until, "relational"} & x.keys():
-                local = [x[name] for name in ("map", "landmarks", "state") if name in x]
+                local = [x[key] for key in ("map", "landmarks", "state") if key in x]
                 x["relational"] = self.prn(local, training=mode("prn"))  # Eq. 3 and 4
             if until not in x:
                 pools_the_map = len(self.fusion.inputs[0].shape) == 4
                 both = [x["map" if pools_the_map else "global"], x["relational"]]
                 x["fused"] = self.fusion(both, training=mode("fusion"))
         if until not in x:
-            unit_length = layers.UnitNormalization(dtype="float32", name="embedding")
+            unit_length = layers.UnitNormalization(dtype="float32", name=name)
             x["embedding"] = unit_length(x.get("fused", x["global"]))
         return x
 
@@ -61,7 +80,7 @@ class FaceModel:
     def parts(self) -> dict[str, Model]:
         """Each under the name of the stage that trains it."""
         every = vars(self) | {"backbone": self.backbone.network}
-        return {name: part for name, part in every.items() if part is not None}
+        return {name: part for name in STAGES["C"] if (part := every[name]) is not None}
 
     @property
     def kind(self) -> str:
@@ -73,7 +92,9 @@ class FaceModel:
         return last if isinstance(last, Mix) else None
 
     def with_part_rebuilt(self, name: str, rebuild: Callable[[Model], Model]) -> Self:
-        part = self.backbone.rebuilt(rebuild) if name == "backbone" else rebuild(self.parts[name])
+        part: Any = (
+            self.backbone.rebuilt(rebuild) if name == "backbone" else rebuild(self.parts[name])
+        )
         return replace(self, **{name: part})
 
     def inputs(self) -> Outputs:
@@ -88,7 +109,18 @@ class FaceModel:
     @classmethod
     def from_keras(cls, model: Model) -> Self:
         parts = {layer.name: layer for layer in model.layers if layer.name in STAGES["C"]}
-        return cls(Backbone(parts.pop("backbone")), **parts)
+        mirror = any(layer.name == MIRROR_SUM for layer in model.layers)
+        return cls(Backbone(parts.pop("backbone")), mirror=mirror, **parts)
+
+
+def _mirrored(inputs: Outputs) -> Outputs:
+    """The landmarks are numbered anew, so that the eye on the image's left keeps its numbers."""
+    mirrored = {"image": ops.flip(inputs["image"], axis=2)}
+    if "landmarks" in inputs:
+        renumbered = ops.take(inputs["landmarks"], MIRRORED_68.astype("int32"), axis=1)
+        x, y = ops.split(renumbered, 2, axis=2)
+        mirrored["landmarks"] = ops.concatenate([inputs["image"].shape[2] - x, y], axis=2)
+    return mirrored
 
 
 def _as_tensor(value: Any) -> Any:

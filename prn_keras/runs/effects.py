@@ -8,6 +8,7 @@ from prn_keras.runs.settings import ARCHITECTURE, Config, StageRecipe
 
 DENSE_START = ("fusion.start_from_global", "fusion.start_relational", "fusion.start_scale")
 OF_DENSE = ("fusion.units", *DENSE_START, *(f"fusion.{name}" for name in StageRecipe.model_fields))
+OF_HEADS = ("region", "cell_mapping", "normalize_local", "embed_before_relu")
 OF_TABLE_1 = ("backbone.blocks", "backbone.width", "backbone.stem_stride")
 OF_BACKBONE = tuple(name for name in ARCHITECTURE if name.startswith("backbone."))
 
@@ -15,7 +16,7 @@ OF_BACKBONE = tuple(name for name in ARCHITECTURE if name.startswith("backbone."
 def part_of(name: str) -> str:
     """The part that a setting builds or trains, or "" for one of the whole run."""
     if "." not in name:
-        return "prn" if name in ARCHITECTURE else ""  # every model with heads has a PRN
+        return "prn" if name in OF_HEADS else ""  # every model with heads has a PRN
     section = name.partition(".")[0]
     return section if section in STAGES["C"] and name != "fusion.held_out_people" else ""
 

@@ -70,6 +70,7 @@ class Architecture(Settings):
     cell_mapping: Literal["centred", "even"] = "centred"
     normalize_local: bool = False
     embed_before_relu: bool = False
+    average_mirror: bool = False
     backbone: BackboneArchitecture = BackboneArchitecture()
     identity_state: IdentityStateArchitecture = IdentityStateArchitecture()
     prn: PrnArchitecture = PrnArchitecture()
@@ -99,6 +100,7 @@ class BackboneRecipe(StageRecipe):
     frozen_stages: int = 0
     fixed_statistics: bool = False
     pull_back: Share = 0.0
+    hold_frontal: NonNegativeFloat = 0.0
     xla: bool = False
 
 

@@ -65,9 +65,9 @@ def copy_weights(source: FaceModel, target: FaceModel) -> None:
 
 
 def build_face_model(kind: str, backbone: Backbone, config: Config) -> FaceModel:
+    architecture, mirror = config.architecture, config.architecture.average_mirror
     if kind == "A":
-        return FaceModel(backbone)
-    architecture = config.architecture
+        return FaceModel(backbone, mirror=mirror)
     last_relu = not architecture.embed_before_relu
     reading: dict[str, Any] = architecture.model_dump(include={"region", "normalize_local"})
     reading |= {"map_shape": backbone.map_shape, "image_size": backbone.size}
@@ -80,7 +80,7 @@ def build_face_model(kind: str, backbone: Backbone, config: Config) -> FaceModel
     prn = build_prn(last_relu=last_relu, **reading, **architecture.prn.model_dump())
     joined = backbone.shape_for_fusion, architecture.prn.units
     if architecture.fusion.kind == "mix":
-        return FaceModel(backbone, state, prn, build_mix(*joined))
+        return FaceModel(backbone, state, prn, build_mix(*joined), mirror)
     start = {name: value for name, value in config.recipe.fusion if name.startswith("start_")}
     fusion = build_fusion(*joined, units=architecture.fusion.units, last_relu=last_relu, **start)
-    return FaceModel(backbone, state, prn, fusion)
+    return FaceModel(backbone, state, prn, fusion, mirror)

@@ -10,7 +10,7 @@ from data_tools.errors import InputError
 from data_tools.faces.face import Face, face_inputs
 from data_tools.progress import note
 from prn_keras.evaluation.held_out import Pairs, figures_of, has_collapsed
-from prn_keras.inference.calibration import Calibration, CannotCalibrate
+from prn_keras.inference.calibration import DEFAULT_FAR, Calibration, CannotCalibrate
 from prn_keras.inference.embedder import BATCH_SIZE
 from prn_keras.models.face_model import FaceModel
 from prn_keras.runs.settings import Recipe
@@ -37,7 +37,7 @@ def finish(
         note("No face is held out, so the model is not checked, and a mix gives its PRN no weight")
         return about, {}
     if model.mix:
-        rows["embedding"] = np.array(model.mix(rows["global"], rows["relational"]))
+        rows["embedding"] = _rows(forward, faces)["embedding"]  # now that it has its weight
 
     after = pairs.roc(rows["embedding"])
     before = pairs.roc(_rows(outputs_of(start), faces)["embedding"]) if start else None
@@ -55,8 +55,12 @@ def finish(
     if pairs.probes is not None:
         return about, {}
     try:
-        people = pairs.labels.astype(str).tolist()
-        calibration = Calibration.measure(lambda x: _rows(forward, x)["embedding"], faces, people)
+        calibration = Calibration.of_embeddings(
+            rows["embedding"], pairs.labels.tolist(), DEFAULT_FAR
+        )
+        calibration = calibration.with_poor_photos(
+            lambda spoiled: _rows(forward, spoiled)["embedding"], faces, rows["embedding"]
+        )
         return about, calibration.fields()
     except CannotCalibrate as error:
         note(f"The held-out people give no threshold: {error}")

@@ -7,8 +7,10 @@ import tensorflow as tf
 from keras import ops
 
 from prn_keras.losses.choosing import build_classifier
+from prn_keras.losses.holding import frontal_drift
 from prn_keras.losses.triplets import PairwiseLoss, TripletRatioLoss
 from prn_keras.models.face_model import FaceModel
+from prn_keras.models.starting_weights import StartingWeights
 from prn_keras.models.walking import named_variables, set_trainable
 from prn_keras.runs.settings import Recipe, StageRecipe
 from prn_keras.training.data.batches import Batches
@@ -29,7 +31,15 @@ Tensors = dict[str, tf.Tensor]
 class Stage:
     """Trains the part called `name`, under a classifier of its own, with the other parts frozen."""
 
-    def __init__(self, name: str, model: FaceModel, recipe: Recipe, people: int) -> None:
+    def __init__(
+        self,
+        name: str,
+        model: FaceModel,
+        recipe: Recipe,
+        people: int,
+        start: StartingWeights | None = None,
+    ) -> None:
+        self.start = start
         self.name, self._recipe, parts = name, recipe, model.parts
         self.settings: StageRecipe = getattr(recipe, name)
         for part_name, part in parts.items():
@@ -70,6 +80,10 @@ class Stage:
         scores = self.classifier.scores(inputs)
         loss = self.classifier(inputs, labels, pose=batch["pose"], scores=scores, training=True)
         terms = {"classification": loss}
+        if self.start and (weight := self._recipe.backbone.hold_frontal):
+            with self.start.in_use():
+                before = self.features(batch, training=False)
+            loss += weight * frontal_drift(features, before, batch["pose"])
         if self.name == "prn":  # section 2: Lₜ, Lₚ and Lₛ jointly
             triplets = from_all_replicas(ops.normalize(features, axis=1)), from_all_replicas(labels)
             terms["triplet"] = self._triplet_loss(*triplets)

@@ -65,22 +65,6 @@ def _decays(variable: keras.Variable) -> bool:
     return len(variable.shape) > 1  # kernels, but not biases or normalisation
 
 
-def pulling_back(network: keras.Model, share: float) -> Callable[[], None]:
-    """A call that moves each weight that share of the way back to where it is now.
-
-    After tuning, this restores much of what the network knew at little cost to what it learnt
-    (Wortsman et al. 2022, "Robust fine-tuning of zero-shot models").
-    """
-    starts = [(weight, weight.numpy()) for weight in network.weights] if share else []
-
-    def pull_back() -> None:
-        for weight, start in starts:
-            now = weight.numpy()
-            weight.assign(now + share * (start - now))
-
-    return pull_back
-
-
 def optimizer_state(optimizer: keras.Optimizer, stage: Stage) -> dict[str, keras.Variable]:
     """Its variables, each slot named for the trained weight that it serves."""
     name_of = {id(variable): name for name, variable in stage.state.items()}

@@ -31,13 +31,13 @@ class Plan:
         start: Start,
         score: tuple[str, str | PathLike[str]] | None = None,
     ) -> None:
-        if model not in STAGES:
-            raise InputError(f"no model {model!r}; choose A, B or C")
         check_free_for_training(out)
         self.out, self.start, self.cluster = out, start, read_cluster()
         self.monitor = Monitor(score[0].lower(), Path(score[1])) if score else None
-        start.check(model, config, prepared)
-        self.config = config = _settled(model, config, start, out)
+        start.check_faces(prepared)
+        self.config = config = settled(model, config, start, out)
+        if absent := of_absent_parts(config.given, model):
+            note(f"Not used by model {model}: {', '.join(absent)}")
         self.stages = list(STAGES[model])
         if start.is_frozen:
             self.stages.remove("backbone")
@@ -63,15 +63,16 @@ class Plan:
             note(f"The class filter kept {batches.filtered}")
 
 
-def _settled(model: str, asked: Config, start: Start, out: Path) -> Config:
+def settled(model: str, asked: Config, start: Start, out: Path) -> Config:
     """A stopped run's own settings, or else those asked for, with the start's architecture."""
+    if model not in STAGES:
+        raise InputError(f"no model {model!r}; choose A, B or C")
+    start.check(model, asked)
     config, overruled = start.inherited(model, asked)
     if stopped_run(out):
         return as_begun(out, replace(config, given=asked.given - overruled.keys()))
     absent = of_absent_parts(asked.given, model)  # one file may serve models A, B and C
     refuse_idle(asked.given - set(absent), idle_settings(config) | overruled)
-    if absent:
-        note(f"Not used by model {model}: {', '.join(absent)}")
     return config
 
 

@@ -12,6 +12,7 @@ from data_tools.writing import naming, sole_writer
 from prn_keras.export.finished_run import write_finished_run
 from prn_keras.losses.choosing import try_plugin
 from prn_keras.models import STAGES
+from prn_keras.models.starting_weights import StartingWeights
 from prn_keras.models.walking import named_variables, set_precision
 from prn_keras.runs.description import write_description
 from prn_keras.runs.folder import RUN_FILE
@@ -26,7 +27,6 @@ from prn_keras.training.devices.strategy import (
 )
 from prn_keras.training.finish import finish, outputs_of
 from prn_keras.training.objectives import Stage
-from prn_keras.training.optimizers import pulling_back
 from prn_keras.training.plan import Plan
 from prn_keras.training.saving.checkpoints import Checkpoints, Place
 from prn_keras.training.saving.logs import Logs
@@ -81,8 +81,9 @@ class Training:
         place = checkpoints.place(number) if number else Place()
         if plan.monitor and is_chief:
             plan.monitor.detect(plan.batches.preparation)
-        # Before a checkpoint replaces the starting weights.
-        pull_back = pulling_back(self.model.backbone.network, self.recipe.backbone.pull_back)
+        backbone, start = self.recipe.backbone, None
+        if backbone.pull_back or backbone.hold_frontal:  # before a checkpoint replaces them
+            start = StartingWeights(self.model.backbone.network)
         left = plan.stages
         if number:
             note(f"Resuming from step {place.step} of the {place.stage} stage")
@@ -92,21 +93,21 @@ class Training:
             loop = StepLoop(plan, self.strategy, checkpoints, place, logs)
             for name in left:
                 resumed = number if name == left[0] else 0
-                stage = self._stage(name, is_resumed=bool(resumed))
-                loop.run_stage(stage, resumed, pull_back if name == "backbone" else None)
+                stage = self._stage(name, bool(resumed), start if name == "backbone" else None)
+                loop.run_stage(stage, resumed)
                 if is_chief:
                     record_margin(stage, plan.batches, plan.out)
         plan.description["validation_accuracy"] = place.validation_accuracy
         if place.benchmark:
             plan.description["benchmark"] = place.benchmark
 
-    def _stage(self, name: str, is_resumed: bool) -> Stage:
+    def _stage(self, name: str, is_resumed: bool, start: StartingWeights | None) -> Stage:
         batches = self.plan.batches
         if self.cluster.workers == 1:
             cache_for(name, self.plan.stages, self.model.backbone, batches)
         with self.strategy.scope():
             keras.utils.set_random_seed(self.recipe.seed + 1 + STAGES["C"].index(name))
-            stage = Stage(name, self.model, self.recipe, batches.people)
+            stage = Stage(name, self.model, self.recipe, batches.people, start)
         if name in self.plan.start.parts and not is_resumed:
             stage.start_from_mean_embeddings(batches)
         return stage

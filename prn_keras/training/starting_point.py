@@ -9,7 +9,6 @@ import pooch
 
 from data_tools.errors import InputError
 from data_tools.prepared.store import PreparedSet
-from data_tools.progress import note
 from prn_keras.models import STAGES
 from prn_keras.runs.effects import DENSE_START, part_of
 from prn_keras.runs.folder import KERAS_FILE, any_run, finished_run, is_finished
@@ -84,7 +83,7 @@ class Start:
             fields["imported"] = imported | {"tuned": imported["tuned"] or not self.is_frozen}
         return fields
 
-    def check(self, model: str, config: Config, prepared: PreparedSet) -> None:
+    def check(self, model: str, config: Config) -> None:
         if model == "A" and self.is_frozen:
             raise InputError(
                 "model A is only a backbone, so --backbone leaves nothing to train; "
@@ -93,13 +92,15 @@ class Start:
         is_untrained = not self.path and config.architecture.backbone.imagenet == "none"
         if is_untrained and config.recipe.backbone.frozen_stages < 0:
             raise InputError("these settings tune a pretrained backbone; give one with --init")
-        if self.run and (theirs := self.run["align"]) != (ours := prepared.preparation.align):
+        if config.recipe.backbone.hold_frontal and not self.path:
+            raise InputError("setting backbone.hold_frontal has no effect without --init")
+
+    def check_faces(self, prepared: PreparedSet) -> None:
+        if self.run and self.run["preparation"] != prepared.preparation:
             raise InputError(
-                f"{self.path}: its backbone is for --align {theirs}, "
-                f"and {prepared.folder} has --align {ours}"
+                f"{prepared.folder}: was prepared with {prepared.preparation}, and the starting "
+                f"model needs {self.run['preparation']}; give the photos themselves as --data"
             )
-        if self.run and self.run["preparation"].detector != prepared.preparation.detector:
-            note(f"{self.path}: its faces were found by another detector than {prepared.folder}'s")
 
     def inherited(self, model: str, config: Config) -> tuple[Config, dict[str, str]]:
         """`config` with each part that is handed on as it was made, and what that overrules."""
@@ -107,6 +108,7 @@ class Start:
         fixed = config.flat() if self.is_frozen else (*ARCHITECTURE, *DENSE_START)
         names = [name for name in fixed if part_of(name) in parts]
         stored = stored_config(self.path) if self.path and self.run else None
+        names += ["average_mirror"] if stored else []
         theirs = {name: stored.flat()[name] for name in names} if stored else {}
         remedy = "use --init to train it" if self.is_frozen else "its parts stay as they were built"
         overruled = {

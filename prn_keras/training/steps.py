@@ -4,7 +4,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -39,10 +39,7 @@ class StepLoop:
     place: Place
     logs: Logs | None
 
-    def run_stage(
-        self, stage: Stage, from_checkpoint: int = 0, at_end: Callable[[], None] | None = None
-    ) -> None:
-        """`at_end` ends the last step, so its validation and its checkpoint include that."""
+    def run_stage(self, stage: Stage, from_checkpoint: int = 0) -> None:
         recipe, batches, cluster = self.plan.config.recipe, self.plan.batches, self.plan.cluster
         place, steps = self.place, batches.steps(stage.name)
         with self.strategy.scope():
@@ -73,8 +70,8 @@ class StepLoop:
                 if not math.isfinite(row["loss"]):
                     raise self._diverged(f"the loss is {row['loss']}")
                 stop = row.pop("stop") > 0
-                if at_end and place.step == steps:
-                    at_end()
+                if stage.start and place.step == steps:  # before its validation and checkpoint
+                    stage.start.pull_back(recipe.backbone.pull_back)
 
                 if self.logs:
                     if place.step % batches.steps_per_epoch == 0 or place.step == steps:

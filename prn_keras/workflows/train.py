@@ -6,10 +6,12 @@ from typing import Any
 
 from data_tools.environment import prefer_onednn, use_tensorflow
 from data_tools.prepared.store import PreparedSet
+from prn_keras.runs.folder import check_free_for_training
 from prn_keras.runs.presets import load_config
 from prn_keras.runs.settings import Config
-from prn_keras.training.plan import Plan
+from prn_keras.training.plan import Plan, settled
 from prn_keras.training.starting_point import Start
+from prn_keras.workflows.inputs import as_prepared, as_run
 
 
 def train(
@@ -23,24 +25,32 @@ def train(
     devices: int | None = None,
     score: tuple[str, str | PathLike[str]] | None = None,
 ) -> dict[str, Any]:
-    """Train model "A", "B" or "C" on a prepared set, into the run folder `out`, or resume it.
+    """Train model "A", "B" or "C" into the run folder `out`, or resume it.
 
     Args:
-        config: From `load_config`; by default the `cpu` preset, or `finetune` on an imported model.
-        backbone: A finished run, or a `.keras` network from faces (RGB in 0..1) to feature maps.
-            It is used as it is, in place of the first stage.
-        init: A finished or stopped run, or such a network. Every part that it has starts from its
-            weights, and all are trained.
+        data: A prepared set, or photos, which are prepared as the starting model needs.
+        config: From `load_config`; by default `cpu`, or `finetune` on a pretrained model.
+        backbone: A name from `prn models`, a finished run, or a `.keras` network from faces (RGB in
+            0..1) to feature maps. It is used as it is, in place of the first stage.
+        init: The same, or a stopped run. Every part that it has starts from its weights, and all
+            are trained.
         devices: How many GPUs to use; all by default. Without a GPU, logical CPU devices.
         score: A pair benchmark and its data, as for `evaluate`, to score after each epoch.
 
     Returns what the run's `run.json` holds.
     """
-    with PreparedSet(data) as prepared:
-        start = Start.of(backbone, init)
-        plan = Plan(model, prepared, Path(out), config or load_config(start.preset), start, score)
+    check_free_for_training(out := Path(out))
+    start = start_of(backbone, init)
+    config = config or load_config(start.preset)
+    settled(model, config, start, out)  # refuses now, and not after the photos are prepared
+    with PreparedSet(as_prepared(data, start.run.get("preparation"))) as prepared:
+        plan = Plan(model, prepared, out, config, start, score)
         prefer_onednn()
         use_tensorflow()
         from prn_keras.training.stages import Training
 
         return Training(plan, devices).run()
+
+
+def start_of(backbone: str | PathLike[str] | None, init: str | PathLike[str] | None) -> Start:
+    return Start.of(backbone and as_run(backbone), init and as_run(init))

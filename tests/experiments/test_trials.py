@@ -1,23 +1,21 @@
 import numpy as np
-from try_recipe import score_held_out
+from comparison.faces import cluttered
+from try_recipe import held_out_faces
 
 from data_tools import PreparedSet
 
 
-def test_a_trial_scores_only_held_out_people_and_clutter_spares_their_faces(prepared, faces):
-    asked = []
-
-    def embed(batch, mirror=False):
-        asked.append(np.stack([face.image for face in batch]).astype(float))
-        return {"embedding": np.repeat(np.eye(2), 10, axis=0)}
-
+def test_a_trial_scores_only_held_out_people(prepared, faces):
     with PreparedSet(prepared) as stored:
-        score_held_out(embed, stored)
+        scored, _, _ = held_out_faces(stored)
         labels = stored.index().labels
-    plain, _, in_clutter = asked
-    held_out = [face.image for face, label in zip(faces, labels, strict=True) if label in (0, 5)]
-    assert sorted(plain.sum(axis=(1, 2, 3))) == sorted(image.sum() for image in held_out)
+    held_out = [face for face, label in zip(faces, labels, strict=True) if label in (0, 4)]
+    assert sorted(face.jpeg for face in scored) == sorted(face.jpeg for face in held_out)
 
-    change = np.abs(in_clutter - plain)
+
+def test_clutter_spares_the_faces(faces):
+    rng = np.random.default_rng(0)
+    plain = np.stack([face.image for face in faces[:20]]).astype(float)
+    change = np.abs(np.stack([cluttered(face, rng).image for face in faces[:20]]) - plain)
     assert change[:, 50:90, 50:90].mean() < 2
     assert change[plain == 0].mean() > 50
