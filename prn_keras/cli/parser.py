@@ -113,7 +113,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command(
         "collections:inspect",
-        "Summarise a prepared set, and find its mistakes.", *finding,
+        "Summarise a prepared set, and find its mistakes.",
+        *finding,
         "--json",
         "--overwrite",
         "--plugin",
@@ -126,7 +127,8 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(
         "clustering:cluster",
         "Sort unlabelled photos by person.",
-        *finding, "--trust-embeddings",
+        *finding,
+        "--trust-embeddings",
         "--json",
         "--overwrite",
         "--plugin",
@@ -147,7 +149,11 @@ def build_parser() -> argparse.ArgumentParser:
         "--detector",
         "--plugin",
     )
-    add("source", "SOURCE", "an .onnx, .keras or .h5 file, hf://owner/repo/file, or a name from prn models")
+    add(
+        "source",
+        "SOURCE",
+        "an .onnx, .keras or .h5 file, hf://owner/repo/file, or a name from prn models",
+    )
     add("out", "OUT", "the run folder to create")
     add("--input", "insightface|imagenet|pixels|unit", "how it expects its pixels", type=str.lower)
     add("--bgr", None, "it expects blue first", action="store_true")
@@ -156,9 +162,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--size", "N", "the side of its input, where the file leaves that free", type=int)
     add("--landmarks", "fitted|mesh", "for the faces that it is given; default: as for prepare")
 
-    add = command(
-        "training:train", "Train model A, B or C on photos, or resume.", "--plugin"
-    )
+    add = command("training:train", "Train model A, B or C on photos, or resume.", "--plugin")
     add(
         "--model", None, "the paper's model", required=True, type=str.upper, choices=("A", "B", "C")
     )

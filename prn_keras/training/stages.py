@@ -82,8 +82,8 @@ class Training:
         if plan.monitor and is_chief:
             plan.monitor.detect(plan.batches.preparation)
         backbone, start = self.recipe.backbone, None
-        if backbone.pull_back or backbone.hold_frontal:  # before a checkpoint replaces them
-            start = StartingWeights(self.model.backbone.network)
+        if "backbone" in plan.stages and (backbone.pull_back or backbone.hold_frontal):
+            start = StartingWeights(self.model.backbone.network)  # before any checkpoint is read
         left = plan.stages
         if number:
             note(f"Resuming from step {place.step} of the {place.stage} stage")
