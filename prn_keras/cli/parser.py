@@ -206,13 +206,13 @@ def build_parser() -> argparse.ArgumentParser:
         "--plugin",
     )
     add("model", *MODEL)
-    add("photos", *PHOTOS, nargs="+")
+    add("photos", "PHOTO", "a photo, a video or a folder of them", nargs="+")
     add("--out", "FILE.npz", "the embeddings file", required=True)
     add("--central-crop", "SHARE", "of a photo with no face (0.5 for LFW), not a skip", type=float)
     add("--all-faces", None, "every face, with its box", action="store_true")
 
     deciding = (*finding, "--json", "--plugin")
-    add = command("recognition:verify", "Say whether two photos show the same person.", *deciding)
+    add = command("recognition:verify", "Say whether two photos, folders or videos show the same person.", *deciding)
     add("model", *MODEL)
     add("photos", "PHOTO", "each a photo, a folder of one person or a video", nargs=2)
     add("--threshold", "DISTANCE", "decide by this distance alone", type=float)
@@ -236,7 +236,7 @@ def build_parser() -> argparse.ArgumentParser:
     either.add_argument(
         "--threshold", metavar="DISTANCE", type=float, help="decide by this distance alone"
     )
-    add("photos", *PHOTOS, nargs="+")
+    add("photos", "PROBE", "a photo, a video, a folder or an embeddings file", nargs="+")
 
     add = command(
         "recognition:calibrate",
