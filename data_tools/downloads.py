@@ -59,18 +59,11 @@ class KnownFile(NamedTuple):
     def _download(self, target: Path) -> None:
         try:
             if self.url.startswith(HUB):
-                owner, repository, name = self.url.removeprefix(HUB).split("/", 2)
-                downloaded = huggingface_hub.hf_hub_download(
-                    f"{owner}/{repository}",
-                    name,
-                    local_dir=target.with_name("hub"),
-                    endpoint=os.environ.get("HF_ENDPOINT"),
-                )
-                Path(downloaded).replace(target)
+                from_the_hub(self.url, target.with_name("hub")).replace(target)
             else:
                 pooch.HTTPDownloader()(self.url, str(target), None)
-        except Exception as error:  # the two clients' errors have no common class
-            raise self._unavailable(type(error).__name__) from error
+        except (InputError, OSError) as error:
+            raise self._unavailable(type(error.__cause__ or error).__name__) from error
         if not self._is_whole(target):
             raise self._unavailable("its SHA-256 differs")
         note(f"Downloaded {self.title} into {cache_folder()}")
@@ -88,3 +81,39 @@ def on_the_hub(
     title: str, repository: str, name: str, sha256: str | None, flag: str | None = None
 ) -> KnownFile:
     return KnownFile(title, name, f"{HUB}{repository}/{name}", sha256, flag)
+
+
+def from_the_hub(url: str, folder: Path | None = None) -> Path:
+    """`hf://owner/repo/file`, downloaded into `folder` or else into the Hub's own cache."""
+    parts = url.removeprefix(HUB).split("/", 2)
+    if len(parts) < 3 or not all(parts):
+        raise InputError(f"{url}: name a file on the Hub as hf://owner/repo/file")
+    owner, repository, name = parts
+    verbosity = huggingface_hub.logging.get_verbosity()
+    huggingface_hub.logging.set_verbosity_error()  # or each retry is a warning
+    try:
+        return Path(
+            huggingface_hub.hf_hub_download(
+                f"{owner}/{repository}",
+                name,
+                local_dir=folder,
+                endpoint=os.environ.get("HF_ENDPOINT"),
+            )
+        )
+    except Exception as error:  # the Hub's, the HTTP client's and the Xet client's share no class
+        raise InputError(f"{url}: could not be downloaded: {_cause(error)}") from error
+    finally:
+        huggingface_hub.logging.set_verbosity(verbosity)
+
+
+def _cause(error: BaseException) -> str:
+    errors = huggingface_hub.errors
+    if isinstance(error, errors.GatedRepoError):
+        return "the repository is gated; accept its terms on the Hub, and log in"
+    if isinstance(error, errors.RepositoryNotFoundError):
+        return "there is no such repository, or it is private"
+    if isinstance(error, errors.LocalEntryNotFoundError):
+        return "the Hub cannot be reached, or refuses it"
+    if isinstance(error, errors.EntryNotFoundError):
+        return "the repository has no such file"
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -180,8 +180,3 @@ def naming(file: Path) -> Iterator[None]:
         if error.strerror and (not error.filename or SCRATCH_PREFIX in str(error.filename)):
             raise type(error)(error.errno, error.strerror, str(file)) from error
         raise
-
-
-def remove_left_aside(folder: Path, names: str) -> None:
-    for left in folder.glob(f"{SCRATCH_PREFIX}*"):
-        _remove_if_abandoned(left)

@@ -212,7 +212,11 @@ def build_parser() -> argparse.ArgumentParser:
     add("--all-faces", None, "every face, with its box", action="store_true")
 
     deciding = (*finding, "--json", "--plugin")
-    add = command("recognition:verify", "Say whether two photos, folders or videos show the same person.", *deciding)
+    add = command(
+        "recognition:verify",
+        "Say whether two photos, folders or videos show the same person.",
+        *deciding,
+    )
     add("model", *MODEL)
     add("photos", "PHOTO", "each a photo, a folder of one person or a video", nargs=2)
     add("--threshold", "DISTANCE", "decide by this distance alone", type=float)

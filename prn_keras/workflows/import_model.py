@@ -5,9 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub.errors
 import pooch
 
+from data_tools.downloads import from_the_hub
 from data_tools.environment import use_tensorflow
 from data_tools.errors import InputError
 from data_tools.faces.alignment import CROP_SIZES
@@ -111,35 +111,7 @@ def _file_of(source: str) -> Path:
             f"{source}: give an .onnx, .keras or .h5 file, hf://owner/repo/file or a model's name"
         )
     if source.startswith("hf://"):
-        return _from_the_hub(source)
+        return from_the_hub(source)
     if not Path(source).is_file():
         raise InputError(f"{source}: no such file")
     return Path(source)
-
-
-def _from_the_hub(source: str) -> Path:
-    parts = source.removeprefix("hf://").split("/", 2)
-    if len(parts) < 3 or not all(parts):
-        raise InputError(f"{source}: name a file on the Hub as hf://owner/repo/file")
-    owner, repository, name = parts
-    verbosity = huggingface_hub.logging.get_verbosity()
-    huggingface_hub.logging.set_verbosity_error()  # or each retry is a warning
-    try:
-        return Path(huggingface_hub.hf_hub_download(f"{owner}/{repository}", name))
-    except Exception as error:  # the Hub's, the HTTP client's and the Xet client's share no class
-        raise InputError(f"{source}: could not be downloaded: {_cause(error)}") from error
-    finally:
-        huggingface_hub.logging.set_verbosity(verbosity)
-
-
-def _cause(error: BaseException) -> str:
-    errors = huggingface_hub.errors
-    if isinstance(error, errors.GatedRepoError):
-        return "the repository is gated; accept its terms on the Hub, and log in"
-    if isinstance(error, errors.RepositoryNotFoundError):
-        return "there is no such repository, or it is private"
-    if isinstance(error, errors.LocalEntryNotFoundError):
-        return "the Hub cannot be reached, or refuses it"
-    if isinstance(error, errors.EntryNotFoundError):
-        return "the repository has no such file"
-    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -10,15 +10,11 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from data_tools.signatures import CREATOR
-from data_tools.writing import Output, check_output_file, written_aside
+from data_tools.writing import Output, written_aside
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#999999")
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
-
-
-def check_plot_name(file: Path) -> None:
-    check_output_file(file, "a plot", ".png", ".svg", ".pdf")
 
 
 def save_figure(figure: Figure, file: Path | Output) -> None:
