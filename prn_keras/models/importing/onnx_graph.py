@@ -33,6 +33,9 @@ class OnnxNetwork(Source):
         if about := _our_description(self._model):
             self.is_our_model(about["model"])
             self.preparation = Preparation.from_stored(about)
+            if about.get("mirror"):  # an imported model is one network, so it takes one view
+                del graph.output[:]
+                graph.output.add().name = _own_view(graph.node)
         self.check_inputs([each.name for each in graph.input])
 
         self._input, declared = graph.input[0].name, graph.input[0].type.tensor_type
@@ -112,7 +115,17 @@ def _our_description(model: onnx.ModelProto) -> dict[str, Any] | None:
     metadata = {each.key: each.value for each in model.metadata_props}
     if not {"format_version", "model", "align", "landmarks"} <= metadata.keys():
         return None
-    return {name: json.loads(metadata[name]) for name in ("model", *CHOICES) if name in metadata}
+    return {
+        name: json.loads(metadata[name])
+        for name in ("model", "mirror", *CHOICES)
+        if name in metadata
+    }
+
+
+def _own_view(nodes: Sequence[onnx.NodeProto]) -> str:
+    """Of the last sum's two terms, a face's own embedding. Its mirror image's takes more steps."""
+    last_sum = next(node for node in reversed(nodes) if node.op_type == "Add")
+    return min(last_sum.input, key=lambda term: len(_leading_to(term, nodes)))
 
 
 def _leading_to(output: str, nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+from dataclasses import asdict
 
+import face_graphs
 import numpy as np
 import pytest
 from scipy.spatial.distance import cosine
@@ -10,9 +12,12 @@ from scipy.spatial.distance import cosine
 import data_tools
 import prn_keras
 from data_tools.faces.face import face_inputs
+from prn_keras.export.finished_run import write_finished_run
 from prn_keras.inference.distances import unit_rows
 from prn_keras.inference.networks import open_model
 from prn_keras.losses.holding import frontal_drift
+from prn_keras.models.face_model import FaceModel
+from prn_keras.models.importing.backbone import imported_backbone
 from prn_keras.models.loading import load_face_model
 from prn_keras.runs.named import PREPARATION
 from prn_keras.workflows.inputs import as_prepared, as_run
@@ -79,3 +84,15 @@ def test_the_readmes_command_gives_a_model_that_mirrors_everywhere(
     assert explained.distance == pytest.approx(np.sum((first - second) ** 2), abs=1e-3)
     first, second = prn_keras.embed(run, pair).embeddings
     assert verdict["distance"] == pytest.approx(np.sum((first - second) ** 2), abs=1e-3)
+
+
+@pytest.mark.slow
+def test_an_export_that_mirrors_is_imported_as_its_one_network(tmp_path):
+    backbone = imported_backbone(face_graphs.mobilefacenet(tmp_path / "m.onnx"), (1, 0)).backbone
+    write_finished_run(FaceModel(backbone, mirror=True), tmp_path / "A", asdict(PREPARATION), {})
+    prn_keras.export_model(tmp_path / "A", tmp_path / "A.onnx")
+    again = imported_backbone(tmp_path / "A.onnx", (1, 0)).backbone
+    images = np.random.default_rng(0).random((2, 112, 112, 3), "float32")
+    (old_map, old_rows), (new_map, new_rows) = backbone(images), again(images)
+    np.testing.assert_allclose(new_map, old_map, atol=1e-4)
+    np.testing.assert_allclose(unit_rows(new_rows), unit_rows(old_rows), atol=1e-4)
