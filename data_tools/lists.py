@@ -187,12 +187,7 @@ def _layout(
     for number, cells in enumerate(rows):
         if not (others and named) and (header := _header_positions(cells, columns)):
             names = {column.name: cells[at].lower() for column, at in header.items()}
-            unclaimed = {
-                c: at
-                for c, at in positional.items()
-                if c not in header and at not in header.values()
-            }
-            named = header | unclaimed
+            named = header | _unnamed_positions(cells, header, positional)
             if others:
                 named |= {
                     Column(name): at
@@ -216,6 +211,23 @@ def _split_rows(lines: Sequence[str], separator: str) -> list[list[str]]:
         separator = " "
     split = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines)
     return [[cell.strip() for cell in cells] for cells in split]
+
+
+def _unnamed_positions(
+    cells: Sequence[str], header: dict[Column, int], positional: dict[Column, int]
+) -> dict[Column, int]:
+    """Each `positional` column that the header lacks takes its own place, or else one left over."""
+    known = {cells[at] for at in header.values()}
+    left_over = [at for at, name in enumerate(cells) if name and name not in known]
+    found = {}
+    for column, at in positional.items():
+        if column in header:
+            continue
+        if at not in header.values():
+            found[column] = at
+        elif left_over:
+            found[column] = left_over.pop()
+    return found
 
 
 def _leading_positions(cells: Sequence[str], columns: Sequence[Column]) -> dict[Column, int]:

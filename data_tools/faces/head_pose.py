@@ -45,10 +45,10 @@ def head_angles(five_points: np.ndarray, head: MeanHead) -> np.ndarray:
     image. So turning or aligning a photo changes only the roll.
     """
     shape = head.points()
-    # Least squares for points = projection · shape + shift, and then the nearest rotation.
-    projection = (np.linalg.pinv(shape - shape.mean(axis=0)) @ five_points).transpose(0, 2, 1)
-    u, _, vt = np.linalg.svd(projection, full_matrices=False)
-    right, down = (u @ vt).transpose(1, 0, 2)  # the camera's axes, in the head's frame
+    # Least squares for points = projection · shape + shift.
+    projection = np.tensordot(five_points, np.linalg.pinv(shape - shape.mean(axis=0)), (1, 1))
+    # The nearest rotation has the camera's axes, in the head's frame, for its rows.
+    right, down = _nearest_orthonormal(projection[:, 0], projection[:, 1])
     away = np.cross(right, down)
 
     roll = np.degrees(np.arctan2(-right[:, 1], down[:, 1]))
@@ -58,6 +58,17 @@ def head_angles(five_points: np.ndarray, head: MeanHead) -> np.ndarray:
         np.abs(yaw), [0, FOLLOWED_YAW, head.profile_yaw, 90], [0, FOLLOWED_YAW, PROFILE_YAW, 90]
     )
     return np.column_stack([roll, np.sign(yaw) * stretched, pitch])
+
+
+def _nearest_orthonormal(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The polar decomposition of N matrices of two rows, many times quicker than by their SVDs."""
+    normal = _unit(np.cross(first, second))
+    first = _unit(first + np.cross(second, normal))
+    return first, np.cross(normal, first)
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
 
 
 def head_pose(five_points: np.ndarray, head: MeanHead) -> Pose:

@@ -91,6 +91,13 @@ def test_ytf_scores_the_labels_that_it_names(tmp_path, name, header, is_correcte
     assert protocol.about["labels"] == (f"{name}, corrected column" if is_corrected else name)
 
 
+def test_ytfs_corrected_labels_may_come_first(tmp_path):
+    rows = [f"{1 - n % 2}, {1 + n // 2}, {n}, a/{n}, b/{n}, {n % 2}" for n in range(4)]
+    (tmp_path / "splits_corrected.txt").write_text("\n".join([f"errata, {YTF_HEADER}", *rows]))
+    protocol = read_ytf(tmp_path, [f"{person}/{n}/1.jpg" for person in "ab" for n in range(4)])
+    assert protocol.same.tolist() == [True, False] * 2
+
+
 def test_the_archive_may_be_unpacked_beside_the_list(tmp_path):
     (tmp_path / "pairs.txt").write_text("\n".join(LINES))
     (tmp_path / "lfw").mkdir()
