@@ -104,7 +104,7 @@ class Finder:
         """The main face comes first."""
         image = photo.pixels()
         (found,) = self._detect([(photo, image)])
-        return [self._face(photo, image, face, len(found)) for face in found]
+        return [self.face_at(photo, image, face, len(found)) for face in found]
 
     def search(self) -> Search:
         with _STARTING:
@@ -162,7 +162,7 @@ class Finder:
         if photo.skips_detection:
             return self._owners_crop(photo, image, found)
         if found:
-            return self._face(photo, image, found[0], len(found))
+            return self.face_at(photo, image, found[0], len(found))
         if _may_be_aligned(photo, image):
             mean_shape = FRONTAL_POINTS, fitted_landmarks(FRONTAL_POINTS), FRONTAL_POINTS
             return replace(self._cut(photo, image, *mean_shape), pose=None)
@@ -178,7 +178,7 @@ class Finder:
             return central_face(image, self.central_crop, self.preparation)
         return Skip(NO_FACE)
 
-    def _face(self, photo: Photo, image: np.ndarray, found: Detection, count: int) -> Face:
+    def face_at(self, photo: Photo, image: np.ndarray, found: Detection, count: int) -> Face:
         points, landmarks, own = self.points_of(image, found, is_given=bool(photo.points))
         left, top, right, bottom = np.clip(found.box, 0, image.shape[1::-1]).ravel().tolist()
         undo_turn = similarity(np.radians(found.turn), 1, np.zeros(2), np.zeros(2))
@@ -213,7 +213,7 @@ class Finder:
     def _owners_crop(self, photo: Photo, image: np.ndarray, found: list[Detection]) -> Face:
         """Every pixel is kept. Its face is upright and fills it, so any other is a mistake."""
         if found and not found[0].turn and found[0].side > SMALLEST_FACE_IN_A_CROP * len(image):
-            return replace(self._face(photo, image, found[0], count=1), box=None)
+            return replace(self.face_at(photo, image, found[0], count=1), box=None)
         mean = central_face(image, 1, self.preparation)
         return replace(mean, jpeg=encode_crop(image, ".png"), came_aligned=True)
 

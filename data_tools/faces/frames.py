@@ -39,7 +39,7 @@ class FrameFinder:
         found = self._detect(pixels)
         frame = Photo("frame", Path("frame"), pixels)
         return [
-            (self._finder._face(frame, pixels, face, len(found)), self._is_sure(face))
+            (self._finder.face_at(frame, pixels, face, len(found)), self._is_sure(face))
             for face in found
         ]
 
@@ -69,5 +69,5 @@ class FrameFinder:
         return by_prominence(close_ups + others, pixels.shape)
 
     def _look(self, pixels: np.ndarray, size: int) -> list[Detection]:
-        (found,) = self._search._look([View.whole(pixels, size, self.turn)], size)
+        (found,) = self._search.look([View.whole(pixels, size, self.turn)], size)
         return [face for face in found if np.ptp(face.points, axis=0).all()]  # not on one line

@@ -10,6 +10,10 @@ from data_tools.prepared.writer import Known, SetWriter
 from data_tools.sources.collection import Collection
 
 
+class OtherPhotos(InputError):
+    """The folder is not the one that the set was made from."""
+
+
 @dataclass
 class Changes:
     """Counts of the faces that `moved` to another path, and of the photos still `unread`."""
@@ -124,12 +128,12 @@ def _check_found_again(source: Collection, writer: SetWriter, people_before: int
     """For a source that has none of the set's paths."""
     people, faces, _ = writer.counts()
     if not faces:
-        raise InputError(
+        raise OtherPhotos(
             f"{source.folder}: has none of the set's photos, so following it would drop every "
             "face; is it the right folder? Otherwise prepare into a new one"
         )
     if people == 1 and people_before > 1 and not writer.has_set_aside():
-        raise InputError(
+        raise OtherPhotos(
             f"{source.folder}: has all of the set's {people_before} people in one folder; give "
             "the folder that holds the people's own"
         )

@@ -15,6 +15,7 @@ from data_tools.downloads import cache_folder
 from data_tools.environment import silence_libraries
 from data_tools.errors import InputError
 from data_tools.faces.preparation import Preparation
+from data_tools.prepared.changes import OtherPhotos
 from data_tools.prepared.filling import SKIPPED_LIST, prepare
 from data_tools.prepared.store import is_prepared
 from data_tools.progress import note
@@ -57,12 +58,9 @@ def as_prepared(data: str | PathLike[str], preparation: Preparation | None) -> P
     out = cache_folder() / "prepared" / f"{source.resolve().name[:100]}-{key}"
     out.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(f"{out}.lock"):
-        existed = is_prepared(out)
         try:
             summary = prepare(source, out, sync=True, **choices)
-        except InputError:  # a set refuses a folder that was filled anew, but this one is ours
-            if not existed:
-                raise
+        except OtherPhotos:  # the folder was filled anew, and this set only stands for it
             shutil.rmtree(out)
             summary = prepare(source, out, sync=True, **choices)
     note(*summary.notes, f"{summary.faces} faces of {summary.people} people are prepared in {out}")

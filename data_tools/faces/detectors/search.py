@@ -91,7 +91,7 @@ class Search:
         for size in CANVAS_SIZES:
             searched, pending = pending, []
             views = [View.whole(photos[i], size, turn) for i in searched]
-            for i, view, faces in zip(searched, views, self._look(views, size), strict=True):
+            for i, view, faces in zip(searched, views, self.look(views, size), strict=True):
                 scale = size / view.side
                 faces = by_prominence(faces, view.photo.shape)
                 if i in seen_in_full:  # once enlarged, any speck may pass for a doubtful face
@@ -126,7 +126,7 @@ class Search:
                 for view in self._turned_views(photo, faces[n], size)
             ]
             seen: dict[int, list[Detection]] = defaultdict(list)
-            for (n, _), found in zip(views, self._look([v for _, v in views], size), strict=True):
+            for (n, _), found in zip(views, self.look([v for _, v in views], size), strict=True):
                 seen[n] += found
             for n, found in seen.items():
                 if best := self._certain_face(by_prominence(found, photos[n].shape), faces[n]):
@@ -177,7 +177,7 @@ class Search:
             turns.append(45 if roll > 0 else 315)
         return turns
 
-    def _look(self, views: Sequence[View], size: int) -> Iterator[list[Detection]]:
+    def look(self, views: Sequence[View], size: int) -> Iterator[list[Detection]]:
         step = max(1, PIXELS_PER_BATCH // size**2)
         for batch in (views[start : start + step] for start in range(0, len(views), step)):
             middle = np.full(2, size / 2)
