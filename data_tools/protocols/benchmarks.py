@@ -22,9 +22,10 @@ from data_tools.protocols.insightface_bin import read_bin
 from data_tools.protocols.kinds import Protocol
 from data_tools.protocols.lfw import read_lfw
 from data_tools.protocols.pairs import read_pairs
+from data_tools.protocols.search import person_in, read_search
 from data_tools.protocols.ytf import read_ytf
 from data_tools.sources.folder import plain_name, without_ending
-from data_tools.sources.people import UNKNOWN, who_is_who
+from data_tools.sources.people import UNKNOWN, name_key, who_is_who
 
 READERS: dict[str, Callable[[Path], Protocol]] = {
     "folder": read_folder,
@@ -39,22 +40,35 @@ READERS: dict[str, Callable[[Path], Protocol]] = {
     "ijbb": read_ijbb,
     "ijbc": read_ijbb,
 }
+BENCHMARKS = (*READERS, "search")
 
 
 def check_benchmark(benchmark: str) -> None:
-    if benchmark not in READERS:
-        raise InputError(f"no benchmark {benchmark!r}; choose from {', '.join(READERS)}")
+    if benchmark not in BENCHMARKS:
+        raise InputError(f"no benchmark {benchmark!r}; choose from {', '.join(BENCHMARKS)}")
 
 
 def read_protocol(
-    benchmark: str, data: Path, embedded: Sequence[str] | None = None, photos: Path | None = None
+    benchmark: str,
+    data: Path,
+    embedded: Sequence[str] | None = None,
+    photos: Path | None = None,
+    gallery: Path | None = None,
 ) -> Protocol:
     """`embedded` is an embeddings file's paths, when that is scored and no photo will be opened."""
     check_benchmark(benchmark)
+    if photos and benchmark != "pairs":
+        raise InputError(f"--photos goes with the benchmark pairs, not with {benchmark}")
+    if gallery and benchmark != "search":
+        raise InputError(f"--gallery goes with the benchmark search, not with {benchmark}")
     if benchmark == "pairs":
         return read_pairs(data, photos)
-    if photos:
-        raise InputError(f"--photos goes with the benchmark pairs, not with {benchmark}")
+    if benchmark == "search":
+        if not gallery:
+            raise InputError(
+                "a search needs a gallery: prn evaluate search PROBES --gallery GALLERY"
+            )
+        return read_search(data, gallery)
     if benchmark == "ytf":
         return read_ytf(data, embedded)
     if READERS[benchmark] is read_ijbb:
@@ -114,6 +128,8 @@ def people_named(
         stated = [name.rpartition("_")[0] or name for name in names]
     elif benchmark == "ytf":
         stated = [name.split("/")[-3:][0] for name in names]
+    elif benchmark == "search":
+        stated = [name_key(person_in(name)) for name in names]
     elif benchmark not in ("folder", "pairs", "lfw", "cfp"):
         return None
     people = who_is_who(names, stated=stated, pairs=pairs)

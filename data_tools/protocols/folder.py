@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from data_tools.errors import InputError
+from data_tools.faces.photo import Photo
 from data_tools.prepared.reading import stored_photos
 from data_tools.prepared.store import is_prepared
 from data_tools.protocols.kinds import AllPairs
@@ -12,10 +13,16 @@ from data_tools.sources.folder import list_photos
 from data_tools.sources.people import check_people
 
 
-def read_folder(folder: Path) -> AllPairs:
+def peoples_photos(folder: Path) -> list[Photo]:
+    """A photo in no person's folder is left out."""
     listed = stored_photos(folder) if is_prepared(folder) else list_photos(folder)
     photos = sorted((p for p in listed if p.person), key=lambda p: p.person)
     check_people(folder, (p.person for p in photos), (p.name for p in photos))
+    return photos
+
+
+def read_folder(folder: Path) -> AllPairs:
+    photos = peoples_photos(folder)
     _, labels, counts = np.unique(
         [p.person for p in photos], return_inverse=True, return_counts=True
     )

@@ -6,7 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from data_tools.protocols.kinds import ListedPairs, PairLists, Protocol, TemplateProtocol
+from data_tools.protocols.kinds import (
+    ListedPairs,
+    PairLists,
+    PhotoSearch,
+    Protocol,
+    TemplateProtocol,
+)
 from data_tools.sources.folder import plain_name
 
 
@@ -27,5 +33,8 @@ def identity_of(protocol: Protocol, photo_digests: Sequence[str] | None) -> dict
             distinct = np.unique(np.sort(listed.pairs, axis=1), axis=0)
             counts["repeated_pairs"] = len(listed.pairs) - len(distinct)
             counts |= {} if listed.folds is None else {"folds": len(np.unique(listed.folds))}
+    if isinstance(protocol, PhotoSearch) and photo_digests:
+        enrolled = set(photo_digests[protocol.probes :]) - {""}
+        counts["probes_in_gallery"] = sum(d in enrolled for d in photo_digests[: protocol.probes])
     photos = photo_digests and hashlib.sha256("".join(photo_digests).encode()).hexdigest()[:16]
     return {"pairs_digest": digest.hexdigest()[:16], "photos_digest": photos, **counts}

@@ -79,6 +79,17 @@ class AllPairs(Protocol):
 
 
 @dataclass(frozen=True)
+class PhotoSearch(Protocol):
+    """The first `probes` photos are looked up among the others, and paired with each of them.
+
+    `labels` numbers each photo's person, in ascending order on either side.
+    """
+
+    labels: np.ndarray
+    probes: int
+
+
+@dataclass(frozen=True)
 class Comparisons:
     """1:1. `first` and `second` point into `templates`."""
 

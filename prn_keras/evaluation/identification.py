@@ -1,24 +1,30 @@
 """1:N metrics: rank, and TPIR at an FPIR. A tie always counts against the system."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from prn_keras.evaluation.metrics import Roc
-from prn_keras.inference.distances import distance_matrix
+from prn_keras.inference.distances import from_cosines, unit_rows
 
-PROBES_PER_BLOCK = 1024
+FALSE_POSITIVE_RATES = ("0.1", "0.01")
+RANKS = ("1", "5", "10")
+MOST_RANKS = 100  # of a CMC curve
+CELLS_PER_BLOCK = 2**23
 
 
 @dataclass(frozen=True)
 class Identification:
-    """For each probe: its mate's rank (0 without a mate), and its nearest gallery entry."""
+    """For each probe: its subject, its mate's rank (0 with no mate), and the nearest gallery entry.
 
+    A rank counts the gallery's subjects, each by their nearest entry.
+    """
+
+    subjects: np.ndarray
     ranks: np.ndarray
     nearest: np.ndarray
     nearest_distance: np.ndarray
-    gallery_size: int
 
     @classmethod
     def search(
@@ -28,16 +34,22 @@ class Identification:
         probes: np.ndarray,
         probe_subjects: np.ndarray,
     ) -> Self:
+        order = np.argsort(gallery_subjects, kind="stable")
+        enrolled, starts = np.unique(gallery_subjects[order], return_index=True)
+        columns = unit_rows(gallery[order]).T
+        step = max(1, CELLS_PER_BLOCK // len(gallery))
         blocks = []
-        for start in range(0, len(probes), PROBES_PER_BLOCK):
-            block = slice(start, start + PROBES_PER_BLOCK)
-            distances = distance_matrix(probes[block], gallery)
-            is_mate = probe_subjects[block, None] == gallery_subjects
+        for start in range(0, len(probes), step):
+            block = slice(start, start + step)
+            to_entries = from_cosines(unit_rows(probes[block]) @ columns)
+            distances = to_entries
+            if len(enrolled) < len(gallery):
+                distances = np.minimum.reduceat(to_entries, starts, axis=1)
+            is_mate = probe_subjects[block, None] == enrolled
             to_mate = distances.min(axis=1, where=is_mate, initial=np.inf, keepdims=True)
-            ranks = (1 + np.sum((distances <= to_mate) & ~is_mate, axis=1)) * is_mate.any(axis=1)
-            blocks.append((ranks, distances.argmin(axis=1), distances.min(axis=1)))
-        ranks, nearest, distance = map(np.concatenate, zip(*blocks, strict=True))
-        return cls(ranks, nearest, distance, len(gallery))
+            ranks = np.where(is_mate.any(axis=1), np.sum(distances <= to_mate, axis=1), 0)
+            blocks.append((ranks, order[to_entries.argmin(axis=1)], distances.min(axis=1)))
+        return cls(probe_subjects, *map(np.concatenate, zip(*blocks, strict=True)))
 
     def rank(self, n: int) -> float | None:
         """The share of the probes with a mate that find it among the nearest `n`."""
@@ -45,10 +57,34 @@ class Identification:
         return float(np.mean(mated <= n)) if len(mated) else None
 
     def tpir_at_fpir(self, fpir: float) -> float | None:
-        """The best TPIR whose FPIR does not exceed `fpir`.
+        """The best TPIR whose FPIR does not exceed `fpir`."""
+        return self.open_set_curve().tar_at_far(fpir)
+
+    def open_set_curve(self) -> Roc:
+        """TPIR against FPIR.
 
         A true positive is a mate at rank 1 and within the threshold. A false positive is a probe
         without a mate that has anyone within it.
         """
         found = np.where(self.ranks == 1, self.nearest_distance, np.inf)[self.ranks > 0]
-        return Roc.from_distances(found, [self.nearest_distance[self.ranks == 0]]).tar_at_far(fpir)
+        return Roc.from_distances(found, [self.nearest_distance[self.ranks == 0]])
+
+    def last_rank(self) -> int:
+        """Where a CMC curve ends: past it, the curve is flat or of no interest."""
+        return int(np.clip(self.ranks.max(), int(RANKS[-1]), MOST_RANKS))
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "tpir_at_fpir": {rate: self.tpir_at_fpir(float(rate)) for rate in FALSE_POSITIVE_RATES},
+            "rank": {n: self.rank(int(n)) for n in RANKS},
+        }
+
+    def columns(self, probes: np.ndarray, gallery: np.ndarray) -> dict[str, Any]:
+        """A table of the probes, given their names and those of the gallery's entries."""
+        return {
+            "probe": probes,
+            "rank": [rank or "" for rank in self.ranks.tolist()],
+            "nearest": gallery[self.nearest],
+            "distance": self.nearest_distance,
+            "subject": self.subjects,
+        }

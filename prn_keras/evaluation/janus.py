@@ -12,9 +12,6 @@ from prn_keras.evaluation.scored import Pairs, Scored
 from prn_keras.evaluation.templates import listed_distances, pool
 from prn_keras.evaluation.verification import roc_figures
 
-FALSE_POSITIVE_RATES = ("0.1", "0.01")
-RANKS = ("1", "5", "10")
-
 
 def score_templates(protocol: TemplateProtocol, rows: np.ndarray) -> Scored:
     compared = [pairs.templates for pairs in protocol.comparisons.values()]
@@ -31,13 +28,7 @@ def score_templates(protocol: TemplateProtocol, rows: np.ndarray) -> Scored:
 
     searches = _search(protocol, rows)
     probe_scores = (
-        {
-            "list": name,
-            "probe": search.probes.ids,
-            "rank": [rank or "" for rank in searches[name].ranks.tolist()],
-            "nearest": search.gallery.ids[searches[name].nearest],
-            "distance": searches[name].nearest_distance,
-        }
+        {"list": name} | searches[name].columns(search.probes.ids, search.gallery.ids)
         for name, search in protocol.searches.items()
     )
     figures = _verification_figures(list(curves.values())) if curves else {}
@@ -69,10 +60,10 @@ def _verification_figures(curves: Sequence[Roc]) -> dict[str, Any]:
 
 
 def _identification_figures(searches: Sequence[Identification]) -> dict[str, Any]:
-    tpir = [{rate: s.tpir_at_fpir(float(rate)) for rate in FALSE_POSITIVE_RATES} for s in searches]
+    each = [search.figures() for search in searches]
     return {
-        **_mean_and_deviation("tpir_at_fpir", tpir),
-        **_mean_and_deviation("rank", [{n: s.rank(int(n)) for n in RANKS} for s in searches]),
+        **_mean_and_deviation("tpir_at_fpir", [figures["tpir_at_fpir"] for figures in each]),
+        **_mean_and_deviation("rank", [figures["rank"] for figures in each]),
         "galleries": len(searches),
     }
 

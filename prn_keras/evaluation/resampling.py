@@ -4,18 +4,22 @@ The draws depend only on the number of people. So replicate n of two models is o
 even if they were scored on different machines, and their difference is paired.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from data_tools.protocols.benchmarks import people_named
+from prn_keras.evaluation.metrics import Roc
 from prn_keras.evaluation.scored import Pairs
 
 REPLICATES, CORNERS, COUPLES_PER_BLOCK = 200, 4000, 20_000
 RESAMPLED_RATES = ("0.1", "0.01", "0.001")
+BAND_POINTS = 60
+
+Key = TypeVar("Key")
 
 
 class Figure(NamedTuple):
@@ -39,9 +43,28 @@ class Figure(NamedTuple):
         }
 
 
-def mean_figure(figures: Sequence[Figure]) -> Figure:
-    values, replicates = zip(*figures, strict=True)
-    return Figure(float(np.mean(values)), np.mean(replicates, axis=0).tolist())
+class Band(NamedTuple):
+    """A curve, with the interval at each of its points."""
+
+    x: np.ndarray
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, figures: Mapping[float, Figure]) -> "Band":
+        rows = [(x, figure.value, *figure.interval().values()) for x, figure in figures.items()]
+        return cls(*np.reshape(rows, (-1, 4)).T)
+
+
+def mean_figures(each: Sequence[Mapping[Key, Figure]]) -> dict[Key, Figure]:
+    """Over several lists, of the figures that all of them give."""
+    means = {}
+    for key in each[0]:
+        if all(key in figures for figures in each):
+            values, replicates = zip(*(figures[key] for figures in each), strict=True)
+            means[key] = Figure(float(np.mean(values)), np.mean(replicates, axis=0).tolist())
+    return means
 
 
 def number_people(benchmark: str, names: Sequence[Any], lists: Sequence[Pairs]) -> np.ndarray:
@@ -66,9 +89,7 @@ def number_people(benchmark: str, names: Sequence[Any], lists: Sequence[Pairs]) 
 def resample_lists(benchmark: str, lists: Sequence[Pairs], people: np.ndarray) -> dict[str, Figure]:
     """As `evaluate` reports them: CFP's first list, or the mean over IJB-A's splits."""
     each = [resample(pairs, people) for pairs in (lists[:1] if benchmark == "cfp" else lists)]
-    return {
-        n: mean_figure([one[n] for one in each]) for n in each[0] if all(n in one for one in each)
-    }
+    return mean_figures(each)
 
 
 def resample(pairs: Pairs, people: np.ndarray) -> dict[str, Figure]:
@@ -77,27 +98,49 @@ def resample(pairs: Pairs, people: np.ndarray) -> dict[str, Figure]:
     `people` numbers the person of each name. A fold's threshold stays as it is.
     """
     roc = pairs.roc()
-    if roc.auc is None or roc.eer is None:
+    if roc.auc is None or roc.eer is None or not (drawn := _drawn_curves(pairs, people, roc)):
         return {}
-    thresholds = roc.thinned(CORNERS).thresholds
-    bins = np.searchsorted(thresholds, pairs.distance).clip(max=len(thresholds) - 1)
-    false, true = (
-        _weights(pairs.where(kind), people, bins[kind], len(thresholds)).cumsum(axis=1)
-        for kind in (~pairs.same, pairs.same)
-    )
-    if not (false[:, -1].all() and true[:, -1].all()):  # too few people to draw from
-        return {}
-    far, tar, figures = false / false[:, -1:], true / true[:, -1:], {}
+    far, tar = drawn
+    figures = {}
     if (right := pairs.right()) is not None:
         figures["accuracy"] = share_of(right, pairs, people)
     figures["auc"] = Figure(roc.auc, np.trapezoid(tar, far).tolist())
     figures["eer"] = Figure(
         roc.eer, [float(np.interp(1, f + t, f)) for f, t in zip(far, tar, strict=True)]
     )
-    for rate in RESAMPLED_RATES:
-        if (value := roc.tar_at_far(float(rate))) is not None:
-            replicates = tar.max(axis=1, where=far <= float(rate), initial=0)
-            figures[f"tar_at_far_{rate}"] = Figure(value, replicates.tolist())
+    rates = _tars(roc, far, tar, [float(rate) for rate in RESAMPLED_RATES])
+    return figures | {f"tar_at_far_{rate:g}": figure for rate, figure in rates.items()}
+
+
+def roc_band(pairs: Pairs, people: np.ndarray) -> Band:
+    roc = pairs.roc()
+    if not (drawn := _drawn_curves(pairs, people, roc)):
+        return Band.of({})
+    return Band.of(_tars(roc, *drawn, np.geomspace(1 / roc.impostors, 1, BAND_POINTS).tolist()))
+
+
+def _drawn_curves(
+    pairs: Pairs, people: np.ndarray, roc: Roc
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each replicate's FARs and TARs. None if there are too few people to draw from."""
+    thresholds = roc.thinned(CORNERS).thresholds
+    bins = np.searchsorted(thresholds, pairs.distance).clip(max=len(thresholds) - 1)
+    false, true = (
+        _weights(pairs.where(kind), people, bins[kind], len(thresholds)).cumsum(axis=1)
+        for kind in (~pairs.same, pairs.same)
+    )
+    if not (false[:, -1].all() and true[:, -1].all()):
+        return None
+    return false / false[:, -1:], true / true[:, -1:]
+
+
+def _tars(
+    roc: Roc, far: np.ndarray, tar: np.ndarray, rates: Sequence[float]
+) -> dict[float, Figure]:
+    figures = {}
+    for rate in rates:
+        if (value := roc.tar_at_far(rate)) is not None:
+            figures[rate] = Figure(value, tar.max(axis=1, where=far <= rate, initial=0).tolist())
     return figures
 
 

@@ -2,18 +2,23 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import chain, groupby
+from pathlib import Path
 
 import numpy as np
 
 from data_tools.errors import InputError, first_of
 from data_tools.faces.archives import EvenSample, finder_for_archive
 from data_tools.faces.face import Face
+from data_tools.faces.photo import Photo
+from data_tools.prepared.reading import StoredFace
 from data_tools.progress import note
-from data_tools.protocols.kinds import Protocol, TemplateProtocol
+from data_tools.protocols.kinds import PhotoSearch, Protocol, TemplateProtocol
 from prn_keras.evaluation.breakdowns import score_by_pose
 from prn_keras.evaluation.janus import score_templates
 from prn_keras.evaluation.resume_cache import ResumeCache, face_key
 from prn_keras.evaluation.scored import Scored
+from prn_keras.evaluation.searching import score_search
 from prn_keras.evaluation.verification import score_pairs
 from prn_keras.inference.embedder import Embedder
 
@@ -21,6 +26,8 @@ from prn_keras.inference.embedder import Embedder
 def score(protocol: Protocol, rows: np.ndarray) -> Scored:
     if isinstance(protocol, TemplateProtocol):
         return score_templates(protocol, rows)
+    if isinstance(protocol, PhotoSearch):
+        return score_search(protocol, rows)
     return score_pairs(protocol, rows)
 
 
@@ -66,7 +73,10 @@ def _embed_once(
     key_of = dict(zip((photo.name for photo in left), places, strict=True))
     turned = []
     try:
-        for batch in embedder.in_batches(left, skipped, central_crop=protocol.central_crop):
+        for batch in chain.from_iterable(
+            embedder.in_batches(list(part), skipped, central_crop=protocol.central_crop)
+            for _, part in groupby(left, _prepared_set)
+        ):
             made = [(key_of[photo.name], row, _head_yaw(face)) for photo, face, row in batch]
             for key, row, angle in made:
                 rows[places[key]], yaw[places[key]] = row, angle
@@ -81,6 +91,11 @@ def _embed_once(
     if turned:
         note(f"A photo was turned, and its face is set upright: {first_of(turned)}")
     return rows, yaw
+
+
+def _prepared_set(photo: Photo) -> Path | None:
+    """A search's two sides may each be a prepared set or a folder."""
+    return photo.file if isinstance(photo.content, StoredFace) else None
 
 
 def _head_yaw(face: Face) -> float:

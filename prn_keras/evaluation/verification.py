@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from data_tools.protocols.kinds import AllPairs, ListedPairs, PairLists, Protocol
+from data_tools.protocols.kinds import AllPairs, ListedPairs, PairLists, PhotoSearch, Protocol
 from prn_keras.evaluation.metrics import Roc
 from prn_keras.evaluation.scored import Pairs, Scored
 from prn_keras.evaluation.templates import listed_distances, pool
@@ -36,8 +37,8 @@ def pair_scorer(protocol: Protocol, rows: np.ndarray) -> Callable[[PairFilter, n
             return _listed_scorer({"": protocol}, rows)
         case PairLists():
             return _listed_scorer(protocol.lists, rows)
-        case AllPairs():
-            return partial(_score_all, protocol.labels, _names(protocol), rows)
+        case AllPairs() | PhotoSearch():
+            return partial(_score_all, protocol, _names(protocol), rows)
     raise TypeError(f"{type(protocol).__name__} is not a pair protocol")
 
 
@@ -91,18 +92,26 @@ def _accuracy(right: np.ndarray, folds: Any) -> dict[str, float | None]:
 
 
 def _score_all(
-    labels: np.ndarray, names: np.ndarray, rows: np.ndarray, keep: PairFilter, among: np.ndarray
+    protocol: AllPairs | PhotoSearch,
+    names: np.ndarray,
+    rows: np.ndarray,
+    keep: PairFilter,
+    among: np.ndarray,
 ) -> Scored:
+    labels, first, second = protocol.labels, among, among
+    if isinstance(protocol, PhotoSearch):
+        first, second = among[among < protocol.probes], among[among >= protocol.probes]
+
     def blocks(same: bool) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
         """All same-person, or all different-person, pairs i < j, a block at a time."""
-        numbers = np.split(among, range(BLOCK, len(among), BLOCK))
-        for position, i in enumerate(numbers):
-            for j in numbers[position:]:
-                if same and labels[j[0]] > labels[i[-1]]:  # the labels ascend, so no more can match
-                    break
-                wanted = (i[:, None] < j) & ((labels[i, None] == labels[j]) == same)
-                wanted &= keep(i[:, None], j)
-                yield i, j, wanted, distance_matrix(rows[i], rows[j])[wanted]
+        for i, j in product(_in_blocks(first), _in_blocks(second)):
+            # The labels ascend, so the ends of two blocks tell whether they share a person.
+            share_nobody = labels[j[0]] > labels[i[-1]] or labels[i[0]] > labels[j[-1]]
+            if j[-1] < i[0] or (same and share_nobody):
+                continue
+            wanted = (i[:, None] < j) & ((labels[i, None] == labels[j]) == same)
+            wanted &= keep(i[:, None], j)
+            yield i, j, wanted, distance_matrix(rows[i], rows[j])[wanted]
 
     def pairs() -> Iterator[Pairs]:
         for same in (True, False):
@@ -111,11 +120,18 @@ def _score_all(
                 yield Pairs(i[row], j[column], np.full(len(row), same), distances)
 
     genuine, impostors = ((block[-1] for block in blocks(same)) for same in (True, False))
-    if np.sum(np.bincount(labels[among]) ** 2) / 2 > MOST_EXACT:
+    same_pairs = np.bincount(labels[second], minlength=labels.max() + 1)[labels[first]].sum()
+    if first is second:  # each was counted from both sides
+        same_pairs //= 2
+    if same_pairs > MOST_EXACT:
         roc = Roc.binned(genuine, impostors)
     else:
-        roc = Roc.from_distances(np.concatenate(list(genuine)), impostors)
+        roc = Roc.from_distances(np.concatenate([np.empty(0), *genuine]), impostors)
     return Scored(roc_figures(roc), {"All pairs": roc}, names, np.arange(len(rows)), pairs)
+
+
+def _in_blocks(numbers: np.ndarray) -> list[np.ndarray]:
+    return [numbers[start : start + BLOCK] for start in range(0, len(numbers), BLOCK)]
 
 
 def _names(protocol: Protocol) -> np.ndarray:

@@ -1,21 +1,47 @@
 """A comparison's table, for the terminal, a page, a spreadsheet or LaTeX."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from data_tools.writing import Output, written_aside
+from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.metrics import Roc
+from prn_keras.evaluation.resampling import Band
+from prn_keras.evaluation.search_resampling import cmc_band, open_set_band
 from prn_keras.reporting.escaping import as_cell, latex_table
-from prn_keras.reporting.pages import write_page
-from prn_keras.reporting.plots.curves import plot_roc_and_det
-from prn_keras.reporting.plots.saving import as_source, save_figure
+from prn_keras.reporting.pages import PAGE_ENDINGS, write_page
+from prn_keras.reporting.plots.curves import plot_with_bands
+from prn_keras.reporting.plots.saving import PLOT_ENDINGS, as_source, save_figure
 from prn_keras.reporting.tables import figure_title, text_table
 
-COMPARISON_ENDINGS = (".html", ".htm", ".pdf", ".svg", ".png", ".csv", ".tex")
+TABLE_ENDINGS = (".csv", ".tex")
+COMPARISON_ENDINGS = (*PAGE_ENDINGS, *PLOT_ENDINGS, *TABLE_ENDINGS)
+
+
+@dataclass
+class Curves:
+    """By evaluation: its first list's ROC with that curve's `bands`, and its 1:N `searches`."""
+
+    rocs: dict[str, Roc] = field(default_factory=dict)
+    bands: dict[str, Band] = field(default_factory=dict)
+    searches: dict[str, list[Identification]] = field(default_factory=dict)
+
+    def plot(self, names: Sequence[str], title: str) -> Figure:
+        """The kinds of curve that all of `names` have, so that each keeps one colour."""
+        rocs = self.rocs if len(self.rocs) == len(names) else {}
+        searches = self.searches if len(self.searches) == len(names) else {}
+        last_rank = max((s.last_rank() for each in searches.values() for s in each), default=1)
+        cmcs = {name: cmc_band(each, last_rank) for name, each in searches.items()}
+        open_sets = {name: open_set_band(each) for name, each in searches.items()}
+        if not all(len(band.x) > 1 for band in open_sets.values()):
+            open_sets = {}
+        return plot_with_bands(rocs, self.bands, cmcs, open_sets, title)
 
 
 def comparison_rows(result: Mapping[str, Any]) -> list[list[str]]:
@@ -34,32 +60,34 @@ def comparison_rows(result: Mapping[str, Any]) -> list[list[str]]:
 
 def comparison_text(result: Mapping[str, Any]) -> str:
     table = text_table(list(zip(*comparison_rows(result), strict=True)))
-    return (
-        f"{table}\n\nIn percent, with 95% intervals from resampling people. Differences are paired."
-    )
+    paired = " Differences are paired." if result["differences"] else ""
+    return f"{table}\n\nIn percent, with 95% intervals from resampling people.{paired}"
 
 
-def write_comparison(result: Mapping[str, Any], curves: Mapping[str, Roc], out: Output) -> None:
+def write_comparison(
+    result: Mapping[str, Any], curves: Curves, out: Output, title: str | None = None
+) -> None:
     """In the form that the name's ending asks for."""
-    ending = out.ending
-    if ending in (".csv", ".tex"):
-        text = _csv(result) if ending == ".csv" else latex_table(comparison_rows(result))
+    rows = comparison_rows(result)
+    if out.ending in TABLE_ENDINGS:
+        text = _csv(result) if out.ending == ".csv" else latex_table(rows)
         with written_aside(out) as aside:
             aside.write_text(text, "utf-8", "replace")
-    elif ending in (".html", ".htm"):
-        about = {
-            "title": result["data"],
-            "cautions": result["notes"],
-            "rows": comparison_rows(result),
-        }
-        write_page(
-            "comparison.html",
-            out,
-            curves=as_source(plot_roc_and_det(curves, result["data"])),
-            **about,
-        )
-    else:
-        save_figure(plot_roc_and_det(curves, result["data"]), out)
+        return
+    names = [each["name"] for each in result["evaluations"]]
+    figure = curves.plot(names, result["data"] if title is None else title)
+    if out.ending in PLOT_ENDINGS:
+        save_figure(figure, out)
+        return
+    is_wide = len(rows[0]) > len(rows)
+    write_page(
+        "comparison.html",
+        out,
+        title=title or f"Comparison on {result['data']}",
+        cautions=result["notes"],
+        rows=list(zip(*rows, strict=True)) if is_wide else rows,
+        curves=as_source(figure),
+    )
 
 
 def _with_interval(value: float, interval: Mapping[str, float], sign: str) -> str:

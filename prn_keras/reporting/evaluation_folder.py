@@ -16,9 +16,11 @@ import pandas as pd
 from data_tools.errors import InputError, check_version
 from data_tools.sources.folder import FIGURES_FILE, PLOTS
 from data_tools.writing import check_not_an_input, naming, not_ours, scratch_folder, written_aside
+from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.metrics import Roc
 from prn_keras.evaluation.resampling import number_people, resample_lists
 from prn_keras.evaluation.scored import Columns, Pairs, Scored
+from prn_keras.evaluation.search_resampling import resample_searches
 from prn_keras.reporting.errors_page import ERRORS_PAGE, write_errors_page
 from prn_keras.reporting.escaping import as_cell, from_cell
 from prn_keras.reporting.plots.curves import plot_cmc, plot_det, plot_roc
@@ -60,6 +62,8 @@ def read_evaluation(file: Path) -> dict[str, Any] | None:
 def data_title(figures: Mapping[str, Any]) -> str:
     if figures["benchmark"] in ("folder", "pairs", "bin"):
         return figures["data"]
+    if figures["benchmark"] == "search":
+        return f"{figures['data']} against {figures['gallery']}"
     return figures["benchmark"].upper().replace("IJB", "IJB-")
 
 
@@ -69,10 +73,14 @@ def stored_figures(scored: Scored, model_name: str) -> dict[str, Any]:
     for roc in list(scored.curves.values())[:1]:
         thin = roc.thinned(CORNERS_KEPT)
         stored["curve"] = {name: np.round(x, 9).tolist() for name, x in vars(thin).items()}
+    figures = {}
     if 0 < scored.pair_count <= MOST_FOR_INTERVALS:
         lists = scored.whole_lists()
         people = number_people(stored["benchmark"], scored.names.tolist(), lists)
         figures = resample_lists(stored["benchmark"], lists, people)
+    if scored.searches:
+        figures |= resample_searches(list(scored.searches.values()))
+    if figures:
         stored["intervals"] = {name: figure.interval() for name, figure in figures.items()}
     return stored
 
@@ -112,7 +120,7 @@ def write_evaluation(
             save_figure(plot_det(scored.curves, title), scratch / "det.png")
             write_errors_page(scored, title, scratch, picture_of)
         if scored.searches:
-            _write_csv(scored.probe_scores, scratch / SEARCHES)
+            _write_csv(map(_as_text, scored.probe_scores), scratch / SEARCHES)
             save_figure(plot_cmc(scored.searches, title), scratch / "cmc.png")
         with filelock.FileLock(folder / ".lock"):
             _replace_files(scratch, folder)
@@ -156,10 +164,38 @@ def read_scores(folder: Path) -> tuple[list[str], list[Pairs]]:
     return list(map(from_cell, names)), lists
 
 
+def read_searches(folder: Path, figures: Mapping[str, Any]) -> list[Identification]:
+    """Each gallery's. None from a release that did not write the probes' subjects."""
+    if "rank" not in figures:
+        return []
+    kinds: dict[str, Any] = {"list": str, "subject": str, "rank": str, "distance": float}
+    file, searches = folder / SEARCHES, []
+    try:
+        table = pd.read_csv(file, dtype=kinds, keep_default_na=False, encoding="utf-8-sig")
+        if "subject" not in table:
+            return []
+        for _, rows in table.groupby("list", sort=False) if "list" in table else [("", table)]:
+            subjects = np.array([from_cell(cell) for cell in rows["subject"]])
+            ranks = rows["rank"].replace("", "0").to_numpy(int)
+            nearest, distance = rows["nearest"].to_numpy(), rows["distance"].to_numpy()
+            searches.append(Identification(subjects, ranks, nearest, distance))
+    except (ValueError, KeyError) as error:
+        raise InputError(f"{file}: damaged, or not written by `prn evaluate`") from error
+    if len(table) != figures.get("probes", len(table)):
+        raise InputError(f"{file}: does not have the {figures['probes']:,} probes that were scored")
+    return searches
+
+
+def _as_text(columns: Columns) -> Columns:
+    return columns | {name: _cells(columns[name]) for name in ("probe", "nearest", "subject")}
+
+
+def _cells(names: np.ndarray) -> np.ndarray:
+    return np.array([as_cell(n) if isinstance(n, str) else n for n in names.tolist()], object)
+
+
 def _score_rows(scored: Scored) -> Iterator[Columns]:
-    names = np.array(
-        [as_cell(n) if isinstance(n, str) else n for n in scored.names.tolist()], object
-    )
+    names = _cells(scored.names)
     for whole in scored.pairs():
         for start in range(0, len(whole.same), ROWS_PER_BLOCK):
             pairs = whole.where(slice(start, start + ROWS_PER_BLOCK))

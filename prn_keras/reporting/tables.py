@@ -12,6 +12,9 @@ RATES = {"tar_at_far": "TAR at FAR", "tpir_at_fpir": "TPIR at FPIR", "rank": "Ra
 COUNTS = {
     "splits": "1:1 splits",
     "galleries": "1:N galleries",
+    "probes": "Probes",
+    "strangers": "Probes with no mate",
+    "gallery_people": "People in the gallery",
     "pairs": "Pairs",
     "missing_faces": "Missing faces",
 }
@@ -57,6 +60,8 @@ def cautions(figures: Mapping[str, Any]) -> list[str]:
         notes.append(
             f"{repeats:,} of the {figures['pairs']:,} pairs repeat others, and count twice."
         )
+    if copies := figures.get("probes_in_gallery"):
+        notes.append(f"{copies:,} of the probes are copies of gallery photos, and so are easy.")
     if not is_whole(figures) and figures["benchmark"] in WHOLE:
         parts = "".join(
             f" in {figures[key]} {key}" for key in ("folds", "splits") if key in figures
@@ -86,12 +91,11 @@ def figure_texts(figures: Mapping[str, Any]) -> dict[str, str]:
 
 
 def figure_title(key: str) -> str:
-    kind, _, level = key.replace("far_", "far ").partition(" ")
-    return (
-        f"{RATES[kind]} {level}"
-        if level
-        else {"auc": "AUC", "eer": "EER"}.get(kind, kind.capitalize())
-    )
+    """Of a key such as `eer`, `rank 5` or `rank_5`."""
+    for kind, title in RATES.items():
+        if key.startswith(kind):
+            return f"{title} {key[len(kind) + 1 :]}"
+    return {"auc": "AUC", "eer": "EER"}.get(key, key.capitalize())
 
 
 def pose_rows(bands: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
@@ -122,21 +126,6 @@ def _breakdown(title: str, parts: Mapping[str, Mapping[str, Any]]) -> list[list[
 def pose_table(poses: Mapping[str, Sequence[float]]) -> str:
     rows = [[*(f"{angle:6.1f}" for angle in pose), path] for path, pose in poses.items()]
     return text_table([["  Roll", "   Yaw", " Pitch", "Photo"], *rows])
-
-
-def run_report(run: Mapping[str, Any], folder: str) -> str:
-    head = (
-        f"{folder}: model {run['model']}, {run['training_faces']} faces of {run['people']} people"
-    )
-    scores = run.get("benchmark", {})
-    keys = list(next(iter(scores.values()), ()))
-    rows = [["Stage", "Validation accuracy", *(f"Benchmark {figure_title(key)}" for key in keys)]]
-    for stage, accuracy in run["validation_accuracy"].items():
-        rows.append([stage, *map(rate_text, [accuracy, *map(scores.get(stage, {}).get, keys)])])
-    mixed = (
-        [f"The PRN's weight in the embedding: {run['mix_weight']:g}"] if "mix_weight" in run else []
-    )
-    return "\n".join([head, *[text_table(rows)] * (len(rows) > 1), *mixed])
 
 
 def inspection_summary(found: Mapping[str, Any], shown: int = 10) -> str:

@@ -18,7 +18,14 @@ from data_tools.progress import note
 from data_tools.protocols.benchmarks import check_benchmark, on_disk, people_named, read_protocol
 from data_tools.protocols.groups import read_groups
 from data_tools.protocols.identity import identity_of
-from data_tools.protocols.kinds import AllPairs, ListedPairs, Protocol, TemplateProtocol
+from data_tools.protocols.kinds import (
+    AllPairs,
+    ListedPairs,
+    PhotoSearch,
+    Protocol,
+    TemplateProtocol,
+)
+from data_tools.protocols.search import as_embedded
 from prn_keras.evaluation.breakdowns import score_by_group
 from prn_keras.evaluation.resampling import number_people
 from prn_keras.evaluation.resume_cache import ResumeCache
@@ -50,6 +57,7 @@ def evaluate(
     feature: str = "embedding",
     mirror: bool = False,
     photos: str | PathLike[str] | None = None,
+    gallery: str | PathLike[str] | None = None,
     groups: str | PathLike[str] | None = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
@@ -58,11 +66,12 @@ def evaluate(
     """Score a `model` (a run or an export) or an `embeddings` file on a benchmark.
 
     Args:
-        benchmark: "folder" (also for a prepared set), "pairs" (for a CSV of one's own), "lfw",
-            "cfp", "cplfw", "calfw", "bin", "ytf", "ijba", "ijbb" or "ijbc".
+        benchmark: "folder" (also for a prepared set), "pairs" (for a CSV of one's own), "search",
+            "lfw", "cfp", "cplfw", "calfw", "bin", "ytf", "ijba", "ijbb" or "ijbc".
         feature: "relational" scores the PRN's output alone.
         mirror: Average each face's embedding with its mirror image's.
         photos: The folder that the paths of "pairs" are relative to; by default the file's.
+        gallery: For "search", the people whom the probes in `data` are looked up among.
         groups: A CSV with a `path` or `person` column. Each other column's groups are scored too.
         finding: As for `Recognizer.load`.
         out: A folder for the figures, every score, the plots and a page of the worst errors.
@@ -82,7 +91,11 @@ def evaluate(
         check_out_folder(Path(out), overwrite, [file for file in (data, groups) if file])
     data, file = Path(data), EmbeddingsFile(Path(embeddings)) if embeddings else None
     protocol = read_protocol(
-        benchmark, data, file.paths if file else None, Path(photos) if photos else None
+        benchmark,
+        data,
+        embedded=file.paths if file else None,
+        photos=Path(photos) if photos else None,
+        gallery=Path(gallery) if gallery else None,
     )
     if protocol.about.get("layout", "").startswith("IJB-"):  # one reader serves both
         benchmark = f"ijb{protocol.about['layout'][4].lower()}"
@@ -94,13 +107,17 @@ def evaluate(
     if groups and isinstance(protocol, TemplateProtocol):
         raise InputError("--groups is for pairs of photos or videos, not for IJB's templates")
     grouped = read_groups(Path(groups), names, people) if groups else None
-    if out and isinstance(protocol, AllPairs) and (count := math.comb(len(names), 2)) > MOST_SCORES:
+    if out and (count := _unlisted_pairs(protocol)) > MOST_SCORES:
         note(
             f"{count:,} pairs are over the limit of {MOST_SCORES:,}, so {out} will have no {SCORES}"
         )
 
     if file:
-        (rows, order), maker, finder = rows_for(protocol.photos, file), file.maker, None
+        wanted = protocol.photos
+        if isinstance(protocol, PhotoSearch) and gallery:
+            wanted = as_embedded(protocol, data, Path(gallery), file.paths)
+        rows, order = rows_for(wanted, file)
+        maker, finder = file.maker, None
         scored, digests = score(protocol, rows), file.column("digests")
         scored.figures["missing_faces"] = 0
         digests = [digests[row] for row in order] if digests and all(digests) else None
@@ -136,6 +153,14 @@ def evaluate(
         if out:
             write_evaluation(scored, stored, Path(out), cache(partial(_picture, protocol, finder)))
     return scored.figures
+
+
+def _unlisted_pairs(protocol: Protocol) -> int:
+    """How many pairs a protocol has that takes them all."""
+    photos = len(protocol.photos)
+    if isinstance(protocol, PhotoSearch):
+        return protocol.probes * (photos - protocol.probes)
+    return math.comb(photos, 2) if isinstance(protocol, AllPairs) else 0
 
 
 def _picture(protocol: Protocol, finder: Finder | None, number: int) -> str:

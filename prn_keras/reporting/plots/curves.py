@@ -1,5 +1,6 @@
-"""ROC, DET and CMC curves, and the histograms of distances."""
+"""ROC, DET, CMC and open-set curves, and the histograms of distances."""
 
+import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
@@ -8,12 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, NullFormatter
 
-from prn_keras.evaluation.identification import Identification
+from prn_keras.evaluation.identification import MOST_RANKS, Identification
 from prn_keras.evaluation.metrics import Roc
 from prn_keras.evaluation.mistakes import EDGES
+from prn_keras.evaluation.resampling import Band
 from prn_keras.reporting.plots.saving import COLOURS
 
-MOST_RANKS, MOST_CORNERS = 100, 2000
+MOST_CORNERS = 2000
 
 
 def plot_roc(curves: Mapping[str, Roc], title: str) -> Figure:
@@ -34,15 +36,36 @@ def plot_roc_and_det(curves: Mapping[str, Roc], title: str) -> Figure:
 
 
 def plot_cmc(searches: Mapping[str, Identification], title: str) -> Figure:
-    (axes,) = _panels(title, 1)
-    for search in searches.values():
-        ranks = range(1, min(search.gallery_size, MOST_RANKS) + 1)
-        axes.plot(ranks, np.array([search.rank(n) for n in ranks], float), marker=".")
-    axes.set(xlabel="Rank", ylabel="Identification rate", xscale="log", ylim=(None, 1.01))
-    axes.xaxis.set_major_locator(FixedLocator([1, 2, 5, 10, 20, 50, MOST_RANKS]))
-    axes.xaxis.set_major_formatter("{x:.0f}")
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    return _with_legend(axes, list(searches), "lower right")
+    ranks = np.arange(1, max(search.last_rank() for search in searches.values()) + 1)
+    curves = {
+        name: (ranks, np.array([search.rank(n) for n in ranks], float))
+        for name, search in searches.items()
+    }
+    return _cmc(_panels(title, 1)[0], curves)
+
+
+def plot_with_bands(
+    rocs: Mapping[str, Roc],
+    roc_bands: Mapping[str, Band],
+    cmcs: Mapping[str, Band],
+    open_sets: Mapping[str, Band],
+    title: str,
+) -> Figure:
+    """A panel for each kind of curve that is given, and the DET beside the ROC."""
+    panels = _panels(title, 2 * bool(rocs) + bool(cmcs) + bool(open_sets))
+    free = iter(panels)
+    if rocs:
+        _roc(axes := next(free), rocs)
+        _shade(axes, roc_bands.values())
+        _det(axes := next(free), rocs)
+        _shade(axes, (Band(b.x, 1 - b.value, 1 - b.high, 1 - b.low) for b in roc_bands.values()))
+    if cmcs:
+        _cmc(axes := next(free), {name: (band.x, band.value) for name, band in cmcs.items()})
+        _shade(axes, cmcs.values())
+    if open_sets:
+        _open_set(axes := next(free), open_sets)
+        _shade(axes, open_sets.values())
+    return cast(Figure, panels[0].figure)
 
 
 def plot_distances(different: np.ndarray, same: np.ndarray, threshold: float, title: str) -> Figure:
@@ -77,12 +100,37 @@ def _det(axes: Axes, curves: Mapping[str, Roc]) -> Figure:
     return _with_legend(axes, list(curves), "lower left")
 
 
+def _cmc(axes: Axes, curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
+    for ranks, rates in curves.values():
+        axes.plot(ranks, rates, marker="." if len(ranks) <= 30 else "")
+    axes.set(xlabel="Rank", ylabel="Identification rate", xscale="log")
+    axes.xaxis.set_major_locator(FixedLocator([1, 2, 5, 10, 20, 50, MOST_RANKS]))
+    axes.xaxis.set_major_formatter("{x:.0f}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    return _with_legend(axes, list(curves), "lower right")
+
+
+def _open_set(axes: Axes, curves: Mapping[str, Band]) -> Figure:
+    for band in curves.values():
+        axes.plot(band.x, band.value)
+    axes.set(xlabel="False positive identification rate", xscale="log", xlim=(None, 1))
+    axes.set(ylabel="True positive identification rate", ylim=(0, 1.01))
+    return _with_legend(axes, list(curves), "best")
+
+
+def _shade(axes: Axes, bands: Iterable[Band]) -> None:
+    """A band for each of the lines that are drawn."""
+    for line, band in zip(axes.lines, bands, strict=True):
+        axes.fill_between(band.x, band.low, band.high, color=line.get_color(), alpha=0.15, lw=0)
+
+
 def _panels(title: str, count: int) -> list[Axes]:
-    figure = Figure(figsize=(0.7 + 4.6 * count, 4.1), layout="constrained")
-    figure.suptitle(title, parse_math=False, fontsize="medium")
+    rows, columns = (2, 2) if count == 4 else (1, count)
+    figure = Figure(figsize=(0.7 + 4.6 * columns, 0.3 + 3.8 * rows), layout="constrained")
+    figure.suptitle(textwrap.fill(title, 55 * columns), parse_math=False, fontsize="medium")
     # Line styles tell curves apart in print, and once the colours run out.
     styles: list[Any] = ["-", "--", "-.", (0, (1, 1)), (0, (5, 1, 1, 1, 1, 1))]
-    for axes in figure.subplots(1, count, squeeze=False)[0]:
+    for axes in figure.subplots(rows, columns, squeeze=False).flat:
         axes.set_prop_cycle(color=COLOURS * len(styles), linestyle=styles * len(COLOURS))
         axes.grid(alpha=0.3)
     return figure.axes

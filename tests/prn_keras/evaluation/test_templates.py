@@ -67,15 +67,13 @@ def test_identification_against_brute_force_with_ties_in_any_order(rng):
     distances = cdist(directions, directions, "sqeuclidean").round(9)[probes][:, gallery]
     mated = [(d, known == s) for d, s in zip(distances, subjects, strict=True) if s in known]
     strangers = distances[~np.isin(subjects, known)].min(axis=1)
-    # Sorting puts a non-mate (False) before a mate at the same distance.
-    ranks = np.array(
-        [[m for _, m in sorted(zip(d, mate, strict=True))].index(True) + 1 for d, mate in mated]
-    )
+    # Everyone with an entry as near as the mate's, or nearer, stands ahead of it.
+    ranks = np.array([len(set(known[d <= d[mate].min()])) for d, mate in mated])
     nearest = np.array([d.min() for d, _ in mated])
 
     g, p = rng.permutation(8), rng.permutation(60)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(identification, "PROBES_PER_BLOCK", 7)
+        patch.setattr(identification, "CELLS_PER_BLOCK", 56)
         found = Identification.search(
             directions[gallery[g]], known[g], directions[probes[p]], subjects[p]
         )
