@@ -9,6 +9,11 @@ HEAD_BYTES = 2048
 
 # What a file's first bytes hold. A document that only quotes or embeds our output begins otherwise.
 _PAGE = rb'<!DOCTYPE html>.{0,300}<meta name="generator" content="prn-keras">'
+_HEADERS = (
+    rb"theta,xi,abs_g",
+    rb"name,figure,value,low,high(,against,difference\w*(,\w+){2})?",
+    rb"path,group,faces_in_group,left_out_as",
+)
 BEGINNINGS = {
     ".html": _PAGE,
     ".htm": _PAGE,
@@ -16,7 +21,7 @@ BEGINNINGS = {
     ".svg": rb"<\?xml.{0,1000}<dc:title>prn-keras</dc:title>",
     ".pdf": rb"%PDF-1\.4\n%\xac\xdc \xab\xba\n",  # matplotlib's
     ".tex": rb"% Written by prn-keras\r?\n\\begin\{tabular\}",
-    ".csv": rb"(theta,xi,abs_g|name,figure,value,low,high(,against,difference\w*(,\w+){2})?)\r?\n",
+    ".csv": rb"(" + b"|".join(_HEADERS) + rb")\r?\n",
 }
 
 

@@ -26,6 +26,7 @@ from .reporting.plots.gradient_scale import plot_gradient_scale as plot_gradient
 from .reporting.report import write_report as write_report
 from .reporting.tables import figures_table as figures_table
 from .runs.presets import load_config as load_config
+from .workflows.cluster import cluster as cluster
 from .workflows.compare import compare as compare
 from .workflows.embed import embed as embed
 from .workflows.evaluate import evaluate as evaluate
@@ -55,6 +56,7 @@ __all__ = [
     "build_model_b",
     "build_model_c",
     "build_prn",
+    "cluster",
     "compare",
     "embed",
     "evaluate",

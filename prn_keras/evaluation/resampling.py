@@ -57,14 +57,15 @@ class Band(NamedTuple):
         return cls(*np.reshape(rows, (-1, 4)).T)
 
 
+def mean_figure(figures: Sequence[Figure]) -> Figure:
+    values, replicates = zip(*figures, strict=True)
+    return Figure(float(np.mean(values)), np.mean(replicates, axis=0).tolist())
+
+
 def mean_figures(each: Sequence[Mapping[Key, Figure]]) -> dict[Key, Figure]:
     """Over several lists, of the figures that all of them give."""
-    means = {}
-    for key in each[0]:
-        if all(key in figures for figures in each):
-            values, replicates = zip(*(figures[key] for figures in each), strict=True)
-            means[key] = Figure(float(np.mean(values)), np.mean(replicates, axis=0).tolist())
-    return means
+    shared = [key for key in each[0] if all(key in figures for figures in each)]
+    return {key: mean_figure([figures[key] for figures in each]) for key in shared}
 
 
 def number_people(benchmark: str, names: Sequence[Any], lists: Sequence[Pairs]) -> np.ndarray:

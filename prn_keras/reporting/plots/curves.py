@@ -38,7 +38,7 @@ def plot_roc_and_det(curves: Mapping[str, Roc], title: str) -> Figure:
 def plot_cmc(searches: Mapping[str, Identification], title: str) -> Figure:
     ranks = np.arange(1, max(search.last_rank() for search in searches.values()) + 1)
     curves = {
-        name: (ranks, np.array([search.rank(n) for n in ranks], float))
+        name: (ranks, np.array([search.rank(n) for n in ranks.tolist()], np.float64))
         for name, search in searches.items()
     }
     return _cmc(_panels(title, 1)[0], curves)
