@@ -76,11 +76,6 @@ def check_new_folder(folder: Path) -> None:
         raise InputError(f"{folder}: already exists, and is not overwritten")
 
 
-def check_output_file(file: Path, kind: str, *endings: str) -> None:
-    if file.suffix.lower() not in endings or file.is_dir():
-        raise InputError(f"{file}: {kind} must be a file whose name ends in {' or '.join(endings)}")
-
-
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
     """Create the folder and lock it. The lock ends with the process, however that ends."""

@@ -15,12 +15,15 @@ from speed.timing import PRN, run_watched
 AUDIT = """
 import numpy as np
 from prn_keras.evaluation.audit import Audit
+from prn_keras.evaluation.copies import find_copies
+from prn_keras.evaluation.likeness import Likeness
 rng, labels = np.random.default_rng(0), np.arange(100_000) // 10
 rows = rng.standard_normal((10_000, 128), np.float32)[labels]
 rows += rng.standard_normal(rows.shape, np.float32)
-audit = Audit(rows / np.linalg.norm(rows, axis=1, keepdims=True), labels)
+rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+audit = Audit(rows, labels, Likeness.of(rows, labels, None), np.zeros(len(rows), bool))
 audit.suspects(audit.same_person())
-audit.duplicates(rng.integers(0, 256, (100_000, 256), np.uint8))
+find_copies(rows, faces=None)  # no two of these are near enough for their crops to be read
 """
 SEARCH = """
 import sys, numpy as np, prn_keras

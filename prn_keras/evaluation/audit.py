@@ -1,126 +1,118 @@
 """What a model's embeddings say is wrong in a collection."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-from scipy import sparse
 
-from data_tools.faces.face import Face
-from data_tools.progress import progress
-from prn_keras.inference.distances import row_lengths
+from prn_keras.evaluation.grouping import judge_quality
+from prn_keras.evaluation.likeness import Likeness, matching_people
+from prn_keras.evaluation.linkage import blocks_of, connected, link
+from prn_keras.inference.poor_photos import PoorPhotos
 
-CELLS_PER_BLOCK = 2**24
-# On the scale from strangers (0) to one person's photos (1), two folders are one person from here.
-ONE_PERSON = 0.7
-SKETCH = 128  # numbers of an embedding, which are enough to find a copy
-SAME_PICTURE = 0.97  # the correlation of two crops' thumbnails
+# False-accept rates. Two faces in one folder count as one person's within the first one's distance,
+# and as strangers' beyond the second one's.
+LIKE_FAR, UNLIKE_FAR = 0.01, 0.05
+FEWEST_OF_AN_INTRUDER = 3  # faces, most of them clear; fewer are suspects
+WRONG_SUGGESTIONS = 0.05  # the chance that a face is accepted as one of many strangers'
+WRONG_MERGERS = 0.0001  # for `matching_people`
+HARD_YAW, HARD_DOUBT = 40, 0.2
 
 
 class Suspect(NamedTuple):
-    """A face's mean cosine with its `own` person's other faces, and with the `other` person's."""
+    """A face's mean cosine with its `own` person's faces, and with the `suggested` person's."""
 
     face: int
-    suggested: int
     own: float
-    other: float
+    suggested: int | None = None
+    other: float | None = None
+
+
+def hard_faces(rows: np.ndarray, yaw: np.ndarray, poor: PoorPhotos | None) -> np.ndarray:
+    """Whether each is turned, undetected or poor, and so may well be unlike its own person."""
+    _, doubts = judge_quality(poor, rows)
+    return np.isnan(yaw) | (np.abs(yaw) >= HARD_YAW) | (doubts > HARD_DOUBT)
 
 
 class Audit:
-    """`rows` are the faces' unit embeddings, and `labels` number their people."""
+    """`rows` are the faces' unit embeddings, and `labels` number their folders.
 
-    def __init__(self, rows: np.ndarray, labels: np.ndarray) -> None:
+    A folder's person is its largest group of like faces.
+    """
+
+    def __init__(
+        self, rows: np.ndarray, labels: np.ndarray, likeness: Likeness, is_hard: np.ndarray
+    ) -> None:
         self._rows, self._labels = rows.astype(np.float32, copy=False), labels
+        self._likeness, self._is_hard = likeness, is_hard
+        order = np.argsort(labels, kind="stable")
+        folders = np.split(order, np.cumsum(np.bincount(labels))[:-1])
+        self._people_in = [self._people_among(faces) for faces in folders]
+        self._is_main, self._is_intruder = np.zeros((2, len(rows)), bool)
+        for main, *intruders in self._people_in:
+            self._is_main[main] = True
+            for faces in intruders:
+                self._is_intruder[faces] = True
+        self._means = np.array([self._rows[main].mean(axis=0) for main, *_ in self._people_in])
+
+    def mixed(self) -> dict[int, list[np.ndarray]]:
+        """For each folder that holds several people, the faces of each, the most first."""
+        return {folder: each for folder, each in enumerate(self._people_in) if len(each) > 1}
 
     def same_person(self) -> list[list[int]]:
-        """Groups of people whose faces are about as alike as one person's."""
-        means, counts = _means(self._rows, self._labels)
-        if not (several := counts > 1).any() or len(counts) < 2:
-            return []
-        within = np.median((counts * np.sum(means**2, axis=1) - 1)[several] / (counts[several] - 1))
-        sample = means[:: len(means) // 1000 + 1]
-        between = np.median((sample @ sample.T)[np.triu_indices(len(sample), 1)]) * (len(means) > 3)
-        links = []
-        for block in _blocks(len(means), len(means), "People"):
-            first, second = np.nonzero(
-                means[block] @ means.T > between + ONE_PERSON * (within - between)
-            )
-            links.append(np.column_stack([first + block.start, second]))
-        return _groups(np.concatenate(links), len(means))
+        """Groups of folders that hold one person."""
+        matches = matching_people(self._means, self._means, self._likeness, WRONG_MERGERS)
+        links = np.array([(match.ours, match.theirs) for match in matches], int)
+        return connected(links.reshape(-1, 2), len(self._means))
 
-    def suspects(self, same_person: Iterable[Sequence[int]]) -> list[Suspect]:
-        """Faces that are more like someone else than like their own person, the worst first."""
-        merged = np.arange(self._labels.max() + 1)
+    def suspects(self, same_person: Iterable[Sequence[int]]) -> tuple[list[Suspect], list[int]]:
+        """Faces that are not their folder's person's, the worst first; and those too hard to tell.
+
+        As `mixed` shows an intruder's faces, they are suspects only if the intruder has a folder.
+        """
+        person = np.arange(len(self._means))
         for group in same_person:
-            merged[group] = group[0]
-        people, labels = np.unique(merged[self._labels], return_inverse=True)
-        (means, counts), found = _means(self._rows, labels), []
-        for block in _blocks(len(labels), len(means), "Suspects"):
-            likeness, count = self._rows[block] @ means.T, counts[labels[block]]
-            at_own = np.arange(len(count)), labels[block]
-            own = (likeness[at_own] * count - 1) / np.maximum(
-                count - 1, 1
-            )  # without the face itself
-            likeness[at_own] = -np.inf
-            best, other = likeness.argmax(axis=1), likeness.max(axis=1)
-            for n in np.flatnonzero((other > own) & (count > 1)).tolist():
-                found.append(
-                    Suspect(block.start + n, int(people[best[n]]), float(own[n]), float(other[n]))
-                )
-        return sorted(found, key=lambda suspect: suspect.own - suspect.other)
+            person[group] = group[0]
+        sizes = np.bincount(self._labels[self._is_main])
+        accepted = self._likeness.cosine(min(LIKE_FAR, WRONG_SUGGESTIONS / len(person)))
+        unlike = self._likeness.cosine(UNLIKE_FAR)
 
-    def duplicates(self, thumbnails: np.ndarray) -> list[list[int]]:
-        """Groups of faces from one picture: nearest in embedding, and alike pixel by pixel."""
-        rows = self._rows - self._rows.mean(axis=0)
-        if rows.shape[1] > SKETCH:
-            rows = rows @ np.random.default_rng(0).standard_normal(
-                (rows.shape[1], SKETCH), np.float32
-            )
-        rows /= row_lengths(rows)[:, None] + 1e-12
-        links = []
-        for block in _blocks(len(rows), len(rows), "Duplicates"):
-            likeness = rows[block] @ rows[: block.stop].T
-            likeness[:, block.start :][
-                np.triu_indices(len(likeness))
-            ] = -np.inf  # only earlier faces
-            nearest = likeness.argmax(axis=1)
-            ours, theirs = (_standard(thumbnails[faces]) for faces in (block, nearest))
-            (alike,) = np.nonzero(np.sum(ours * theirs, axis=1) > SAME_PICTURE)
-            links.append(np.column_stack([alike + block.start, nearest[alike]]))
-        return _groups(np.concatenate(links), len(rows))
+        suspects, hard = [], []
+        for block in blocks_of(len(self._rows), len(person), "Suspects"):
+            cosines, labels = self._rows[block] @ self._means.T, self._labels[block]
+            # A face is not compared with itself, and a folder's only face is never a suspect.
+            total = cosines[np.arange(len(labels)), labels] * sizes[labels] - self._is_main[block]
+            others = sizes[labels] - self._is_main[block]
+            own = np.where(others, total / np.maximum(others, 1), np.inf)
+            cosines[person[labels, None] == person] = -np.inf
+            best, other = cosines.argmax(axis=1), cosines.max(axis=1)
+            is_anothers = (other >= accepted) & (other > own)
+            is_unlike = (own < unlike) & ~self._is_intruder[block]
+            for n in np.flatnonzero(is_anothers | is_unlike).tolist():
+                face = block.start + n
+                if is_anothers[n]:
+                    suspects.append(Suspect(face, float(own[n]), int(best[n]), float(other[n])))
+                elif self._is_hard[face]:
+                    hard.append((own[n], face))
+                else:
+                    suspects.append(Suspect(face, float(own[n])))
+        suspects.sort(key=lambda suspect: suspect.own - (suspect.other or unlike))
+        return suspects, [face for _, face in sorted(hard)]
 
+    def _people_among(self, faces: np.ndarray) -> list[np.ndarray]:
+        """The largest group, and others that are strangers to it and to each other.
 
-def thumbnail(face: Face) -> np.ndarray:
-    """The middle of the crop, as the black borders of tight photos are alike for everyone."""
-    grey = cv2.cvtColor(face.image, cv2.COLOR_RGB2GRAY)
-    middle = slice(len(grey) // 5, -len(grey) // 5)
-    return cv2.resize(grey[middle, middle], (16, 16), interpolation=cv2.INTER_AREA).ravel()
-
-
-def _standard(thumbnails: np.ndarray) -> np.ndarray:
-    centred = thumbnails - thumbnails.mean(axis=1, keepdims=True)
-    return centred / (row_lengths(centred)[:, None] + 1e-9)
-
-
-def _means(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A face's product with a person's mean is its mean cosine with their faces."""
-    counts = np.bincount(labels)
-    shares = (1 / counts[labels]).astype(np.float32)
-    return sparse.csr_array((shares, (labels, np.arange(len(labels))))) @ rows, counts
-
-
-def _blocks(rows: int, columns: int, label: str) -> Iterable[slice]:
-    step = max(1, CELLS_PER_BLOCK // columns)
-    blocks = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
-    return progress(blocks, len(blocks), label, "block") if len(blocks) > 1 else blocks
-
-
-def _groups(links: np.ndarray, count: int) -> list[list[int]]:
-    graph = sparse.coo_array((np.ones(len(links), bool), tuple(links.T)), (count, count))
-    group = sparse.csgraph.connected_components(graph, directed=False)[1]
-    members = defaultdict(list)
-    for n in np.flatnonzero(np.bincount(group)[group] > 1).tolist():
-        members[group[n]].append(n)
-    return list(members.values())
+        If no two faces are alike, they all stand for the folder's person.
+        """
+        rows = self._rows[faces]
+        main, *groups = link(rows, self._likeness.distance(LIKE_FAR))
+        if len(main) == 1:
+            return [faces]
+        people, unlike = [main], self._likeness.cosine(UNLIKE_FAR)
+        for group in groups:
+            if len(group) < FEWEST_OF_AN_INTRUDER or self._is_hard[faces[group]].mean() > 0.5:
+                continue
+            mean = rows[group].mean(axis=0)
+            if all(mean @ rows[other].mean(axis=0) < unlike for other in people):
+                people.append(group)
+        return [faces[group] for group in people]

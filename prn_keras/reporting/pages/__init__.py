@@ -9,14 +9,10 @@ import jinja2
 import numpy as np
 
 from data_tools.faces.decoding import encode_crop
-from data_tools.writing import Output, check_output_file, written_aside
+from data_tools.writing import Output, written_aside
 
 PICTURE_SIDE = 112
 PAGE_ENDINGS = (".html", ".htm")
-
-
-def check_page_name(file: Path) -> None:
-    check_output_file(file, "the page", ".html", ".htm")
 
 
 def write_page(template: str, file: Path | Output, **values: Any) -> None:
