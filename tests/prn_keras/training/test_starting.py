@@ -102,6 +102,7 @@ def stopped_at_the_second_step():
 @pytest.mark.slow
 def test_a_resumed_tuning_is_pulled_back_to_where_it_first_began(imported, arcface, fit, tmp_path):
     config = prn_keras.load_config("finetune", None, {"batch_size": 16, "max_steps": 4})
+    config = config.changed({"backbone.pull_back": 0.25})
     tune = partial(fit, "A", data=arcface, init=imported)
     free = trained_weights(tune(tmp_path / "free", config.changed({"backbone.pull_back": 0})))
     with stopped_at_the_second_step():
@@ -164,7 +165,7 @@ def test_what_would_do_nothing_is_refused_with_the_flag_to_use(
     assert "not both" in train("--init", runs / "A", "--backbone", runs / "A")
     assert "give one with --init" in train("--preset", "finetune")
     assert "`prn import`" in train("--init", imported.with_name("m.onnx"))
-    assert "is for --align arcface" in train("--init", imported)
+    assert "needs --align arcface" in train("--init", imported)
     assert "has 3 stages" in train(
         "--init", runs / "A", "--devices", 1, "--set", "backbone.frozen_stages=-4"
     )

@@ -108,7 +108,7 @@ def test_mistakes_are_refused_before_any_work(prepared, photos, runs, tmp_path, 
     shutil.copytree(photos / "s1", tmp_path / "photos/s1")
     data_tools.prepare(tmp_path / "photos", tmp_path / "alone", align="arcface")
     assert "two people or more" in train(data=tmp_path / "alone")
-    assert "is for --align paper" in train("--backbone", runs / "A", data=tmp_path / "alone")
+    assert "needs --align paper" in train("--backbone", runs / "A", data=tmp_path / "alone")
     assert "frozen_stages is 3" in train("--devices", 1, "--set", "backbone.frozen_stages=3")
     assert not (tmp_path / "run").exists()
 
