@@ -14,19 +14,20 @@ import numpy as np
 
 from data_tools.faces.decoding import encode_crop
 from data_tools.faces.face import Face
+from data_tools.faces.geometry import invert, similarity, warp_photo
 from prn_keras.inference.distances import unit_rows
 
 scipy = lazy_loader.load("scipy")  # only calibration needs it
 
 Embed = Callable[[Sequence[Face]], np.ndarray]
 
-SPOILED_FACES, DIRECTIONS, FEWEST_IN_A_DIRECTION = 400, 16, 6
+SPOILED_FACES, DIRECTIONS, FEWEST_IN_A_DIRECTION = 600, 32, 6
 # A direction is kept if 95% of the real faces have a lower cosine with it. In a weak model, blurred
 # faces stay among the sharp ones, and a direction would stand for people, not for blur.
 MOST_COSINE_OF_REAL_FACES = 0.4
 TOO_POOR = 0.65  # a cosine with a direction, from which next to nothing of the person is left
 PENALTY = 2.5  # blur also narrows what is left, so the shared part counts more than once
-FREE_PAIRS = 0.98  # the share of good strangers' pairs that pays no penalty
+FREE_PAIRS = 0.96  # the share of good strangers' pairs that pays no penalty
 
 
 @dataclass(frozen=True)
@@ -107,22 +108,42 @@ def is_blurred(crop: np.ndarray) -> bool:
 
 
 def spoil(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Out of focus, shrunk and enlarged again, or shaken; from badly to beyond recognition."""
-    size, kind = len(crop), rng.choice(["focus", "size", "shake"], p=[0.4, 0.4, 0.2])
+    """Out of focus, very small, pixelated or shaken; from badly to beyond recognition."""
+    size, kind = (
+        len(crop),
+        rng.choice(["focus", "size", "blocks", "shake"], p=[0.25, 0.15, 0.5, 0.1]),
+    )
     if kind == "focus":
-        return _blur(crop, np.exp(rng.uniform(np.log(2.5), np.log(14))))
+        return _blur(crop, _between(2.5, 14, rng))
     if kind == "size":
-        side = round(np.exp(rng.uniform(np.log(6), np.log(28))))
+        enlarging = int(rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
+        side = round(_between(6, 28, rng))
         small = cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA)
-        enlarging = rng.choice(
-            [cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC], p=[0.5, 0.3, 0.2]
-        )
-        return cv2.resize(small, (size, size), interpolation=int(enlarging))
+        return cv2.resize(small, (size, size), interpolation=enlarging)
+    if kind == "blocks":
+        # Small blocks look the most varied, so they get the most examples.
+        block = min(_between(3.5, 14, rng), _between(3.5, 14, rng))
+        return _pixelated(crop, round(block * size / 112), rng)
     reach, angle = round(size * rng.uniform(0.05, 0.13)), rng.uniform(0, np.pi)
     x, y = round(reach * np.cos(angle)), round(reach * np.sin(angle))
     streak = np.zeros((2 * reach + 1,) * 2, np.float32)
     cv2.line(streak, (reach - x, reach - y), (reach + x, reach + y), [1])
     return cv2.filter2D(crop, -1, streak / streak.sum())
+
+
+def _pixelated(crop: np.ndarray, block: int, rng: np.random.Generator) -> np.ndarray:
+    """Aligning a face turns and scales the photo's blocks, so they lie askew in the crop."""
+    size, middle = len(crop), np.full(2, len(crop) / 2)
+    side = 2 * size // block
+    to_photo = similarity(rng.normal(0, 0.1), 1, middle, np.full(2, side * block / 2))
+    photo = warp_photo(crop, to_photo, side * block)
+    small = cv2.resize(photo, (side, side), interpolation=cv2.INTER_AREA)
+    return warp_photo(small.repeat(block, axis=0).repeat(block, axis=1), invert(to_photo), size)
+
+
+def _between(low: float, high: float, rng: np.random.Generator) -> float:
+    """Evenly on a logarithmic scale."""
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def _blur(crop: np.ndarray, sigma: float) -> np.ndarray:
