@@ -14,7 +14,7 @@ from data_tools.faces.alignment import CROP_SIZES
 from data_tools.faces.preparation import Preparation
 from data_tools.writing import check_new_folder, written_aside
 from prn_keras.models.backbones.scalings import SCALINGS
-from prn_keras.runs.named import NAMED_MODELS, PREPARATION, model_name
+from prn_keras.named_models import NAMED_MODELS, PREPARATION, model_name
 
 ENDINGS = (".onnx", ".keras", ".h5", ".hdf5")
 

@@ -9,7 +9,7 @@ import pytest
 
 import prn_keras
 from data_tools import InputError
-from prn_keras.runs.named import NAMED_MODELS, model_name
+from prn_keras.named_models import NAMED_MODELS, model_name
 
 
 def test_a_download_happens_once_and_is_checked(

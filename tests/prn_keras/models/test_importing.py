@@ -29,7 +29,7 @@ from prn_keras.models.face_model import FaceModel
 from prn_keras.models.importing.backbone import imported_backbone
 from prn_keras.models.importing.operators import OPERATORS
 from prn_keras.models.loading import load_face_model
-from prn_keras.runs.named import NAMED_MODELS
+from prn_keras.named_models import NAMED_MODELS
 
 # Each family, its --input, and the pixel on which its map's first cell is centred.
 FAMILIES = [

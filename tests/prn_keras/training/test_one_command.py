@@ -19,7 +19,7 @@ from prn_keras.losses.holding import frontal_drift
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.importing.backbone import imported_backbone
 from prn_keras.models.loading import load_face_model
-from prn_keras.runs.named import PREPARATION
+from prn_keras.named_models import PREPARATION
 from prn_keras.workflows.inputs import as_prepared, as_run
 
 
