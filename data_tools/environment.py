@@ -1,6 +1,8 @@
 """What has to happen before and around the import of TensorFlow and OpenCV."""
 
+import codecs
 import importlib
+import io
 import logging
 import os
 import platform
@@ -42,6 +44,18 @@ def silence_libraries() -> None:
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3":
         logging.getLogger("tensorflow").setLevel(logging.ERROR)
         _TENSORFLOW["is_silenced"] = True
+
+
+def print_in_any_encoding() -> None:
+    """Redirected on Windows, stdout has a code page that lacks "−" and most people's names."""
+
+    def spelt_out(error: UnicodeError) -> tuple[str, int]:
+        escaped, end = codecs.backslashreplace_errors(error)
+        return str(escaped).replace("\\u2212", "-"), end
+
+    codecs.register_error("prn", spelt_out)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="prn")
 
 
 def use_tensorflow() -> None:

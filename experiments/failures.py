@@ -4,11 +4,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from data_tools.environment import silence_libraries
+from data_tools.environment import print_in_any_encoding, silence_libraries
 from data_tools.errors import InputError, Interrupted
 
 
 def run(main: Callable[..., None], *arguments: Any) -> None:
+    print_in_any_encoding()
     silence_libraries()
     try:
         main(*arguments)

@@ -14,7 +14,7 @@ from pathlib import Path
 import arguments
 import failures
 from comparison import summary
-from comparison.design import ROWS
+from comparison.design import ROWS, TUNING
 from comparison.faces import Faces
 
 import prn_keras
@@ -32,7 +32,7 @@ def main(args: argparse.Namespace) -> None:
         recipe = prn_keras.load_config(args.preset, args.config, args.set)
         faces = Faces(args.train, args.work, args.mesh_model)
         tests = read_lfw(args.lfw), read_folder(args.cross_pose)
-        tuning = prn_keras.load_config("finetune", None, args.set_pretrained)
+        tuning = prn_keras.load_config("finetune", None, [*TUNING, *args.set_pretrained])
         rows = args.rows or [
             name for name, row in ROWS.items() if args.pretrained or not row.pretrained
         ]

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 SEEDS = 3
 SHRUNK_TO = (0.4, 0.2)
+# Its rows compare the losses alone, and say for themselves whether they mirror.
+TUNING = ["average_mirror=false", "backbone.hold_frontal=0"]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
 
-from data_tools.environment import prefer_onednn, silence_libraries
+from data_tools.environment import prefer_onednn, print_in_any_encoding, silence_libraries
 from data_tools.errors import InputError
 from data_tools.progress import note
 from prn_keras.cli.parser import build_parser
@@ -13,6 +13,7 @@ from prn_keras.plugins import load_plugin
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    print_in_any_encoding()
     options = vars(build_parser().parse_args(argv))
     silence_libraries()
     if options["command"].endswith(":train"):

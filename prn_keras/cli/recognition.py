@@ -7,8 +7,8 @@ import prn_keras
 from data_tools.errors import InputError, first_of
 from data_tools.progress import note
 from prn_keras.inference.recognizer import DEFAULT_FPIR
-from prn_keras.reporting import answers
 from prn_keras.named_models import NAMED_MODELS
+from prn_keras.reporting import answers
 
 
 def embed(out: str, **options: Any) -> None:

@@ -18,9 +18,9 @@ from data_tools.errors import InputError
 from prn_keras.export.onnx_file import write_onnx
 from prn_keras.inference.distances import unit_rows
 from prn_keras.models.backbones.scalings import SCALINGS
+from prn_keras.named_models import NAMED_MODELS, model_name
 from prn_keras.runs.description import parse_description, stored_fields
 from prn_keras.runs.folder import SIGNATURES, find_saved_model
-from prn_keras.named_models import NAMED_MODELS, model_name
 from prn_keras.runs.people import change_description
 
 

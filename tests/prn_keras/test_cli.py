@@ -1,4 +1,6 @@
 import ast
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -75,3 +77,14 @@ def test_the_demo_carries_on_from_finished_runs(runs, tmp_path, refused, monkeyp
     assert people[0].isdisjoint(people[1])
     assert (out / "roc.png").read_bytes().startswith(b"\x89PNG")
     assert f"{results['Model C']['eer']:.2%}" in tables.demo_report(results, out)
+
+
+def test_redirected_output_survives_a_windows_code_page(reference, tmp_path):
+    first = shutil.copytree(reference("release-99cdba6/scores/A"), tmp_path / "李")
+    command = [sys.executable, "-m", "prn_keras", "compare", first]
+    done = subprocess.run(
+        [*command, reference("release-99cdba6/scores/C")],
+        capture_output=True,
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert rb"C - \u674e" in done.stdout, done.stderr
