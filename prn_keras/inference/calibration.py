@@ -47,11 +47,16 @@ class Calibration:
 
     @classmethod
     def measure(
-        cls, embed: Embed, faces: Sequence[Face], people: Sequence[Any], far: float = DEFAULT_FAR
+        cls,
+        embed: Embed,
+        faces: Sequence[Face],
+        rows: np.ndarray,
+        people: Sequence[Any],
+        far: float = DEFAULT_FAR,
     ) -> Self:
-        """On `faces` of `people` whom the model never saw."""
-        rows = embed(faces)
-        return cls.of_embeddings(rows, people, far).with_poor_photos(embed, faces, rows)
+        """On `faces`, whose embeddings are `rows`, of `people` whom the model never saw."""
+        calibration = cls.of_embeddings(rows, people, far)
+        return replace(calibration, poor=PoorPhotos.measure(embed, faces, rows))
 
     @classmethod
     def of_embeddings(cls, rows: np.ndarray, people: Sequence[Any], far: float) -> Self:
@@ -78,9 +83,6 @@ class Calibration:
             Spread.of(impostors, count),
             float(np.mean(genuine <= threshold)) if len(genuine) else None,
         )
-
-    def with_poor_photos(self, embed: Embed, faces: Sequence[Face], rows: np.ndarray) -> Self:
-        return replace(self, poor=PoorPhotos.measure(embed, faces, rows))
 
     def search_threshold(self, gallery: KnownFaces, fpir: float) -> float:
         """The distance within which about a share `fpir` of strangers finds someone in `gallery`.

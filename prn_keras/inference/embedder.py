@@ -1,5 +1,6 @@
 """From photos to embeddings, with faces prepared exactly as the model's training set was."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -25,7 +26,9 @@ BATCH_SIZE = 32
 
 def embed_faces(network: Callable, faces: Sequence[Face], mirror: bool = False) -> np.ndarray:
     blocks = []
-    for batch in (faces[n : n + BATCH_SIZE] for n in range(0, len(faces), BATCH_SIZE)):
+    # Even batches, because oneDNN is very slow on a last batch of one.
+    for numbers in np.array_split(np.arange(len(faces)), math.ceil(len(faces) / BATCH_SIZE)):
+        batch = [faces[n] for n in numbers]
         rows = network(face_inputs(batch))
         blocks.append(
             unit_rows(rows + network(face_inputs(batch, mirrored=True))) if mirror else rows

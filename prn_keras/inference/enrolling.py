@@ -99,8 +99,7 @@ def calibration_from(
         raise _no_faces(source)
     person_of = {photos[n].name: photos[n].person for n in chosen}
     people = [person_of[path] for path in found.paths]
-    calibration = Calibration.of_embeddings(found.embeddings, people, far)
-    calibration = calibration.with_poor_photos(embedder.embed_faces, faces, found.embeddings)
+    calibration = Calibration.measure(embedder.embed_faces, faces, found.embeddings, people, far)
     return calibration, loose + notes + found.notes()
 
 

@@ -1,6 +1,7 @@
 """The finish, which takes no steps: it weighs the mix, checks the model, and calibrates it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from data_tools.errors import InputError
 from data_tools.faces.face import Face, face_inputs
 from data_tools.progress import note
 from prn_keras.evaluation.held_out import Pairs, figures_of, has_collapsed
-from prn_keras.inference.calibration import DEFAULT_FAR, Calibration, CannotCalibrate
-from prn_keras.inference.embedder import BATCH_SIZE
+from prn_keras.inference.calibration import Calibration, CannotCalibrate
+from prn_keras.inference.embedder import BATCH_SIZE, embed_faces
 from prn_keras.models.face_model import FaceModel
 from prn_keras.runs.settings import Recipe
 
@@ -27,6 +28,7 @@ def finish(
     """Fields for the run's description and, from held-out people's faces, for the model's."""
     about: dict[str, Any] = {}
     forward = outputs_of(model)
+    embed = partial(embed_faces, lambda batch: forward(batch)["embedding"])
     rows = _rows(forward, faces) if faces else {}
     if model.mix:
         most = recipe.fusion.most_weight
@@ -37,7 +39,7 @@ def finish(
         note("No face is held out, so the model is not checked, and a mix gives its PRN no weight")
         return about, {}
     if model.mix:
-        rows["embedding"] = _rows(forward, faces)["embedding"]  # now that it has its weight
+        rows["embedding"] = embed(faces)  # now that it has its weight
 
     after = pairs.roc(rows["embedding"])
     before = pairs.roc(_rows(outputs_of(start), faces)["embedding"]) if start else None
@@ -55,12 +57,7 @@ def finish(
     if pairs.probes is not None:
         return about, {}
     try:
-        calibration = Calibration.of_embeddings(
-            rows["embedding"], pairs.labels.tolist(), DEFAULT_FAR
-        )
-        calibration = calibration.with_poor_photos(
-            lambda spoiled: _rows(forward, spoiled)["embedding"], faces, rows["embedding"]
-        )
+        calibration = Calibration.measure(embed, faces, rows["embedding"], pairs.labels.tolist())
         return about, calibration.fields()
     except CannotCalibrate as error:
         note(f"The held-out people give no threshold: {error}")

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import pooch
 
+from data_tools.downloads import cache_folder
 from data_tools.errors import InputError
 from data_tools.prepared.store import PreparedSet
 from prn_keras.models import STAGES
@@ -78,7 +79,11 @@ class Start:
         fields: dict[str, Any] = {"backbone_from": None, "backbone_digest": None}
         if file := self.weights_file:
             name = self.flag.removeprefix("--")
-            fields |= {f"{name}_from": str(self.path), f"{name}_digest": pooch.file_hash(str(file))}
+            is_named = file.is_relative_to(cache_folder())  # each machine imports its own copy
+            digest = (
+                self.run["fingerprint"] if is_named and self.run else pooch.file_hash(str(file))
+            )
+            fields |= {f"{name}_from": str(self.path), f"{name}_digest": digest}
         if imported := self.run.get("imported"):
             fields["imported"] = imported | {"tuned": imported["tuned"] or not self.is_frozen}
         return fields

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.faces.face import Face, face_inputs
+from data_tools.faces.face import Face
 from data_tools.faces.finder import Finder
 from data_tools.faces.preparation import Preparation
 from data_tools.protocols.benchmarks import faces_of, on_disk, read_protocol
 from prn_keras.evaluation.verification import score_pairs
-from prn_keras.inference.embedder import BATCH_SIZE
+from prn_keras.inference.embedder import embed_faces
 
 BENCHMARKS = ("folder", "pairs", "lfw", "cfp", "cplfw", "calfw", "bin")
 
@@ -30,8 +30,7 @@ class Monitor:
 
     def score(self, features: Callable[[dict[str, np.ndarray]], Any]) -> dict[str, float]:
         """Its `eer`, and `accuracy` if it has folds. Nothing while some features are zero."""
-        chunks = np.array_split(np.array(self._faces), max(1, len(self._faces) // BATCH_SIZE))
-        rows = np.concatenate([features(face_inputs(chunk.tolist())) for chunk in chunks])
+        rows = embed_faces(features, self._faces)
         if not (np.isfinite(rows).all() and rows.any(axis=1).all()):
             return {}
         figures = score_pairs(self._protocol, rows).figures
