@@ -140,15 +140,12 @@ def read_scores(folder: Path) -> tuple[list[str], list[Pairs]]:
     """The names, and each list's pairs."""
     if not (file := folder / SCORES).is_file():
         raise InputError(f"{folder}: has no {SCORES}; there is one for up to {MOST_SCORES:,} pairs")
-    kinds: dict[str, Any] = dict.fromkeys(["list", "first", "second"], "category")
+    kinds: dict[str, Any] = dict.fromkeys(["list", "first", "second"], str)
     kinds |= {"same": np.int8, "fold": np.int32, "distance": float}
     try:
         table = pd.read_csv(file, dtype=kinds, keep_default_na=False, encoding="utf-8-sig")
-        names = table["first"].cat.categories.union(table["second"].cat.categories)
-        ends = [
-            table[side].cat.set_categories(names).cat.codes.to_numpy()
-            for side in ("first", "second")
-        ]
+        numbers, names = pd.factorize(pd.concat([table["first"], table["second"]]), sort=True)
+        ends = numbers.astype(np.int32).reshape(2, -1)
         fold = table["fold"].to_numpy() if "fold" in table else None
         pairs = Pairs(
             ends[0], ends[1], table["same"].to_numpy() == 1, table["distance"].to_numpy(), fold

@@ -287,7 +287,8 @@ def test_the_real_ijba_lists_against_pandas_and_scikit_learn(reference, tmp_path
         means = rows.loc[table.FILE].groupby(keys).mean().groupby(level=0).mean()
         return means, table.groupby("TEMPLATE_ID").SUBJECT_ID.first()
 
-    figures = score("ijba", data, faces.FILE.str.replace(".JPG", ".jpg"), rows, tmp_path)
+    paths, out = faces.FILE.str.replace(".JPG", ".jpg"), tmp_path / "out"
+    figures = score("ijba", data, paths, rows, tmp_path, out=out)
     means, subjects = pooled(lists["metadata"])
     pairs = pd.read_csv(next(data.rglob("*comparisons*")), header=None)
     first, second = (means.index.get_indexer(pairs[side]) for side in pairs)
@@ -312,6 +313,15 @@ def test_the_real_ijba_lists_against_pandas_and_scikit_learn(reference, tmp_path
     assert (
         0 < figures["tpir_at_fpir"]["0.01"] < figures["tpir_at_fpir"]["0.1"] < figures["rank"]["1"]
     )
+
+    tpir = prn_keras.compare(out)["evaluations"][0]["figures"]["tpir_at_fpir_0.1"]
+    assert tpir["low"] < tpir["value"] == figures["tpir_at_fpir"]["0.1"] < tpir["high"]
+    earlier = shutil.copytree(out, tmp_path / "earlier")  # the second release wrote no subjects
+    table = pd.read_csv(out / "searches.csv", dtype=str).drop(columns="subject")
+    table.to_csv(earlier / "searches.csv", index=False)
+    result = prn_keras.compare([out, earlier])
+    assert {each["difference"] for each in result["differences"]} == {0}
+    assert "earlier: Left out, as it has no interval for them: Rank 1" in result["notes"][-1]
 
 
 def test_both_ijb_layouts_agree_and_their_mistakes_are_named(lay_out, photos, tmp_path):
