@@ -169,7 +169,7 @@ def read_searches(folder: Path, figures: Mapping[str, Any]) -> list[Identificati
     file, searches = folder / SEARCHES, []
     try:
         table = pd.read_csv(file, dtype=kinds, keep_default_na=False, encoding="utf-8-sig")
-        if "subject" not in table:
+        if "rank" in table and "subject" not in table:
             return []
         for _, rows in table.groupby("list", sort=False) if "list" in table else [("", table)]:
             subjects = np.array([from_cell(cell) for cell in rows["subject"]])
