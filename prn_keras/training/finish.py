@@ -26,20 +26,18 @@ def finish(
     is_judged: bool = True,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Fields for the run's description and, from held-out people's faces, for the model's."""
-    about: dict[str, Any] = {}
+    about: dict[str, Any] = {"mix_weight": float(model.mix.weight)} if model.mix else {}
+    if not faces:
+        note("No face is held out, so the model is not checked, nor a mix weighed")
+        return about, {}
     forward = outputs_of(model)
     embed = partial(embed_faces, lambda batch: forward(batch)["embedding"])
-    rows = _rows(forward, faces) if faces else {}
+    rows = _rows(forward, faces)
     if model.mix:
         most = recipe.fusion.most_weight
-        weight = pairs.best_weight(rows["global"], rows["relational"], most) if rows else 0.0
-        model.mix.weight.assign(weight)
-        about["mix_weight"] = weight
-    if not rows:
-        note("No face is held out, so the model is not checked, and a mix gives its PRN no weight")
-        return about, {}
-    if model.mix:
-        rows["embedding"] = embed(faces)  # now that it has its weight
+        about["mix_weight"] = pairs.best_weight(rows["global"], rows["relational"], most)
+        model.mix.weight.assign(about["mix_weight"])
+        rows["embedding"] = embed(faces)
 
     after = pairs.roc(rows["embedding"])
     before = pairs.roc(_rows(outputs_of(start), faces)["embedding"]) if start else None

@@ -10,7 +10,6 @@ from data_tools.prepared.store import PreparedSet
 from data_tools.progress import note
 from prn_keras.models import STAGES
 from prn_keras.runs.effects import idle_settings, of_absent_parts, part_of, refuse_idle
-from prn_keras.runs.folder import check_free_for_training
 from prn_keras.runs.settings import REGISTRIES, Config
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.data.benchmark import Monitor
@@ -31,7 +30,6 @@ class Plan:
         start: Start,
         score: tuple[str, str | PathLike[str]] | None = None,
     ) -> None:
-        check_free_for_training(out)
         self.out, self.start, self.cluster = out, start, read_cluster()
         self.monitor = Monitor(score[0].lower(), Path(score[1])) if score else None
         start.check_faces(prepared)
