@@ -120,7 +120,9 @@ def build_parser() -> argparse.ArgumentParser:
         "--plugin",
     )
     add("prepared", "PREPARED", "from prn prepare")
-    add("--model", "MODEL", "also find misplaced photos, duplicates and split people")
+    add(
+        "--model", "MODEL", "also find misplaced photos, mixed folders, duplicates and split people"
+    )
     add("--against", "OTHER", "also find the people who are in this set or folder too")
     add("--out", "FILE", "a page with the faces (.html), or a list for --exclude (.txt)")
 
@@ -266,7 +268,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command(
         "scoring:compare",
-        "Compare evaluations of the same pairs, with intervals.",
+        "Compare evaluations, with intervals.",
         "--json",
         "--overwrite",
     )
