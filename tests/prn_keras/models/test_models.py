@@ -69,7 +69,10 @@ def test_the_builders_default_to_the_papers_sizes(paper, monkeypatch):
 @pytest.mark.parametrize("model", "ABC")
 def test_a_keras_file_reloads_to_the_same_embeddings(model, tiny_config, faces, tmp_path):
     config = tiny_config()
-    network = build_face_model(model, new_backbone(config, 140), config).as_keras()
+    whole = build_face_model(model, new_backbone(config, 140), config)
+    if whole.mix:
+        whole.mix.weight.assign(0.5)
+    network = whole.as_keras()
     image = np.stack([face.image for face in faces[::20]]) / 255
     landmarks = np.stack([face.landmarks for face in faces[::20]])
     inputs = image if model == "A" else [image, landmarks]

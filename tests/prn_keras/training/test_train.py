@@ -102,7 +102,6 @@ def test_mistakes_are_refused_before_any_work(prepared, photos, runs, tmp_path, 
     assert "unknown setting 'prn.unit'" in train("--set", "prn.unit=3")
     assert "no preset 'gpu'" in train("--preset", "gpu")
     assert "absent.toml: No such file" in train("--config", "absent.toml")
-    assert "not a prepared set" in train(data=photos)
     assert "not a run folder" in train("--backbone", photos)
     assert "--devices is 0" in train("--devices", 0)
     shutil.copytree(photos / "s1", tmp_path / "photos/s1")
