@@ -26,6 +26,7 @@ from .reporting.plots.gradient_scale import plot_gradient_scale as plot_gradient
 from .reporting.report import write_report as write_report
 from .reporting.tables import figures_table as figures_table
 from .runs.presets import load_config as load_config
+from .workflows.adapt import adapt as adapt
 from .workflows.cluster import cluster as cluster
 from .workflows.compare import compare as compare
 from .workflows.embed import embed as embed
@@ -48,6 +49,7 @@ __all__ = [
     "RelationLayer",
     "RoIProjection",
     "TripletRatioLoss",
+    "adapt",
     "build_backbone",
     "build_fusion",
     "build_identity_state",

@@ -164,6 +164,13 @@ def build_parser() -> argparse.ArgumentParser:
     add("--size", "N", "the side of its input, where the file leaves that free", type=int)
     add("--landmarks", "fitted|mesh", "for the faces that it is given; default: as for prepare")
 
+    add = command(
+        "training:adapt", "Fit a model to your photos, with no training.", "--json", "--plugin"
+    )
+    add("model", "MODEL", "a name from prn models, or a run folder")
+    add("data", "DATA", "a folder per person, or a set from prn prepare")
+    add("--out", "RUN", "the run folder to create", required=True)
+
     add = command("training:train", "Train model A, B or C on photos, or resume.", "--plugin")
     add(
         "--model", None, "the paper's model", required=True, type=str.upper, choices=("A", "B", "C")

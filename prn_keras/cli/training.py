@@ -1,11 +1,12 @@
 """Commands that make or move a model."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 import prn_keras
 from prn_keras.reporting import tables
-from prn_keras.reporting.run_summary import run_summary
+from prn_keras.reporting.run_summary import adaptation_summary, run_summary
 from prn_keras.runs.effects import of_absent_parts, refuse_idle
 from prn_keras.runs.folder import find_saved_model
 from prn_keras.runs.presets import parse_settings
@@ -31,6 +32,11 @@ def train(
     run = prn_keras.train(model, out=out, config=chosen, **options)
     threshold = find_saved_model(Path(out))[1]["threshold"]
     print(run_summary(run, out, has_threshold=threshold is not None))
+
+
+def adapt(out: str, as_json: bool = False, **options: Any) -> None:
+    result = prn_keras.adapt(out=out, **options)
+    print(json.dumps(result) if as_json else adaptation_summary(result, out))
 
 
 def export(out: str, **options: Any) -> None:

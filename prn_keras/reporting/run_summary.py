@@ -1,4 +1,4 @@
-"""What `prn train` prints at the end of a run."""
+"""What `prn train` and `prn adapt` print at the end of a run."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,6 +18,25 @@ def run_summary(run: Mapping[str, Any], folder: str, has_threshold: bool) -> str
     if not has_threshold:
         lines.append(f"It has no threshold. Set one on other people: prn calibrate {folder} PEOPLE")
     return "\n".join(lines)
+
+
+def adaptation_summary(result: Mapping[str, Any], folder: str) -> str:
+    rows = [[f"{result['held_out_people']} held-out people", "Before", "Change by the fit"]]
+    for name, change in result["changes"].items():
+        before = result["before"]["figures"][name]
+        title = figure_title(name.removeprefix("frontal_"))
+        rows.append(
+            [
+                f"{title}, frontal" if name.startswith("frontal_") else title,
+                "{value:.2%} ({low:.2%} to {high:.2%})".format(**before),
+                "{value:+.2%} ({low:+.2%} to {high:+.2%})".format(**change),
+            ]
+        )
+    if result["helped"]:
+        verdict = f"{folder}: adapted, with an EER of {result['after']['eer']:.2%} on these people"
+    else:
+        verdict = f"{folder}: the fit does not clearly help, so this is the model as it was"
+    return f"{text_table(rows)}\nThe 95% intervals are from resampling people.\n{verdict}"
 
 
 def before_and_after(run: Mapping[str, Any]) -> list[str]:

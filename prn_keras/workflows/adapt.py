@@ -1,0 +1,126 @@
+"""`adapt`: a model fitted to a collection, with no gradient steps and no settings."""
+
+import shutil
+from dataclasses import asdict
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_tools.environment import prefer_onednn, use_tensorflow
+from data_tools.errors import InputError
+from data_tools.faces.face import face_inputs
+from data_tools.prepared.store import Index, PreparedSet
+from data_tools.progress import progress
+from data_tools.writing import check_new_folder, written_aside
+from prn_keras.evaluation.before_and_after import BeforeAndAfter
+from prn_keras.inference.calibration import Calibration
+from prn_keras.inference.distances import unit_rows
+from prn_keras.inference.embedder import BATCH_SIZE, embed_faces
+from prn_keras.runs.folder import finished_run
+from prn_keras.runs.people import TrainedOn
+from prn_keras.training.data.selection import FEWEST_HELD_OUT, held_out_people
+from prn_keras.training.starting_point import Start
+from prn_keras.workflows.inputs import as_prepared, as_run
+
+HELD_OUT_SHARE = 0.125  # as in training, so that heads on this run hold out the same people
+MOST_FITTED_A_PERSON, MOST_JUDGED_A_PERSON, MOST_FITTED = 24, 14, 20_000
+
+
+def adapt(
+    model: str | PathLike[str], data: str | PathLike[str], out: str | PathLike[str]
+) -> dict[str, Any]:
+    """Fit a model's backbone to `data`, as the new run `out` of model A.
+
+    Where that does not help people who were held out, `out` is a copy of the model as it was.
+
+    Args:
+        model: A name from `prn models`, or a finished run.
+        data: A prepared set, or photos, which are prepared as the model needs.
+
+    Returns what `prn adapt --json` prints.
+    """
+    check_new_folder(out := Path(out))
+    start = Start("adapt", source := as_run(model), finished_run(source))
+    if out.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"{out}: is inside the model that it would adapt")
+    with PreparedSet(as_prepared(data, start.run["preparation"])) as prepared:
+        start.check_faces(prepared)
+        index = prepared.index()
+        is_held = _held_out(index, start.trained_on, data)
+        rng = np.random.default_rng(0)
+        fitted = _some_faces(index, rng.permutation(np.flatnonzero(~is_held)), MOST_FITTED_A_PERSON)
+        fitted = fitted[:MOST_FITTED]
+        judged = _some_faces(index, np.flatnonzero(is_held), MOST_JUDGED_A_PERSON)
+        faces, labels = prepared.faces(index.ids[judged]), index.labels[judged]
+
+        prefer_onednn()
+        use_tensorflow()
+        from prn_keras.export.finished_run import write_finished_run
+        from prn_keras.models.face_model import FaceModel
+        from prn_keras.models.loading import load_face_model
+        from prn_keras.training.finish import outputs_of
+
+        original = load_face_model(source)
+        backbone = _fit(original.backbone, prepared, index.ids[fitted], index.labels[fitted])
+        adapted = FaceModel(backbone, mirror=True)
+        yaw = prepared.head_poses(index.ids[judged])[:, 1]
+
+    before, after = outputs_of(original), outputs_of(adapted)
+    embed = partial(embed_faces, lambda batch: after(batch)["embedding"])
+    old_rows, rows = embed_faces(lambda batch: before(batch)["embedding"], faces), embed(faces)
+    judgement = BeforeAndAfter(old_rows, rows, labels, yaw)
+    result = {"held_out_people": int(is_held.sum()), **judgement.fields()}
+    with written_aside(out) as aside:
+        if not judgement.helps:
+            shutil.copytree(source, aside)
+            return result
+        names = np.array(index.people, object)
+        people = names[np.unique(index.labels[fitted])]
+        about = {**asdict(start.run["preparation"]), "people": len(people), **result}
+        about["init_from"] = str(model)
+        if imported := start.run.get("imported"):
+            about["imported"] = imported | {"tuned": True}
+        start.trained_on.followed_by(people, names[is_held]).write(aside)
+        calibration = Calibration.measure(embed, faces, rows, labels.tolist())
+        write_finished_run(adapted, aside, about, calibration.fields())
+    return result
+
+
+def _held_out(index: Index, earlier: TrainedOn, data: object) -> np.ndarray:
+    """True for the people who judge the fit, whom the model has not trained on either."""
+    several = int(np.sum(np.bincount(index.labels) > 1))
+    if several < 2 * FEWEST_HELD_OUT:
+        raise InputError(
+            f"{data}: has {several} people with two faces or more; "
+            f"adapting needs {2 * FEWEST_HELD_OUT}, of whom {FEWEST_HELD_OUT} judge it"
+        )
+    share = max(HELD_OUT_SHARE, (FEWEST_HELD_OUT + 0.5) / several)
+    if not (held := held_out_people(index.labels, index.people, share, earlier)):
+        raise InputError(f"{data}: the model trained on these people, so they cannot judge a fit")
+    return np.isin(np.arange(len(index.people)), held)
+
+
+def _some_faces(index: Index, people: np.ndarray, most: int) -> np.ndarray:
+    """The numbers of up to `most` faces of each, in the order of `people`."""
+    rng, counts = np.random.default_rng(0), np.bincount(index.labels)
+    faces_of = np.split(np.argsort(index.labels, kind="stable"), np.cumsum(counts)[:-1])
+    return np.concatenate([rng.permutation(faces_of[person])[:most] for person in people])
+
+
+def _fit(backbone: Any, prepared: PreparedSet, ids: np.ndarray, labels: np.ndarray) -> Any:
+    from prn_keras.models.adaptation import Adaptation, feature_reader
+    from prn_keras.training.data.caching import compiled
+
+    reader = feature_reader(backbone)
+    read, features, embeddings = compiled(reader), [], []
+    batches = np.array_split(ids, -(-len(ids) // BATCH_SIZE))
+    for batch in progress(batches, len(batches), "Reading features", "batch"):
+        outputs = read(face_inputs(prepared.faces(batch))["image"])
+        features.append(np.asarray(outputs["features"]))
+        embeddings.append(unit_rows(outputs["global"]))
+    yaw = prepared.head_poses(ids)[:, 1]
+    fit = Adaptation.fit(np.concatenate(features), np.concatenate(embeddings), labels, yaw)
+    return fit.applied_to(reader)
