@@ -145,7 +145,7 @@ def _remove_if_abandoned(folder: Path) -> None:
         is_beginning = not (folder / "new").exists() and time.time() - folder.stat().st_mtime < 60
         if not is_beginning:  # or its writer may be about to take the lock
             with filelock.FileLock(folder / "lock", blocking=False):
-                shutil.rmtree(folder)
+                shutil.rmtree(folder, ignore_errors=True)  # its writer may be removing it too
 
 
 def _flush(path: Path) -> None:
