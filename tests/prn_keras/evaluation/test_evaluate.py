@@ -168,7 +168,7 @@ def test_embed_lists_what_it_skips_and_a_failure_overwrites_nothing(
     assert "Skipped s3_0004.jpg: no face found" in outcome.err
     with np.load(out) as file:
         assert set(file) == {"paths", "embeddings", "about", "people", "digests", "skipped"}
-        assert file["paths"][[0, -1]].tolist() == ["s3_0001.jpg", single.as_posix()]
+        assert file["paths"][[0, -1]].tolist() == ["s3_0001.jpg", "s1/s1_0001.jpg"]
         assert file["embeddings"].shape == (10, 64)
 
     written = out.read_bytes()

@@ -163,7 +163,7 @@ def test_a_gallery_changes_and_stays_its_models_own(recognizer, runs, photos, tm
         ("identify", runs / "C", tmp_path / "g.npz", probe),
         ("calibrate", runs / "C", tmp_path / "g.npz"),
     ):
-        assert "embedded by another model" in refused(*command)
+        assert "has embeddings of 24 numbers" in refused(*command)
 
 
 def test_the_nearest_people_against_brute_force(monkeypatch):

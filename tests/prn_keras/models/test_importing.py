@@ -189,7 +189,7 @@ def test_a_named_model_brings_its_scaling_faces_threshold_and_fingerprint(
 
 def test_a_file_on_the_hub(tmp_path, monkeypatch, refused):
     asked, file = [], face_graphs.iresnet(tmp_path / "m.onnx")
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *a: asked.append(a) or file)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *a, **_: asked.append(a) or file)
     source = "hf://lab/faces/onnx/m.onnx"
     assert f"{source}: has no map" in refused(
         "import", source, tmp_path / "run", "--input", "unit", "--map", "x"
