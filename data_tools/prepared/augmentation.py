@@ -9,6 +9,7 @@ import numpy as np
 from data_tools.faces.face import Face
 from data_tools.faces.geometry import move_points, similarity, warp_photo
 from data_tools.faces.landmarks import mirror_points
+from data_tools.prepared.occlusion import occlude
 
 SMALLEST_SCALE = 0.2
 # OpenCV's plain "nearest" shifts the image by half a pixel, which is up to 2.5 once scaled back.
@@ -26,10 +27,11 @@ BLACK = 12  # JPEG leaves a blank area a little above 0
 class Chances(NamedTuple):
     """That a face gets each change."""
 
-    jitter: float
-    random_background: float
-    recolour: float
-    low_resolution: float
+    jitter: float = 0
+    random_background: float = 0
+    recolour: float = 0
+    low_resolution: float = 0
+    occlusion: float = 0
 
 
 def augmented(
@@ -49,6 +51,8 @@ def augmented(
                 image = recolour(image, rng)
             if rng.random() < chances.low_resolution:
                 image = low_resolution(image, rng)
+            if rng.random() < chances.occlusion:  # drawn last, so that the others' draws stay
+                image = occlude(image, landmarks[n], rng)
         images.append(cv2.flip(image, 1) if mirrored[n] else image)
     landmarks[mirrored] = mirror_points(landmarks[mirrored], len(images[0]))
     return images, landmarks

@@ -13,6 +13,7 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from data_tools.errors import InputError
+from data_tools.prepared.augmentation import Chances
 from prn_keras.models import STAGES
 from prn_keras.plugins import BACKBONES, LOSSES, RELATIONS
 
@@ -145,6 +146,7 @@ class Recipe(Settings):
     random_background: Chance = 0.0
     recolour: Chance = 0.0
     low_resolution: Chance = 0.0
+    occlusion: Chance = 0.0
     cache_gb: NonNegativeFloat = 4.0
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
     synchronize_batch_norm: bool = True
@@ -157,9 +159,13 @@ class Recipe(Settings):
     class_filter: ClassFilterSettings = ClassFilterSettings()
 
     @property
+    def chances(self) -> Chances:
+        return Chances(**self.model_dump(include=set(Chances._fields)))
+
+    @property
     def augments(self) -> bool:
         """Beyond mirroring."""
-        return any((self.jitter, self.random_background, self.recolour, self.low_resolution))
+        return any(self.chances)
 
 
 @dataclass(frozen=True)

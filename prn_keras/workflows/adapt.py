@@ -11,7 +11,8 @@ import numpy as np
 
 from data_tools.environment import prefer_onednn, use_tensorflow
 from data_tools.errors import InputError
-from data_tools.faces.face import face_inputs
+from data_tools.faces.face import network_inputs
+from data_tools.prepared.augmentation import Chances, augmented
 from data_tools.prepared.store import Index, PreparedSet
 from data_tools.progress import progress
 from data_tools.writing import check_new_folder, written_aside
@@ -27,10 +28,15 @@ from prn_keras.workflows.inputs import as_prepared, as_run
 
 HELD_OUT_SHARE = 0.125  # as in training, so that heads on this run hold out the same people
 MOST_FITTED_A_PERSON, MOST_JUDGED_A_PERSON, MOST_FITTED = 24, 14, 20_000
+FACES_A_PAINTED_COPY = 2
 
 
 def adapt(
-    model: str | PathLike[str], data: str | PathLike[str], out: str | PathLike[str]
+    model: str | PathLike[str],
+    data: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    occlusion: bool = False,
 ) -> dict[str, Any]:
     """Fit a model's backbone to `data`, as the new run `out` of model A.
 
@@ -39,6 +45,7 @@ def adapt(
     Args:
         model: A name from `prn models`, or a finished run.
         data: A prepared set, or photos, which are prepared as the model needs.
+        occlusion: Also fit to copies of the faces with painted masks, sunglasses and blocks.
 
     Returns what `prn adapt --json` prints.
     """
@@ -64,7 +71,8 @@ def adapt(
         from prn_keras.training.finish import outputs_of
 
         original = load_face_model(source)
-        backbone = _fit(original.backbone, prepared, index.ids[fitted], index.labels[fitted])
+        ids = index.ids[fitted]
+        backbone = _fit(original.backbone, prepared, ids, index.labels[fitted], occlusion)
         adapted = FaceModel(backbone, mirror=True)
         yaw = prepared.head_poses(index.ids[judged])[:, 1]
 
@@ -110,17 +118,26 @@ def _some_faces(index: Index, people: np.ndarray, most: int) -> np.ndarray:
     return np.concatenate([rng.permutation(faces_of[person])[:most] for person in people])
 
 
-def _fit(backbone: Any, prepared: PreparedSet, ids: np.ndarray, labels: np.ndarray) -> Any:
+def _fit(
+    backbone: Any, prepared: PreparedSet, ids: np.ndarray, labels: np.ndarray, occlusion: bool
+) -> Any:
     from prn_keras.models.adaptation import Adaptation, feature_reader
     from prn_keras.training.data.caching import compiled
 
+    copied = np.arange(0, len(ids) if occlusion else 0, FACES_A_PAINTED_COPY)
+    faces = np.r_[np.arange(len(ids)), copied]
+    is_painted = np.arange(len(faces)) >= len(ids)
     reader = feature_reader(backbone)
     read, features, embeddings = compiled(reader), [], []
-    batches = np.array_split(ids, -(-len(ids) // BATCH_SIZE))
+    batches = np.array_split(np.arange(len(faces)), -(-len(faces) // BATCH_SIZE))
     for batch in progress(batches, len(batches), "Reading features", "batch"):
-        outputs = read(face_inputs(prepared.faces(batch))["image"])
+        stored = prepared.faces(ids[faces[batch]])
+        seeds = [[n] if is_painted[n] else None for n in batch.tolist()]
+        crops = augmented(stored, np.zeros(len(batch), bool), seeds, Chances(occlusion=1))
+        outputs = read(network_inputs(*crops)["image"])
         features.append(np.asarray(outputs["features"]))
         embeddings.append(unit_rows(outputs["global"]))
-    yaw = prepared.head_poses(ids)[:, 1]
-    fit = Adaptation.fit(np.concatenate(features), np.concatenate(embeddings), labels, yaw)
+    # A painted face counts as a turned one, so the residual moves it towards the clear ones.
+    yaw = np.where(is_painted, 90, prepared.head_poses(ids)[faces, 1])
+    fit = Adaptation.fit(np.concatenate(features), np.concatenate(embeddings), labels[faces], yaw)
     return fit.applied_to(reader)

@@ -1,7 +1,15 @@
 import cv2
 import numpy as np
 
-from data_tools.prepared.augmentation import jitter, low_resolution, random_background, recolour
+from data_tools.prepared.augmentation import (
+    Chances,
+    augmented,
+    jitter,
+    low_resolution,
+    random_background,
+    recolour,
+)
+from data_tools.prepared.occlusion import block, mask, sunglasses
 
 
 def test_scales_span_20_to_100_percent_and_every_pair_of_methods_occurs(monkeypatch):
@@ -57,3 +65,27 @@ def test_recolouring_keeps_the_pattern(faces):
     changed = [recolour(image, np.random.default_rng(n)) for n in range(10)]
     assert min(np.corrcoef(image.ravel(), other.ravel())[0, 1] for other in changed) > 0.95
     assert np.std([other.mean() for other in changed]) > 5
+
+
+def test_occluders_cover_their_own_parts_of_real_faces_and_no_others(faces):
+    eyes, mouth = np.arange(36, 48), np.arange(48, 68)
+    for n, face in enumerate(faces[::3]):
+        x, y = face.landmarks.round().astype(int).clip(0, 139).T
+        red = np.full_like(face.image, (255, 0, 0))
+        for paint, covered, clear in ((mask, mouth, eyes), (sunglasses, eyes, mouth)):
+            is_painted = (paint(red, face.landmarks, np.random.default_rng(n)) != red).any(axis=2)
+            assert is_painted[y[covered], x[covered]].all()
+            assert not is_painted[y[clear], x[clear]].any()
+        is_painted = (block(red, face.landmarks, np.random.default_rng(n)) != red).any(axis=2)
+        assert is_painted[y, x].any()
+        assert 0.01 < is_painted.mean() < 0.22
+
+
+def test_occlusion_happens_at_its_chance_and_is_mirrored_with_the_face(faces):
+    many, seeds = [faces[0]] * 400, [[n] for n in range(400)]
+    plain, flipped = (
+        np.stack(augmented(many, np.full(400, mirrored), seeds, Chances(occlusion=0.25))[0])
+        for mirrored in (False, True)
+    )
+    assert 0.2 < (plain != faces[0].image).any(axis=(1, 2, 3)).mean() < 0.3
+    np.testing.assert_array_equal(flipped, plain[:, :, ::-1])
