@@ -29,7 +29,11 @@ class Plan:
         config: Config,
         start: Start,
         score: tuple[str, str | PathLike[str]] | None = None,
+        map_cache: str | PathLike[str] | None = None,
     ) -> None:
+        self.map_cache = Path(map_cache) if map_cache else None
+        if self.map_cache and self.map_cache.is_file():
+            raise InputError(f"{map_cache}: is a file, and the cache of maps is a folder")
         self.out, self.start, self.cluster = out, start, read_cluster()
         self.monitor = Monitor(score[0].lower(), Path(score[1])) if score else None
         start.check_faces(prepared)

@@ -104,7 +104,7 @@ class Training:
     def _stage(self, name: str, is_resumed: bool, start: StartingWeights | None) -> Stage:
         batches = self.plan.batches
         if self.cluster.workers == 1:
-            cache_for(name, self.plan.stages, self.model.backbone, batches)
+            cache_for(name, self.plan.stages, self.model.backbone, batches, self.plan.map_cache)
         with self.strategy.scope():
             keras.utils.set_random_seed(self.recipe.seed + 1 + STAGES["C"].index(name))
             stage = Stage(name, self.model, self.recipe, batches.people, start)

@@ -24,6 +24,7 @@ def train(
     init: str | PathLike[str] | None = None,
     devices: int | None = None,
     score: tuple[str, str | PathLike[str]] | None = None,
+    map_cache: str | PathLike[str] | None = None,
 ) -> dict[str, Any]:
     """Train model "A", "B" or "C" into the run folder `out`, or resume it.
 
@@ -36,6 +37,7 @@ def train(
             are trained.
         devices: How many GPUs to use; all by default. Without a GPU, logical CPU devices.
         score: A pair benchmark and its data, as for `evaluate`, to score after each epoch.
+        map_cache: A folder that keeps the frozen backbone's maps, for other runs on the same faces.
 
     Returns what the run's `run.json` holds.
     """
@@ -44,7 +46,7 @@ def train(
     config = config or load_config(start.preset)
     settled(model, config, start, out)  # refuses now, and not after the photos are prepared
     with PreparedSet(as_prepared(data, start.run.get("preparation"))) as prepared:
-        plan = Plan(model, prepared, out, config, start, score)
+        plan = Plan(model, prepared, out, config, start, score, map_cache)
         prefer_onednn()
         use_tensorflow()
         from prn_keras.training.stages import Training

@@ -14,7 +14,7 @@ import numpy as np
 from data_tools.errors import InputError
 from data_tools.faces.face import Face, network_inputs
 from data_tools.lookahead import run_ahead
-from data_tools.prepared.augmentation import Chances, augmented
+from data_tools.prepared.augmentation import augmented
 from data_tools.prepared.store import Index, PreparedSet
 from data_tools.processes import worker_pool
 from prn_keras.evaluation.held_out import Pairs
@@ -145,6 +145,13 @@ class Batches:
             yield from rows
         self.cache = cache
 
+    def cache_key(self) -> str:
+        """All that decides `cache_maps`' result, other than the network."""
+        recipe = self.recipe
+        draws = recipe.augments and (recipe.chances, recipe.seed, self.training_faces.tobytes())
+        about = self.digest, self.preparation, self._ids.tobytes(), recipe.mirror, draws
+        return hashlib.sha256(repr(about).encode()).hexdigest()
+
     def _cached(self, rows: np.ndarray) -> Batch:
         return {name: values[rows] for name, values in (self.cache or {}).items()}
 
@@ -162,8 +169,7 @@ class Batches:
     ) -> Batch:
         """A face without a seed is not augmented."""
         stored = self._prepared.faces(self._ids[faces])
-        chances = Chances(**self.recipe.model_dump(include=set(Chances._fields)))
-        work = partial(augmented, stored, mirrored, seeds, chances)
+        work = partial(augmented, stored, mirrored, seeds, self.recipe.chances)
         images, landmarks = pool.submit(work).result() if pool else work()
         pose = np.array([face.pose or (0, 0, 0) for face in stored], np.float32)
         pose[mirrored, :2] *= -1  # roll and yaw
