@@ -6,11 +6,13 @@ import io
 import logging
 import os
 import platform
+import shutil
 import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +73,15 @@ def use_tensorflow() -> None:
     if _TENSORFLOW.get("is_silenced") and "tensorflow" not in sys.modules:
         with _without_stderr(), suppress(ImportError):  # the caller's own import reports that
             importlib.import_module("tensorflow")
+
+
+@cache
+def has_gpu() -> bool:
+    """That TensorFlow can use. Without NVIDIA's driver, it is not loaded to ask."""
+    if not shutil.which("nvidia-smi"):
+        return False
+    use_tensorflow()
+    return bool(importlib.import_module("tensorflow").config.list_physical_devices("GPU"))
 
 
 @contextmanager

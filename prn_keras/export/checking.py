@@ -18,7 +18,7 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def check_export(
-    model: FaceModel, embed: Callable[[Mapping[str, np.ndarray]], np.ndarray], name: PathLike
+    model: FaceModel, embed: Callable[[Mapping[str, np.ndarray]], np.ndarray], name: str | PathLike
 ) -> None:
     """`embed` loads the export and runs it on a batch. It must give what `model` gives."""
     inputs = {"image": probe_images(model.backbone.size)}

@@ -8,9 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from data_tools.errors import InputError
 from data_tools.faces.preparation import CHOICES
+from data_tools.progress import note
 from data_tools.writing import written_aside
 from prn_keras.export.checking import check_export, write_errors
+from prn_keras.export.onnx import as_onnx
+from prn_keras.export.onnx_file import onnx_session, run_onnx
 from prn_keras.export.saved_model import embed_with, export_saved_model
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.walking import named_variables, set_precision, set_trainable
@@ -18,11 +22,13 @@ from prn_keras.runs.description import stored_fields, write_description
 from prn_keras.runs.folder import (
     KERAS_FILE,
     MODEL_DESCRIPTION,
+    ONNX_COPY,
     RUN_FILE,
     SAVED_MODEL,
     finished_run,
 )
 
+MOST_COPIED_BYTES = 100e6
 UNTRAINED = {"people": 0, "training_faces": 0, "validation_faces": 0, "backbone_from": None}
 
 
@@ -52,6 +58,7 @@ def write_finished_run(
         write_description(
             aside / MODEL_DESCRIPTION, {**described, "threshold": None, **calibration}
         )
+        _write_onnx_copy(model, aside / ONNX_COPY)
     write_description(out / RUN_FILE, {"validation_accuracy": {}, **run, "finished": True})
     return stored_fields(finished_run(out))
 
@@ -62,6 +69,19 @@ def save_keras(model: FaceModel, out: Path) -> None:
     set_trainable(whole := model.as_keras(), True)
     with written_aside(out / KERAS_FILE) as aside, write_errors():
         whole.save(aside)
+
+
+def _write_onnx_copy(model: FaceModel, file: Path) -> None:
+    """It starts in a second, where TensorFlow takes seven. A model works without it."""
+    if 4 * sum(part.count_params() for part in model.parts.values()) > MOST_COPIED_BYTES:
+        return
+    try:
+        contents = as_onnx(model)
+        check_export(model, lambda inputs: run_onnx(onnx_session(file, contents), inputs), "ONNX")
+    except InputError as error:
+        note(f"This model will start slowly, as it runs only on TensorFlow ({error})")
+    else:
+        file.write_bytes(contents)
 
 
 def _fingerprint(model: FaceModel, fields: dict[str, Any]) -> str:

@@ -13,15 +13,17 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from data_tools.environment import never_alone, unpatterned, use_tensorflow
+from data_tools.environment import has_gpu, never_alone, unpatterned, use_tensorflow
 from data_tools.errors import InputError
-from prn_keras.export.onnx_file import write_onnx
+from prn_keras.export.onnx_file import onnx_session, run_onnx, write_onnx
 from prn_keras.inference.distances import unit_rows
 from prn_keras.models.backbones.scalings import SCALINGS
 from prn_keras.named_models import NAMED_MODELS, model_name
 from prn_keras.runs.description import parse_description, stored_fields
-from prn_keras.runs.folder import SIGNATURES, find_saved_model
+from prn_keras.runs.folder import ONNX_COPY, SIGNATURES, find_saved_model
 from prn_keras.runs.people import change_description
+
+FACES_BEFORE_A_GPU_PAYS = 1000  # a CPU embeds about as many while TensorFlow loads
 
 
 def open_model(model: Path, feature: str = "embedding") -> "Model":
@@ -35,7 +37,7 @@ def open_model(model: Path, feature: str = "embedding") -> "Model":
 
 
 class SavedModel:
-    """TensorFlow is loaded when the model is first run."""
+    """Its ONNX copy embeds, if it has one. TensorFlow is loaded only once it is needed."""
 
     def __init__(self, model: Path, feature: str = "embedding") -> None:
         self.path, self.description = find_saved_model(model)
@@ -43,9 +45,16 @@ class SavedModel:
         self._loaded: Any = None
         if feature == "relational" and self.description["model"] == "A":
             raise InputError(f"{model}: is a model A, which has no relations")
+        has_copy = feature == "embedding" and (self.path / ONNX_COPY).is_file()
+        self._copy = onnx_session(self.path / ONNX_COPY) if has_copy else None
+        self._faces_embedded = 0
+        if has_copy:
+            self._check_unchanged()
 
     @property
     def size(self) -> int:
+        if self._copy:
+            return self._copy.get_outputs()[0].shape[-1]
         return self.signatures()[self._signature].structured_outputs["embedding"].shape[-1]
 
     def signatures(self) -> Any:
@@ -61,6 +70,9 @@ class SavedModel:
         return {name: values.numpy() for name, values in function(**taken).items()}
 
     def embed(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
+        self._faces_embedded += len(inputs["image"])
+        if self._copy and not (self._faces_embedded > FACES_BEFORE_A_GPU_PAYS and has_gpu()):
+            return run_onnx(self._copy, inputs)
         return self.run(self._signature, inputs)["embedding"][: len(inputs["image"])]
 
     def store(self, changes: Mapping[str, Any]) -> None:
@@ -90,19 +102,18 @@ class OnnxModel:
         if not file.is_file():
             raise InputError(f"{file}: no such file")
         self._stamp = _stamp(file.stat())
-        self.path, self._session = file, _onnx_session(file)
+        self.path, self._session = file, onnx_session(file)
         self.description = _onnx_description(file, self._session)
         self.size: int = self._session.get_outputs()[0].shape[-1]
 
     def embed(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
-        taken = {each.name: inputs[each.name] for each in self._session.get_inputs()}
-        return self._session.run(["embedding"], taken)[0]
+        return run_onnx(self._session, inputs)
 
     def store(self, changes: Mapping[str, Any]) -> None:
         with self.path.open("rb") as stream:
             contents, stamp = stream.read(), _stamp(os.fstat(stream.fileno()))
         if stamp != self._stamp:  # another command may only have calibrated it
-            now = _onnx_description(self.path, _onnx_session(self.path, contents))
+            now = _onnx_description(self.path, onnx_session(self.path, contents))
             if not now.get("fingerprint") or now["fingerprint"] != self.description.get(
                 "fingerprint"
             ):
@@ -121,7 +132,7 @@ class Named:
         self.path, self._named = Path(name), NAMED_MODELS[name]
         file = self._named.file.fetch()
         self.description = self._named.description(file)
-        self._session = _onnx_session(file)
+        self._session = onnx_session(file)
         self.size: int = self._session.get_outputs()[0].shape[-1]
 
     def embed(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -138,17 +149,6 @@ class Named:
 
 
 Model = SavedModel | OnnxModel | Named
-
-
-def _onnx_session(file: Path, contents: bytes | None = None) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    # Idle threads would otherwise spin on the cores that detection needs.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    try:
-        return onnxruntime.InferenceSession(contents or file, options)
-    except Exception as error:  # its exceptions have no common class
-        raise InputError(f"{file}: not a whole ONNX file") from error
 
 
 def _onnx_description(file: Path, session: onnxruntime.InferenceSession) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from prn_keras.runs.description import read_description
 RUN_FILE, CONFIG_FILE, METRICS_FILE = "run.json", "config.toml", "metrics.csv"
 KERAS_FILE, SAVED_MODEL, PEOPLE_FILE = "model.keras", "saved_model", "people.json"
 MODEL_DESCRIPTION = "assets.extra/prn.json"  # TensorFlow leaves this folder to its users
+ONNX_COPY = "assets.extra/network.onnx"
 SIGNATURES = {"embedding": "serving_default", "relational": "relational"}  # by feature
 MARGINS, CHECKPOINTS, TENSORBOARD = "margins", "checkpoints", "tensorboard"
 EVALUATIONS = "evaluations"

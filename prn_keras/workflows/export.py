@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
@@ -31,8 +30,6 @@ def export_model(
     check_new_folder(out)
     if format == "onnx" and out.is_dir():
         raise InputError(f"{out}: is a folder; name the .onnx file to write")
-    if format == "onnx" and not find_spec("tf2onnx"):
-        raise InputError('ONNX needs the onnx extra: pip install ".[onnx]" in the checkout')
     if not model_name(run):
         _export_run(run, out, format)
         return
