@@ -1,111 +1,109 @@
 """What the study trains, and which rows answer which question."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
-SEEDS = 3
-SHRUNK_TO = (0.4, 0.2)
-# Its rows compare the losses alone, and say for themselves whether they mirror.
-TUNING = ["average_mirror=false", "backbone.hold_frontal=0"]
+import prn_keras
+from prn_keras.runs.settings import Config
+
+PRETRAINED = "mobilefacenet"
+COLUMNS = {
+    "lfw": "LFW",
+    "cross_pose": "Cross-pose EER",
+    "frontal": "Frontal TAR",
+    "masked": "Masks, TAR",
+    "sunglasses": "Sunglasses, TAR",
+    "small": "Small faces, EER",
+}
+USUAL = ("lfw", "cross_pose", "frontal", "masked", "sunglasses")
+# A region that covers the map makes every local feature the map's average.
+DENSE = {"prn.pairs": False, "region": 17}
+SUMMED = {"prn.pairs": False}
 
 
 @dataclass(frozen=True)
 class Row:
-    """B and C go on a frozen backbone: the `pretrained` face model's, or else that of row `on`.
+    """`recipe` is "pretrained", "adapt", or the preset that trains `model`.
 
-    A `tuned` row trains the pretrained model further. With `pooled`, the PRN is only dense layers
-    on A's own feature. `landmarks` replaces those that the crops came with. With `mirror`, a test
-    face's embedding is averaged with its mirror image's.
+    B and C go on the frozen backbone of the row `on`. Figures are compared with those of `against`.
     """
 
     title: str
+    recipe: str
+    against: str = ""
     model: str = "A"
-    pretrained: bool = False
-    tuned: bool = False
     on: str = ""
-    pooled: bool = False
-    landmarks: str = ""
-    mirror: bool = False
-    on_shrunk_faces: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
+    columns: tuple[str, ...] = USUAL
 
     @property
     def seeds(self) -> range:
-        return range(SEEDS if self.tuned or self.model != "A" else 1)
+        return range(1 if self.model == "A" else 3)
+
+    @property
+    def align(self) -> str:
+        return "paper" if self.recipe == "paper" else "arcface"
+
+    def config(self, seed: int) -> Config:
+        file = Path(__file__).with_name("paper_small.toml") if self.recipe == "paper" else None
+        preset = prn_keras.load_config(self.recipe, file)
+        return preset.changed(self.settings | {"seed": seed})
 
 
-def _with_loss(title: str, loss: str, **settings: float) -> Row:
-    more = {"backbone.loss": loss, **settings}
-    return Row(title, on_shrunk_faces=loss == "orientation", settings=more)
+def _head(title: str, against: str, settings: dict[str, Any], model: str = "B") -> Row:
+    """Without mirror images, like the A that it is added to."""
+    return Row(title, "finetune", against, model, "A", settings | {"average_mirror": False})
 
 
-HEADS = {
-    "A": Row("A"),
-    "B": Row("B", "B"),
-    "C": Row("C", "C"),
-    "sum": Row("Parts summed", "B", settings={"prn.pairs": False}),
-    "dense": Row("Dense layers", "B", pooled=True),
-    "mean": Row("B, mean shape", "B", landmarks="mean"),
-}
-ON_CPU = HEADS | {"mesh": Row("B, mesh", "B", landmarks="mesh")}
-TUNED_ROWS = {
-    "cosface": _with_loss("CosFace", "cosface"),
-    "tuned-C": Row("C", "C", on="cosface"),
-    "half": Row("Half back, mirror", mirror=True, settings={"backbone.pull_back": 0.5}),
-    "half-C": Row("C, half back, mirror", "C", on="half", mirror=True),
-    "softmax": _with_loss("Softmax", "softmax"),
-    "arcface": _with_loss("ArcFace", "arcface"),
-    "adaface": _with_loss("AdaFace", "adaface"),
-    "orientation": _with_loss("Orientation", "orientation"),
-    "blurred": _with_loss("Orientation, low resolution", "orientation", low_resolution=1.0),
-}
-ROWS = (
-    {f"face-{name}": replace(row, pretrained=True) for name, row in HEADS.items()}
-    | {
-        name: replace(row, on="" if name == "A" else "A", mirror=True)
-        for name, row in ON_CPU.items()
-    }
-    | {name: replace(row, pretrained=True, tuned=True) for name, row in TUNED_ROWS.items()}
-)
+def _tuned_with(title: str, loss: str) -> Row:
+    return Row(title, "finetune", "tuned", settings={"backbone.loss": loss}, columns=USUAL[:3])
 
 
-class Question(NamedTuple):
-    """`rows` maps each row to the one that it is compared with. `measures` maps to headings."""
-
-    title: str
-    rows: dict[str, str | None]
-    measures: dict[str, str]
-
-
-USUAL = {
-    "lfw/accuracy": "LFW",
-    "cross_pose/eer": "Cross-pose EER",
-    "cross_pose/tar": "TAR at FAR 0.01",
-}
-TUNED = {"cosface": "face-A", "tuned-C": "cosface", "half": "cosface", "half-C": "half"}
-MARGINS: dict[str, str | None] = {"cosface": None}
-MARGINS |= dict.fromkeys(["softmax", "arcface", "adaface", "orientation"], "cosface")
-
-
-def _on_both(rows: dict[str, str | None]) -> dict[str, str | None]:
-    return {f"face-{name}": other and f"face-{other}" for name, other in rows.items()} | rows
-
-
-QUESTIONS = (
-    Question("Do B and C beat A?", _on_both({"A": None, "B": "A", "C": "A"}) | TUNED, USUAL),
-    Question("Do the pairs help?", _on_both({"dense": "A", "sum": "dense", "B": "sum"}), USUAL),
-    Question(
-        "Does the identity state help?",
-        _on_both({"B": None, "C": "B"}),
-        USUAL | {"relational/eer": "The PRN alone, EER"},
+ROWS = {
+    "A": Row("A", "pretrained"),
+    "dense": _head("Dense layers on the averaged map", "A", DENSE),
+    "summed": _head("Parts summed", "dense", SUMMED),
+    "B": _head("B", "summed", {}),
+    "C": _head("C", "B", {}, "C"),
+    "attention": _head("Attention", "B", {"prn.relations": "attention"}),
+    "adapted": Row("Adapted", "adapt", "A"),
+    "adapted-occlusion": Row(
+        "Adapted with occlusion", "adapt", "adapted", settings={"occlusion": True}
     ),
-    Question("Do the landmarks matter?", _on_both({"mean": "B"}) | {"mesh": "B"}, USUAL),
-    Question(
-        "Does the margin help?", MARGINS, USUAL | {"frontal-profile/eer": "Frontal–profile EER"}
+    "adapted-C": Row("C on the adapted", "finetune", "adapted", "C", "adapted"),
+    "tuned": Row("Tuned", "finetune", "A", columns=(*USUAL, "small")),
+    "tuned-C": Row("C on the tuned", "finetune", "tuned", "C", "tuned"),
+    "softmax": _tuned_with("Softmax", "softmax"),
+    "arcface": _tuned_with("ArcFace", "arcface"),
+    "adaface": _tuned_with("AdaFace", "adaface"),
+    "orientation": _tuned_with("Orientation-tolerant", "orientation"),
+    "low-resolution": Row(
+        "Tuned at low resolution",
+        "finetune",
+        "tuned",
+        settings={"low_resolution": 1.0},
+        columns=(*USUAL[:3], "small"),
     ),
-    Question(
-        "Does the augmentation help?",
-        {"orientation": None, "blurred": "orientation"},
-        USUAL | {f"cross_pose {scale:.0%}/eer": f"EER at {scale:.0%}" for scale in SHRUNK_TO},
+    "paper-A": Row("A", "paper", settings={"faces_per_person": 1}),  # it needs no triplets
+    "paper-dense": Row(
+        "Dense layers on the averaged map", "paper", "paper-A", "B", "paper-A", DENSE
     ),
+    "paper-B": Row("B", "paper", "paper-A", "B", "paper-A"),
+    "paper-C": Row("C", "paper", "paper-B", "C", "paper-A"),
+}
+
+
+class Table(NamedTuple):
+    rows: tuple[str, ...]
+    columns: tuple[str, ...] = USUAL
+    with_validation: bool = False
+
+
+TABLES = (
+    Table(("A", "adapted", "adapted-occlusion", "adapted-C", "tuned", "tuned-C")),
+    Table(("dense", "summed", "B", "C", "attention")),
+    Table(("paper-A", "paper-dense", "paper-B", "paper-C"), with_validation=True),
+    Table(("softmax", "arcface", "adaface", "orientation"), USUAL[:3]),
+    Table(("low-resolution",), (*USUAL[:3], "small")),
 )

@@ -1,85 +1,98 @@
-"""Making the rows that have no results file yet."""
+"""Each row through the public `train`, `adapt`, `embed`, `evaluate` and `compare`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import groupby, product
+import json
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from comparison import design, records
-from comparison.design import ROWS, Row
-from comparison.faces import Faces
-from comparison.measures import measure
-from comparison.workshop import Trained, Workshop
-from data_tools.errors import InputError, first_of
-from data_tools.progress import note
-from data_tools.protocols.kinds import AllPairs, ListedPairs
-from prn_keras.runs.folder import is_finished
-from prn_keras.runs.settings import Config
-from prn_keras.training.starting_point import Start
+import prn_keras
+from comparison.design import PRETRAINED, ROWS
+from comparison.photo_sets import PhotoSets
+from data_tools.writing import written_aside
+from prn_keras.runs.folder import RUN_FILE, is_finished
+
+FIGURE_OF = {
+    "lfw": "accuracy",
+    "cross_pose": "eer",
+    "frontal": "tar_at_far_0.001",
+    "masked": "tar_at_far_0.001",
+    "sunglasses": "tar_at_far_0.001",
+    "small": "eer",
+}
+# The sets whose embeddings a column needs, where that is not the set of its own name.
+SETS_OF = {
+    "frontal": ("cross_pose",),
+    "masked": ("masked", "neutral"),
+    "sunglasses": ("sunglasses", "neutral"),
+}
+KEPT_OF_A_RUN = ("people", "training_faces", "validation_accuracy", "mix_weight", "helped")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Study:
-    """`recipe` trains a backbone, and `tuning` is for the rows on the imported run `pretrained`."""
+    """Whatever is already in `work` or `results` is not made again."""
 
-    recipe: Config
-    tuning: Config
-    pretrained: Path | None
-    faces: Faces
-    lfw: ListedPairs
-    cross_pose: AllPairs
+    sets: PhotoSets
     work: Path
     results: Path
-    workshop: Workshop = field(default_factory=Workshop)
 
-    def run(self, names: Sequence[str], seeds: int | None = None) -> None:
-        if not self.pretrained and (needing := [name for name in names if ROWS[name].pretrained]):
-            raise InputError(f"the row {first_of(needing)} needs --pretrained")
-        scored_on = records.digest(p.name for p in self.lfw.photos + self.cross_pose.photos)
-        for name, row in ROWS.items():  # before any work, so that two recipes never mix
-            for seed in row.seeds if name != "face-A" else ():
-                if (file := records.study_file(self.results, name, seed)).exists():
-                    records.read_record(file).check(file, self._config(row, seed), scored_on)
-        # Rows that share a frozen part come together, and among them each seed's.
-        for _, together in groupby(names, lambda name: (ROWS[name].pretrained, ROWS[name].tuned)):
-            for seed, name in product(range(seeds or design.SEEDS), list(together)):
-                if (
-                    seed in ROWS[name].seeds
-                    and not (file := records.study_file(self.results, name, seed)).exists()
-                ):
-                    note(f"Row {name}, seed {seed}")
-                    self._record(name, seed, scored_on).write(file)
+    def record(self, name: str, seed: int) -> None:
+        if (file := self.results / f"{name}-{seed}.json").exists():
+            return
+        row, figures = ROWS[name], {}
+        for column in row.columns:
+            evaluations = [self.evaluation(name, seed, column)]
+            if row.against:
+                their_seed = seed if seed in ROWS[row.against].seeds else 0
+                evaluations.insert(0, self.evaluation(row.against, their_seed, column))
+            figures[column] = _figure(prn_keras.compare(evaluations), FIGURE_OF[column])
+        model = Path(self.model(name, seed))
+        run = json.loads((model / RUN_FILE).read_bytes()) if model.is_dir() else {}
+        record = {key: run[key] for key in KEPT_OF_A_RUN if key in run} | {"figures": figures}
+        with written_aside(file) as aside:
+            aside.write_text(json.dumps(record, indent=1) + "\n")
 
-    def _record(self, name: str, seed: int, scored_on: str) -> records.Record:
-        row, trained = ROWS[name], self._train(name, seed)
-        embed = partial(self.workshop.embed, trained, mirror=row.mirror)
-        figures = measure(embed, row, self.faces, self.lfw, self.cross_pose)
-        # Another machine has to train A again, and gets other weights.
-        run = trained.run | {"backbone_digest": trained.frozen[0]}
-        return records.record_of(run, trained.config, scored_on, figures)
+    def model(self, name: str, seed: int) -> str | Path:
+        row = ROWS[name]
+        if row.recipe == "pretrained":
+            return PRETRAINED
+        if is_finished(out := self.work / row.align / "runs" / f"{name}-{seed}"):
+            return out
+        data, _ = self.sets.prepared("train", row.align)
+        if row.recipe == "adapt":
+            prn_keras.adapt(PRETRAINED, data, out, **row.settings)
+            return out
+        backbone = self.model(row.on, 0) if row.on else None
+        init = PRETRAINED if row.recipe == "finetune" and not row.on else None
+        config, maps = row.config(seed), self.work / "maps"
+        prn_keras.train(row.model, data, out, config, backbone=backbone, init=init, map_cache=maps)
+        return out
 
-    def _train(self, name: str, seed: int) -> Trained:
-        row, out = ROWS[name], self.work / "runs" / f"{name}-{seed}"
-        if name == "face-A":
-            return self.workshop.load(Path(str(self.pretrained)))
-        base = self.work / "runs" / f"{row.on}-0" if row.on else self.pretrained
-        if row.on and not is_finished(Path(str(base))):
-            self._train(row.on, 0)
-        if row.model != "A":
-            start = Start.of(base, None)
+    def evaluation(self, name: str, seed: int, column: str) -> Path:
+        if (out := self.work / "evaluations" / column / f"{name}-{seed}").exists():
+            return out
+        sets = SETS_OF.get(column, (column,))
+        embeddings = self.sets.embeddings(self.model(name, seed), ROWS[name].align, sets)
+        if column == "lfw":
+            prn_keras.evaluate("lfw", self.sets.lfw, embeddings=embeddings, out=out)
+        elif "neutral" in sets:
+            probes, gallery = map(self.sets.folder, sets)
+            prn_keras.evaluate("search", probes, gallery=gallery, embeddings=embeddings, out=out)
         else:
-            start = Start.of(None, base) if row.tuned else Start()
-        is_base = seed == 0 and any(other.on == name for other in ROWS.values())
-        data, config = self.faces.training_set(row), self._config(row, seed)
-        trained = self.workshop.train(
-            row.model, data, out, config, start, pooled=row.pooled, export=is_base
-        )
-        return self.workshop.load(out) if is_base else trained
+            prn_keras.evaluate("folder", self.sets.folder(column), embeddings=embeddings, out=out)
+        return out
 
-    def _config(self, row: Row, seed: int) -> Config:
-        recipe = self.tuning if row.pretrained else self.recipe
-        settings = row.settings | {"seed": recipe.recipe.seed + seed}
-        if row.model == "A":  # a backbone's rows train on everyone
-            settings["fusion.held_out_people"] = 0
-        return recipe.changed(settings)
+
+def _figure(comparison: dict[str, Any], name: str) -> dict[str, float]:
+    """The last evaluation's. A margin is half the width of a 95% interval."""
+
+    def margin(value: float, interval: dict[str, Any]) -> float:
+        return max(value - interval["low"], interval["high"] - value)  # one end may be clipped
+
+    own = comparison["evaluations"][-1]["figures"][name]
+    figure = {"value": own["value"], "margin": margin(own["value"], own)}
+    for change in comparison["differences"]:
+        if change["figure"] == name:
+            figure["difference"] = change["difference"]
+            figure["difference_margin"] = margin(change["difference"], change)
+    return {key: round(value, 6) for key, value in figure.items()}

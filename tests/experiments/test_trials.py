@@ -1,6 +1,5 @@
 import numpy as np
-from comparison.faces import cluttered
-from try_recipe import held_out_faces
+from try_recipe import CHANGES, changed, held_out_faces
 
 from data_tools import PreparedSet
 
@@ -14,8 +13,8 @@ def test_a_trial_scores_only_held_out_people(prepared, faces):
 
 
 def test_clutter_spares_the_faces(faces):
-    rng = np.random.default_rng(0)
     plain = np.stack([face.image for face in faces[:20]]).astype(float)
-    change = np.abs(np.stack([cluttered(face, rng).image for face in faces[:20]]) - plain)
+    cluttered = changed(faces[:20], CHANGES["frontal in clutter"])
+    change = np.abs(np.stack([face.image for face in cluttered]) - plain)
     assert change[:, 50:90, 50:90].mean() < 2
     assert change[plain == 0].mean() > 50

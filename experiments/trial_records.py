@@ -1,4 +1,4 @@
-"""The small results file that each finished run leaves, so that no network need be kept."""
+"""The small results file that each trial leaves, so that no network need be kept."""
 
 import hashlib
 import json
@@ -60,10 +60,6 @@ def read_record(file: Path) -> Record:
         raise InputError(f"{file}: damaged, or not a results file") from error
     check_version(file, version, RECORD_VERSION)
     return record
-
-
-def study_file(results: Path, row: str, seed: int) -> Path:
-    return results / f"{row}-{seed}.json"
 
 
 def digest(names: Iterable[str]) -> str:
