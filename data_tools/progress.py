@@ -1,12 +1,15 @@
 """Progress on stderr: a bar in a terminal, and a plain line now and then in a log file."""
 
 import sys
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 SECONDS_BETWEEN_LOG_LINES = 30
+QUIET_SECONDS = 3  # of a job that may well be short
+
+Item = TypeVar("Item")
 
 
 def note(*lines: object) -> None:
@@ -22,10 +25,11 @@ class _LogLines(tqdm):
         if self.n != self._shown:
             note(self)
         self._shown = self.n
+        self.mininterval = SECONDS_BETWEEN_LOG_LINES
         return True
 
     def close(self) -> None:
-        if not self.disable:
+        if not self.disable and self._shown is not None:
             self.display()
         self.disable = True
 
@@ -34,13 +38,36 @@ def progress(
     items: Iterable[Any], total: int, label: str, unit: str, done: int = 0, status: str = ""
 ) -> tqdm:
     options: dict[str, Any] = {"total": total, "desc": label, "unit": unit, "smoothing": 0.05}
-    options |= {"initial": done, "postfix": status or None}
+    return _bar(items, initial=done, postfix=status or None, **options)
+
+
+def counter_if_slow(total: int, label: str, unit: str) -> tqdm:
+    """A bar to `update`, which shows only once its job has lasted a few seconds."""
+    options: dict[str, Any] = {"total": total, "desc": label, "unit": unit, "unit_scale": True}
+    # With `leave=None`, a bar inside another one is wiped when it ends.
+    return _bar(None, smoothing=0, delay=QUIET_SECONDS, leave=None, **options)
+
+
+def progress_if_slow(
+    items: Iterable[Item], sizes: Sequence[int], label: str, unit: str
+) -> Iterator[Item]:
+    """The items, under such a bar. `sizes` says how much work each is, in `unit`s."""
+    if len(sizes) < 2:  # there is no time left to tell, and a bar would slow a service's calls
+        yield from items
+        return
+    with counter_if_slow(sum(sizes), label, unit) as bar:
+        for item, size in zip(items, sizes, strict=True):
+            yield item
+            bar.update(size)
+
+
+def _bar(items: Iterable[Any] | None, **options: Any) -> tqdm:
     if sys.stderr.isatty():
         return tqdm(items, dynamic_ncols=True, **options)
     return _LogLines(
         items,
         bar_format="{desc}: {n_fmt}/{total_fmt} [{elapsed}<{remaining}, {rate_fmt}{postfix}]",
-        mininterval=SECONDS_BETWEEN_LOG_LINES,
+        mininterval=0,  # until the first line
         miniters=1,
         **options,
     )

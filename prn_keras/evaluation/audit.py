@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from data_tools.progress import progress_if_slow
 from prn_keras.evaluation.grouping import judge_quality
 from prn_keras.evaluation.likeness import Likeness, matching_people
-from prn_keras.evaluation.linkage import blocks_of, connected, link
+from prn_keras.evaluation.linkage import connected, link, link_seconds
 from prn_keras.inference.poor_photos import PoorPhotos
+from prn_keras.inference.workload import MATCHING, blocks_of
 
 # False-accept rates. Two faces in one folder count as one person's within the first one's distance,
 # and as strangers' beyond the second one's.
@@ -34,6 +36,13 @@ def hard_faces(rows: np.ndarray, yaw: np.ndarray, poor: PoorPhotos | None) -> np
     return np.isnan(yaw) | (np.abs(yaw) >= HARD_YAW) | (doubts > HARD_DOUBT)
 
 
+def audit_seconds(labels: np.ndarray, size: int) -> float:
+    """Each folder is grouped, and then each face and each folder meets every folder."""
+    counts = np.bincount(labels).tolist()
+    across = MATCHING.seconds((len(labels) + len(counts)) * len(counts), size)
+    return across + sum(link_seconds(count, size) for count in counts)
+
+
 class Audit:
     """`rows` are the faces' unit embeddings, and `labels` number their folders.
 
@@ -47,7 +56,11 @@ class Audit:
         self._likeness, self._is_hard = likeness, is_hard
         order = np.argsort(labels, kind="stable")
         folders = np.split(order, np.cumsum(np.bincount(labels))[:-1])
-        self._people_in = [self._people_among(faces) for faces in folders]
+        pairs = [len(faces) ** 2 for faces in folders]
+        self._people_in = [
+            self._people_among(faces)
+            for faces in progress_if_slow(folders, pairs, "Folders", "pair")
+        ]
         self._is_main, self._is_intruder = np.zeros((2, len(rows)), bool)
         for main, *intruders in self._people_in:
             self._is_main[main] = True

@@ -1,10 +1,12 @@
 """The same figures for parts of a pair protocol: by pose, and by a user's groups."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from data_tools.progress import progress_if_slow
 from data_tools.protocols.groups import Groups
 from data_tools.protocols.kinds import Protocol
 from prn_keras.evaluation.metrics import Roc
@@ -27,9 +29,10 @@ def score_by_pose(protocol: Protocol, rows: np.ndarray, yaw: np.ndarray) -> dict
     def in_band(band: int) -> PairFilter:
         return lambda i, j: np.maximum(bands[i], bands[j]) == band
 
-    return {
-        name: score(in_band(n), np.arange(len(rows))).figures for n, name in enumerate(YAW_BANDS)
-    }
+    everyone, nobody = np.arange(len(rows)), np.arange(0)
+    among = [everyone if n in bands else nobody for n in range(len(YAW_BANDS))]
+    names = progress_if_slow(YAW_BANDS, list(map(len, among)), "By pose", "face")
+    return {name: score(in_band(n), among[n]).figures for n, name in enumerate(names)}
 
 
 def score_by_group(
@@ -57,8 +60,9 @@ def score_by_group(
             "too_small": bool(few_people) or min(roc.genuine, roc.impostors) < FEWEST_PAIRS,
         }
 
-    by_group = {
-        column: {value: figures(members) for value, members in each.items()}
-        for column, each in groups.items()
-    }
+    listed = [(column, value) for column, each in groups.items() for value in each]
+    sizes = [math.comb(len(groups[column][value]), 2) for column, value in listed]
+    by_group: dict[str, dict[str, Any]] = {column: {} for column in groups}
+    for column, value in progress_if_slow(listed, sizes, "By group", "pair"):
+        by_group[column][value] = figures(groups[column][value])
     return {"by_group": by_group, "group_threshold": threshold, "group_threshold_far": far}

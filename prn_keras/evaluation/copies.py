@@ -5,15 +5,15 @@ little, which stretches it, or some part of the face has moved.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import cv2
 import numpy as np
 
 from data_tools.faces.face import Face
-from data_tools.progress import progress
-from prn_keras.evaluation.linkage import blocks_of, connected
+from data_tools.progress import progress_if_slow
+from prn_keras.evaluation.linkage import connected
 from prn_keras.inference.distances import row_lengths
+from prn_keras.inference.workload import MATCHING, blocks_of
 
 SKETCH = 128  # numbers of an embedding, which are enough to find a copy
 NEIGHBOURS, NEAR = 2, 0.75  # those of each face that are looked at, and their least cosine
@@ -21,16 +21,19 @@ SIDE = 112  # pixels, at which crops are compared
 MOST_STRETCH, MOST_MISMATCH = 0.014, 0.19  # each lets 95% of true copies through
 LEAST_SHARED = 0.15  # of a crop's area
 BLURS = (0.6, 1, 1.5)  # pixels by which one copy may be less sharp
-QUICK = 1000  # pairs, which need no progress bar
 
 
 def find_copies(rows: np.ndarray, faces: Callable[[Sequence[int]], list[Face]]) -> list[list[int]]:
     """Groups of faces from one picture. `faces` reads those with the given numbers."""
-    pairs: Any = list(_neighbours(rows))
-    if len(pairs) > QUICK:
-        pairs = progress(pairs, len(pairs), "Duplicates", "pair")
+    near = list(_neighbours(rows))
+    pairs = progress_if_slow(near, [1] * len(near), "Duplicates", "pair")
     links = [pair for pair in pairs if _are_copies(*faces(pair))]
     return connected(np.array(links, int).reshape(-1, 2), len(rows))
+
+
+def copies_seconds(faces: int, size: int) -> float:
+    """For finding each face's neighbours."""
+    return MATCHING.seconds(faces**2 // 2, min(size, SKETCH))
 
 
 def _are_copies(first: Face, second: Face) -> bool:
@@ -77,7 +80,7 @@ def _neighbours(rows: np.ndarray) -> Iterator[tuple[int, int]]:
     if rows.shape[1] > SKETCH:
         rows = rows @ np.random.default_rng(0).standard_normal((rows.shape[1], SKETCH), np.float32)
         rows /= row_lengths(rows)[:, None]
-    for block in blocks_of(len(rows), len(rows), "Neighbours"):
+    for block in blocks_of(len(rows), len(rows), "Neighbours", triangle=True):
         likeness = rows[block] @ rows[: block.stop].T
         likeness[:, block.start :][np.triu_indices(len(likeness))] = -np.inf
         each = np.arange(len(likeness))

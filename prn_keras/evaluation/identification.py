@@ -7,11 +7,11 @@ import numpy as np
 
 from prn_keras.evaluation.metrics import Roc
 from prn_keras.inference.distances import from_cosines, unit_rows
+from prn_keras.inference.workload import blocks_of
 
 FALSE_POSITIVE_RATES = ("0.1", "0.01")
 RANKS = ("1", "5", "10")
 MOST_RANKS = 100  # of a CMC curve
-CELLS_PER_BLOCK = 2**23
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,16 @@ class Identification:
         order = np.argsort(gallery_subjects, kind="stable")
         enrolled, starts = np.unique(gallery_subjects[order], return_index=True)
         columns = unit_rows(gallery[order]).T
-        step = max(1, CELLS_PER_BLOCK // len(gallery))
+        has_mate = np.isin(probe_subjects, enrolled)
+        mate = np.where(has_mate, np.searchsorted(enrolled, probe_subjects), 0)
         blocks = []
-        for start in range(0, len(probes), step):
-            block = slice(start, start + step)
+        for block in blocks_of(len(probes), len(gallery), "Searching"):
             to_entries = from_cosines(unit_rows(probes[block]) @ columns)
             distances = to_entries
             if len(enrolled) < len(gallery):
                 distances = np.minimum.reduceat(to_entries, starts, axis=1)
-            is_mate = probe_subjects[block, None] == enrolled
-            to_mate = distances.min(axis=1, where=is_mate, initial=np.inf, keepdims=True)
-            ranks = np.where(is_mate.any(axis=1), np.sum(distances <= to_mate, axis=1), 0)
+            to_mate = np.take_along_axis(distances, mate[block, None], axis=1)
+            ranks = np.where(has_mate[block], np.sum(distances <= to_mate, axis=1), 0)
             blocks.append((ranks, order[to_entries.argmin(axis=1)], distances.min(axis=1)))
         return cls(probe_subjects, *map(np.concatenate, zip(*blocks, strict=True)))
 

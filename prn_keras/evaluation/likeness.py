@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from prn_keras.evaluation.linkage import blocks_of
 from prn_keras.inference.spread import MOST_OF_A_GALLERY, RATES, Spread, pair_distances, sample_of
+from prn_keras.inference.workload import blocks_of
 
 MOST_TIGHTENING = 100  # times rarer, as a rate
 

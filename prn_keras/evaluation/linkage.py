@@ -6,16 +6,15 @@ Joining never brings a third group nearer, so the result is that of joining one 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import closing, nullcontext
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
 
-from data_tools.progress import progress
+from data_tools.progress import counter_if_slow
+from prn_keras.inference.workload import MATCHING, blocks_of
 
-CELLS_PER_BLOCK = 2**23
-QUICK = 10_000  # faces, which need no progress bar
+PASSES = 2  # over all ordered pairs, about, in all the rounds together
 ROUNDING = 1e-6  # of a cosine in float32
 
 
@@ -26,18 +25,17 @@ def link(rows: np.ndarray, threshold: float, doubts: np.ndarray | None = None) -
     """
     groups = _Groups(rows, np.zeros(len(rows)) if doubts is None else doubts)
     members = [[n] for n in range(len(rows))]
-    is_quick = len(rows) <= QUICK
-    if not is_quick:
-        for block in blocks_of(len(rows), len(rows), "Comparing"):
-            groups.find_nearest(np.arange(block.start, block.stop))
-    with nullcontext() if is_quick else closing(progress((), len(rows), "Grouping", "face")) as bar:
+    with counter_if_slow(len(rows), "Grouping", "face") as bar:
         for kept, joined, left in groups.rounds(least=1 - threshold / 2):
             for first, second in zip(kept.tolist(), joined.tolist(), strict=True):
                 members[first] += members[second]
                 members[second] = []
-            if bar is not None:
-                bar.update(len(rows) - left - bar.n)
+            bar.update(len(rows) - left - bar.n)
     return sorted((sorted(group) for group in members if group), key=len, reverse=True)
+
+
+def link_seconds(faces: int, size: int) -> float:
+    return MATCHING.seconds(PASSES * faces**2, size)
 
 
 class _Groups:
@@ -59,9 +57,8 @@ class _Groups:
         """The names of the pairs that each round joins, and how many groups it leaves open."""
         while len(self.names):
             (stale,) = np.nonzero(self.is_stale)
-            step = max(1, CELLS_PER_BLOCK // len(self.names))
-            for start in range(0, len(stale), step):
-                self.find_nearest(stale[start : start + step])
+            for block in blocks_of(len(stale), len(self.names), "Comparing"):
+                self._find_nearest(stale[block])
             is_open = self.cosine >= least
             first, second = self._mutually_nearest(is_open)
             names = self.names[first], self.names[second]
@@ -70,7 +67,7 @@ class _Groups:
             self._keep(is_open)
             yield *names, len(self.names)
 
-    def find_nearest(self, block: np.ndarray) -> None:
+    def _find_nearest(self, block: np.ndarray) -> None:
         cosines = (self.means[block] * self.signs) @ self.means.T
         each = np.arange(len(block))
         cosines[each, block] = -np.inf
@@ -119,10 +116,3 @@ def connected(links: np.ndarray, count: int) -> list[list[int]]:
     for n in np.flatnonzero(np.bincount(group)[group] > 1).tolist():
         members[group[n]].append(n)
     return list(members.values())
-
-
-def blocks_of(rows: int, columns: int, label: str) -> Iterable[slice]:
-    """Slices of a matrix's rows that fit in memory, with progress if there are many."""
-    step = max(1, CELLS_PER_BLOCK // columns)
-    blocks = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
-    return progress(blocks, len(blocks), label, "block") if rows * columns > QUICK**2 else blocks

@@ -65,7 +65,10 @@ class Roc:
 
         def accepted(blocks: Iterable[np.ndarray]) -> np.ndarray:
             bins = (np.ceil(block * (BINS / 4)).astype(int).clip(max=BINS) for block in blocks)
-            return np.cumsum(sum(np.bincount(each, minlength=BINS + 1) for each in bins))
+            counts = np.zeros(BINS + 1, int)
+            for each in bins:
+                counts += np.bincount(each, minlength=BINS + 1)
+            return np.cumsum(counts)
 
         return cls._from_counts(
             accepted(impostor_blocks), accepted(genuine_blocks), np.arange(BINS) * 4 / BINS

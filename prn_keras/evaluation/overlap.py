@@ -17,6 +17,7 @@ from data_tools.sources.collection import Collection
 from prn_keras.evaluation.likeness import Likeness, Match, matching_people, person_means
 from prn_keras.inference.embedder import Embedder
 from prn_keras.inference.spread import Spread, number_names
+from prn_keras.inference.workload import MATCHING, check_duration
 
 WRONG_OVERLAPS = 0.001  # for `matching_people`; to miss a shared person is the worse mistake
 MOST_EACH = 20  # photos, after which a person's mean hardly moves
@@ -31,8 +32,8 @@ class OtherSet:
     faces: dict[str, tuple[str, Face]]
 
     @classmethod
-    def embed(cls, source: Path, embedder: Embedder) -> Self:
-        """From a prepared set, or from anything that `prepare` takes."""
+    def embed(cls, source: Path, embedder: Embedder, our_people: int = 0) -> Self:
+        """From a prepared set or anything that `prepare` takes, to compare with `our_people`."""
         if is_prepared(source):
             listed = iter(stored_photos(source))
         else:
@@ -45,6 +46,11 @@ class OtherSet:
             taken[photo.person] += 1
             if photo.person and taken[photo.person] <= MOST_EACH:
                 photos.append(photo)
+        check_duration(
+            MATCHING.seconds(our_people * len(taken), embedder.size),
+            f"comparing {our_people:,} people with the {len(taken):,} in {source}",
+            "give --against a part of them at a time",
+        )
 
         rows, people, faces, skipped = [], [], dict[str, tuple[str, Face]](), dict[str, str]()
         for batch in embedder.in_batches(photos, skipped):

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
 
+from data_tools.progress import counter_if_slow
 from data_tools.protocols.kinds import AllPairs, ListedPairs, PairLists, PhotoSearch, Protocol
 from prn_keras.evaluation.metrics import Roc
 from prn_keras.evaluation.scored import Pairs, Scored
@@ -104,14 +104,11 @@ def _score_all(
 
     def blocks(same: bool) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
         """All same-person, or all different-person, pairs i < j, a block at a time."""
-        for i, j in product(_in_blocks(first), _in_blocks(second)):
-            # The labels ascend, so the ends of two blocks tell whether they share a person.
-            share_nobody = labels[j[0]] > labels[i[-1]] or labels[i[0]] > labels[j[-1]]
-            if j[-1] < i[0] or (same and share_nobody):
-                continue
+        for i, j in _block_pairs(first, second, labels if same else None):
             wanted = (i[:, None] < j) & ((labels[i, None] == labels[j]) == same)
             wanted &= keep(i[:, None], j)
-            yield i, j, wanted, distance_matrix(rows[i], rows[j])[wanted]
+            if wanted.any():
+                yield i, j, wanted, distance_matrix(rows[i], rows[j])[wanted]
 
     def pairs() -> Iterator[Pairs]:
         for same in (True, False):
@@ -130,8 +127,24 @@ def _score_all(
     return Scored(roc_figures(roc), {"All pairs": roc}, names, np.arange(len(rows)), pairs)
 
 
-def _in_blocks(numbers: np.ndarray) -> list[np.ndarray]:
-    return [numbers[start : start + BLOCK] for start in range(0, len(numbers), BLOCK)]
+def _block_pairs(
+    first: np.ndarray, second: np.ndarray, labels: np.ndarray | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The blocks of photo numbers that hold a pair i < j and, given `labels`, share a person."""
+    if not (len(first) and len(second)):
+        return
+    left, right = (np.split(side, range(BLOCK, len(side), BLOCK)) for side in (first, second))
+    left_start, left_end = np.transpose([block[[0, -1]] for block in left])[:, :, None]
+    right_start, right_end = np.transpose([block[[0, -1]] for block in right])
+    needed = right_end >= left_start
+    if labels is not None:  # they ascend, so the blocks' ends tell
+        needed &= labels[right_start] <= labels[left_end]
+        needed &= labels[left_start] <= labels[right_end]
+    total = int(np.array(list(map(len, left))) @ needed @ list(map(len, right)))
+    with counter_if_slow(total, "Scoring", "pair") as bar:
+        for m, n in np.argwhere(needed):
+            yield left[m], right[n]
+            bar.update(len(left[m]) * len(right[n]))
 
 
 def _names(protocol: Protocol) -> np.ndarray:

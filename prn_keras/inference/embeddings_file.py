@@ -2,10 +2,10 @@
 
 import json
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from data_tools.sources.folder import without_roots
 from data_tools.sources.people import who_is_who
 from data_tools.writing import Output, written_aside
 from prn_keras.inference.distances import row_lengths
+from prn_keras.inference.stored_rows import StoredRows, reading
 
 EMBEDDINGS_VERSION = 3  # version 1 has no `about`, and version 2 no `skipped` and no videos
 OPTIONAL_ARRAYS = ("about", "people", "digests", "boxes", "times", "agreements", "skipped")
@@ -68,9 +69,12 @@ def track_columns(times: Sequence[Times | None], agreements: Sequence[float]) ->
 
 
 class EmbeddingsFile:
+    """Each of its `rows` has `size` numbers. They are read when first used."""
+
     def __init__(self, file: Path, may_be_empty: bool = False) -> None:
-        self.file, self._arrays = file, _read_arrays(file)
-        self.rows = self._arrays.pop("embeddings")
+        self.file = file
+        self._arrays, self._stored_rows = _open(file)
+        self.size = self._stored_rows.shape[1]
         self.maker = _maker(file, self._arrays.get("about"))
         paths = _texts(self._arrays.pop("paths"))
         self.paths = [path.replace("\\", "/") for path in paths]  # from Windows
@@ -79,6 +83,23 @@ class EmbeddingsFile:
         if len(set(self.paths)) < len(paths):
             repeated = [path for path, count in Counter(self.paths).items() if count > 1]
             raise InputError(f"{file}: a path is repeated: {first_of(repeated)}")
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return self._stored_rows.read()
+
+    def map_rows(self) -> None:
+        """Makes `rows` a view of the file. That is for short jobs: it must not be written over."""
+        self.rows = self._stored_rows.mapped()
+
+    def rows_at(self, numbers: np.ndarray) -> np.ndarray:
+        """Only the rows with these ascending `numbers` are kept, but every one is checked."""
+        kept = np.empty((len(numbers), self.size), np.float32)
+        for place, block in self._stored_rows.blocks():
+            check_rows(block, self.paths[place], self.file)
+            inside = slice(*np.searchsorted(numbers, [place.start, place.stop]))
+            kept[inside] = block[numbers[inside] - place.start]
+        return kept
 
     @property
     def skipped(self) -> list[str]:
@@ -105,6 +126,11 @@ class EmbeddingsFile:
             return [1.0] * len(self.paths)
         check_agreements(agreements, self.file)
         return agreements.tolist()
+
+    def is_track(self) -> np.ndarray:
+        """Whether each row is pooled from a video's frames."""
+        has_times = np.array([times is not None for times in self.track_times()], bool)
+        return has_times | (np.array(self.agreements()) < 1)
 
     def column(self, name: str) -> list[str] | None:
         """An optional array of texts or whole numbers, with one for each path."""
@@ -152,30 +178,29 @@ def check_agreements(agreements: np.ndarray, origin: object) -> None:
         raise InputError(f"{origin}: an agreement must be over 0 and at most 1")
 
 
-def _read_arrays(file: Path) -> dict[str, np.ndarray]:
-    try:
-        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
-            found = {name: arrays[name] for name in ("paths", "embeddings")}
-            for name in OPTIONAL_ARRAYS:
-                with suppress(KeyError, ValueError):  # another system may have pickled its own
-                    found[name] = arrays[name]
-        paths, embeddings = found["paths"], found["embeddings"]
-    except KeyError as error:
-        raise InputError(f"{file}: needs two arrays, 'paths' and 'embeddings'") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise InputError(f"{file}: not a whole .npz file") from error
-    except ValueError as error:
-        raise InputError(
-            f"{file}: holds something other than plain arrays; save paths as np.array(paths, str)"
-        ) from error
+def _open(file: Path) -> tuple[dict[str, np.ndarray], StoredRows]:
+    """The small arrays, and the embeddings."""
+    with reading(file):
+        archive = zipfile.ZipFile(file)
+        paths = _read_array(archive, "paths")
+        found = {"paths": paths}
+        for name in OPTIONAL_ARRAYS:
+            with suppress(KeyError, ValueError):  # another system may have pickled its own
+                found[name] = _read_array(archive, name)
+    rows = StoredRows(file, archive)
     if paths.ndim != 1 or paths.dtype.kind not in "US":
         raise InputError(f"{file}: 'paths' must be a list of strings")
-    if embeddings.ndim != 2 or embeddings.dtype.kind not in "fiu" or len(embeddings) != len(paths):
+    if len(rows.shape) != 2 or rows.dtype.kind not in "fiu" or rows.shape[0] != len(paths):
         raise InputError(
             f"{file}: 'embeddings' must be {len(paths)}×D numbers, a row for each path, "
-            f"not {embeddings.dtype} of shape {embeddings.shape}"
+            f"not {rows.dtype} of shape {rows.shape}"
         )
-    return found
+    return found, rows
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(f"{name}.npy") as stream:
+        return np.lib.format.read_array(stream, allow_pickle=False)
 
 
 def _texts(array: np.ndarray) -> list[str]:

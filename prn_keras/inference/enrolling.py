@@ -10,12 +10,13 @@ from data_tools.faces.face import Face
 from data_tools.faces.photo import Photo
 from data_tools.prepared.reading import stored_photos
 from data_tools.prepared.store import is_prepared
+from data_tools.progress import note
 from data_tools.sources.folder import list_photos
-from data_tools.sources.people import check_people
+from data_tools.sources.people import UNKNOWN, check_people
 from prn_keras.inference.calibration import MOST_FACES, Calibration, CannotCalibrate
 from prn_keras.inference.embedder import Embedder
-from prn_keras.inference.embeddings_file import EmbeddingsFile, Maker, check_rows
-from prn_keras.inference.gallery import Gallery
+from prn_keras.inference.embeddings_file import EmbeddingsFile, Maker
+from prn_keras.inference.gallery import Gallery, people_in
 from prn_keras.inference.results import a_few
 from prn_keras.inference.spread import number_names, sample_of
 from prn_keras.inference.videos import embed_media
@@ -41,6 +42,15 @@ def gallery_from_folder(
     )
 
 
+def count_faces(source: Gallery | Path) -> int:
+    """How many a gallery will have, before any is embedded. A video counts as one."""
+    if isinstance(source, Gallery):
+        return len(source)
+    if source.is_file():
+        return len(EmbeddingsFile(source, may_be_empty=True).paths)
+    return len(_peoples_photos(source, videos=True)[0])
+
+
 def check_embedded_by(embedder: Embedder, gallery: Gallery, trust_embeddings: bool) -> None:
     size = gallery.embeddings.shape[1] if len(gallery) else embedder.size
     is_trusted = trust_embeddings or not gallery.unverified_file
@@ -48,13 +58,12 @@ def check_embedded_by(embedder: Embedder, gallery: Gallery, trust_embeddings: bo
     _check_made_by(embedder, gallery.maker, size, name, is_trusted, "gallery")
 
 
-def read_embedded_by(
+def open_embedded_by(
     embedder: Embedder, file: Path, trust_embeddings: bool, role: str = "photos"
 ) -> EmbeddingsFile:
-    """An embeddings file whose rows are usable, and this model's. `role` is for messages."""
+    """An embeddings file that is this model's. `role` is for messages."""
     stored = EmbeddingsFile(file)
-    _check_made_by(embedder, stored.maker, stored.rows.shape[1], file, trust_embeddings, role)
-    check_rows(stored.rows, stored.paths, file)
+    _check_made_by(embedder, stored.maker, stored.size, file, trust_embeddings, role)
     return stored
 
 
@@ -82,14 +91,23 @@ def _check_made_by(
 
 
 def calibration_from(
-    source: Gallery | Path, embedder: Embedder, model: Path, far: float
+    source: Gallery | Path, embedder: Embedder, model: Path, far: float, trust_embeddings: bool
 ) -> tuple[Calibration, list[str]]:
-    """And what a user should be told."""
+    """And what a user should be told. `source` may be a folder or an embeddings file."""
     if isinstance(source, Gallery):
+        check_embedded_by(embedder, source, trust_embeddings)
         known = source.snapshot().of_photos()
         chosen, notes = _new_faces(known.people, model)
         people = [known.people[n] for n in chosen]
         return Calibration.of_embeddings(known.rows[chosen], people, far), notes
+
+    if source.is_file():
+        stored = open_embedded_by(embedder, source, trust_embeddings, "gallery")
+        everyone = np.array(people_in(stored), object)
+        (usable,) = np.nonzero((everyone != UNKNOWN) & ~stored.is_track())
+        chosen, notes = _new_faces(everyone[usable].tolist(), model)
+        rows, people = stored.rows_at(usable[chosen]), everyone[usable[chosen]].tolist()
+        return Calibration.of_embeddings(rows, people, far), notes
 
     photos, loose = _peoples_photos(source)
     chosen, notes = _new_faces([photo.person for photo in photos], model)
@@ -117,7 +135,10 @@ def _new_faces(people: Sequence[str], model: Path) -> tuple[np.ndarray, list[str
         )
     new = np.flatnonzero([person not in seen for person in people])
     notes = [f"Left out {len(seen)} people whom the model trained on"] if seen else []
-    return new[sample_of(number_names(people)[new], MOST_FACES)], notes
+    chosen = new[sample_of(number_names(people)[new], MOST_FACES)]
+    if len(chosen) < len(new):
+        note(f"Calibrating on a sample of {len(chosen):,} of the {len(new):,} faces")
+    return chosen, notes
 
 
 def _peoples_photos(folder: Path, videos: bool = False) -> tuple[list[Photo], list[str]]:

@@ -28,8 +28,7 @@ from prn_keras.inference.embeddings_file import (
     write_embeddings,
 )
 from prn_keras.inference.spread import Spread
-
-CELLS_PER_BLOCK = 2**24
+from prn_keras.inference.workload import MATCHING, blocks_of, check_duration
 
 
 class Candidate(NamedTuple):
@@ -79,10 +78,11 @@ class KnownFaces:
 
     def nearest(self, rows: np.ndarray, top: int) -> list[list[tuple[int, float]]]:
         """For each of `rows`: the nearest face of each of the `top` people, and its distance."""
-        lengths, step = row_lengths(self.rows), max(1, CELLS_PER_BLOCK // len(self.rows))
+        check_search_size(len(rows), *self.rows.shape)
+        lengths = row_lengths(self.rows)
         found = []
-        for start in range(0, len(rows), step):
-            block = rows[start : start + step].astype(np.float32)
+        for part in blocks_of(len(rows), len(self.rows), "Searching"):
+            block = rows[part].astype(np.float32)
             for row, likeness in zip(block, block @ self.rows.T, strict=True):
                 faces = _best_of_each(likeness / lengths, self.people, top)
                 exact = distance_matrix(row[None], self.rows[faces])[0].tolist()
@@ -192,19 +192,12 @@ class Gallery:
         A file with no fingerprint is matched against a model only with `trust_embeddings`.
         """
         stored = EmbeddingsFile(Path(file), may_be_empty=True)
-        people, bystanders = stored.people(), set(stored.bystanders())
-        unknown = (n for n, person in enumerate(people) if person == UNKNOWN)
-        if loose := [stored.paths[n] for n in unknown if n not in bystanders]:
-            raise InputError(
-                f"{file}: does not say who is in {first_of(loose)}; "
-                "embed the one folder that holds the people's own"
-            )
-        check_people(file, people, stored.paths)
+        people = people_in(stored)
         check_rows(stored.rows, stored.paths, file)
         digests = stored.column("digests") or [""] * len(people)
         boxes = [None] * len(people) if stored.boxes is None else map(tuple, stored.boxes.tolist())
         faces = KnownFaces(
-            [person and _spelt(person) for person in people],
+            people,
             stored.rows.astype(np.float32, copy=False),
             list(map(Source, stored.paths, digests, boxes, stored.track_times())),
             np.array(stored.agreements()),
@@ -212,7 +205,7 @@ class Gallery:
         gallery = cls(maker=stored.maker)
         gallery.unverified_file = None if trust_embeddings else Path(file)
         gallery._blocks, gallery._skipped = [faces], stored.skipped
-        if bystanders:
+        if UNKNOWN in people:
             gallery._blocks = [faces.where([person != UNKNOWN for person in people])]
             gallery._bystanders = faces.where([person == UNKNOWN for person in people])
             gallery.notes.append(f"{file}: only the main face of a photo or video is its person's")
@@ -227,6 +220,27 @@ class Gallery:
             [Candidate(known.people[face], distance) for face, distance in found]
             for found in known.nearest(rows, top)
         ]
+
+
+def people_in(stored: EmbeddingsFile) -> list[str]:
+    """Each row's person. A file may leave only its bystanders `UNKNOWN`."""
+    people, bystanders = stored.people(), set(stored.bystanders())
+    unknown = (n for n, person in enumerate(people) if person == UNKNOWN)
+    if loose := [stored.paths[n] for n in unknown if n not in bystanders]:
+        raise InputError(
+            f"{stored.file}: does not say who is in {first_of(loose)}; "
+            "embed the one folder that holds the people's own"
+        )
+    check_people(stored.file, people, stored.paths)
+    return [person and _spelt(person) for person in people]
+
+
+def check_search_size(probes: int, faces: int, size: int) -> None:
+    check_duration(
+        MATCHING.seconds(probes * faces, size),
+        f"looking up {probes:,} faces among {faces:,}",
+        "look them up in several parts, or keep fewer faces of each person in the gallery",
+    )
 
 
 def _joined(blocks: Sequence[KnownFaces]) -> KnownFaces:

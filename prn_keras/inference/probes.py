@@ -9,7 +9,8 @@ from data_tools.faces.photo import Photo
 from data_tools.sources.video import is_video
 from prn_keras.inference.calibration import Calibration
 from prn_keras.inference.embedder import Embedder
-from prn_keras.inference.enrolling import read_embedded_by
+from prn_keras.inference.embeddings_file import EmbeddingsFile, check_rows
+from prn_keras.inference.enrolling import open_embedded_by
 from prn_keras.inference.poor_photos import FindPoor, PoorPhotos
 from prn_keras.inference.templates import Template
 from prn_keras.inference.videos import track_faces
@@ -70,13 +71,19 @@ class ProbeReader:
         return probes
 
     def _stored(self, file: Path) -> list[Probe]:
-        stored = read_embedded_by(self.embedder, file, self.trust_embeddings, "probes")
+        stored = open_embedded_by(self.embedder, file, self.trust_embeddings, "probes")
+        check_rows(stored.rows, stored.paths, file)
         poor, probes = self.find_poor([]), []
         for path, row, agreement, times in zip(
             stored.paths, stored.rows, stored.agreements(), stored.track_times(), strict=True
         ):
             probes.append(Probe(path, Template(row, agreement, times=times), poor))
         return probes + [Probe(path, skipped="it gave no embedding") for path in stored.skipped]
+
+
+def count_probes(listed: Sequence[Photo]) -> int:
+    """Before any is embedded. A video counts as one."""
+    return sum(len(EmbeddingsFile(each.file).paths) if _is_stored(each) else 1 for each in listed)
 
 
 def _is_stored(given: Photo) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from data_tools.errors import InputError, first_of
 from data_tools.faces.face import Face
 from data_tools.faces.options import FindingKeywords, FindingOptions
+from data_tools.faces.photo import Photo
 from data_tools.progress import note
 from data_tools.sources.given import PhotoLike, is_one_photo, list_given, one_photo
 from data_tools.sources.video import is_video
@@ -18,17 +19,23 @@ from prn_keras.inference.calibration import DEFAULT_FAR, Calibration, check_rate
 from prn_keras.inference.decisions import Match, Verification, alike_by_blur, too_poor
 from prn_keras.inference.distances import distance_matrix
 from prn_keras.inference.embedder import Embedder
-from prn_keras.inference.enrolling import calibration_from, check_embedded_by, gallery_from_folder
-from prn_keras.inference.gallery import Candidate, Gallery, KnownFaces
+from prn_keras.inference.enrolling import (
+    calibration_from,
+    check_embedded_by,
+    count_faces,
+    gallery_from_folder,
+)
+from prn_keras.inference.gallery import Candidate, Gallery, KnownFaces, check_search_size
 from prn_keras.inference.networks import Model, open_model
 from prn_keras.inference.poor_photos import PoorPhotos
-from prn_keras.inference.probes import Probe, ProbeReader
+from prn_keras.inference.probes import Probe, ProbeReader, count_probes
 from prn_keras.inference.results import Embedded
 from prn_keras.inference.templates import tightened
 from prn_keras.inference.verifying import SideReader, several_people
 from prn_keras.inference.videos import embed_media
 
 DEFAULT_FPIR = 0.01
+FEW_PROBES = 1000  # no gallery that fits in memory is too large for these, so it is not counted
 
 Photos = PhotoLike | Iterable[PhotoLike]
 People = Gallery | str | PathLike[str]
@@ -164,6 +171,7 @@ class Recognizer:
         check_rate(fpir, "the false-positive rate")
         self._threshold()  # refuse before a gallery is embedded
         listed = list_given(photos, aligned, videos=True)
+        self._check_search_size(gallery, listed)
         known = self._as_gallery(gallery, trust_embeddings).snapshot()
         threshold = self._search_threshold(known, fpir)
 
@@ -177,6 +185,10 @@ class Recognizer:
             else Match(probe.path, None, None, probe.skipped)
             for probe in probes
         ]
+
+    def check_search_size(self, gallery: People, photos: Photos) -> None:
+        """Refuse a search that would take over a day, as `identify` does, and embed nothing."""
+        self._check_search_size(gallery, list_given(photos, False, videos=True))
 
     def search_threshold(self, gallery: Gallery, fpir: float = DEFAULT_FPIR) -> float:
         """The threshold that `identify` has for single photos in this gallery."""
@@ -196,13 +208,13 @@ class Recognizer:
         With `save`, the calibration is stored with the model.
         """
         check_rate(far, "the false-accept rate")
-        if isinstance(people, Gallery) or Path(people).is_file():
-            source: Gallery | Path = self._as_gallery(people, trust_embeddings)
-        else:
-            source = Path(people)
-        calibration, notes = calibration_from(source, self._embedder, self._model.path, far)
+        source = people if isinstance(people, Gallery) else Path(people)
+        calibration, notes = calibration_from(
+            source, self._embedder, self._model.path, far, trust_embeddings
+        )
         note(*notes)
-        if isinstance(source, Gallery) and self.calibration:  # embeddings cannot be blurred
+        is_embedded = isinstance(source, Gallery) or source.is_file()
+        if is_embedded and self.calibration:  # embeddings cannot be blurred
             calibration = replace(calibration, poor=self.calibration.poor)
         if save:
             stored = self._model.description
@@ -210,6 +222,11 @@ class Recognizer:
             self._model.store(calibration.fields() | {"threshold_at_training": first})
         self.calibration, self._given_threshold = calibration, None
         return calibration.threshold
+
+    def _check_search_size(self, gallery: People, listed: Sequence[Photo]) -> None:
+        if (probes := count_probes(listed)) > FEW_PROBES:
+            faces = count_faces(gallery if isinstance(gallery, Gallery) else Path(gallery))
+            check_search_size(probes, faces, self._embedder.size)
 
     def _as_gallery(self, people: People, trust_embeddings: bool) -> Gallery:
         if not isinstance(people, Gallery):

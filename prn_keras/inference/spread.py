@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from data_tools.progress import progress_if_slow
 from prn_keras.inference.distances import unit_rows
 
 RATES = (0.5, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6)
@@ -82,7 +83,9 @@ def pair_distances(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np
     """Sorted, each pair once: of the same person, and of different people."""
     unit = unit_rows(rows).astype(np.float32)
     genuine, impostors = [], []
-    for start in range(0, len(unit), ROWS_PER_BLOCK):
+    starts = range(0, len(unit), ROWS_PER_BLOCK)
+    pairs = [ROWS_PER_BLOCK * (len(unit) - start) for start in starts]
+    for start in progress_if_slow(starts, pairs, "Comparing", "pair"):
         block = slice(start, start + ROWS_PER_BLOCK)
         distances = np.maximum(2 - 2 * unit[block] @ unit[start:].T, 0)
         is_later = np.triu(np.ones(distances.shape, bool), 1)

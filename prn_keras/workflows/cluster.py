@@ -19,13 +19,15 @@ from data_tools.progress import note
 from data_tools.sources.given import PhotoLike, is_one_photo, list_with_people
 from data_tools.writing import Output
 from prn_keras.evaluation.grouping import default_threshold, judge_quality
-from prn_keras.evaluation.linkage import link
+from prn_keras.evaluation.linkage import link, link_seconds
 from prn_keras.inference.calibration import Calibration
 from prn_keras.inference.distances import row_lengths
 from prn_keras.inference.embedder import Embedder
-from prn_keras.inference.enrolling import read_embedded_by
+from prn_keras.inference.embeddings_file import EmbeddingsFile, check_rows
+from prn_keras.inference.enrolling import open_embedded_by
 from prn_keras.inference.networks import open_model
 from prn_keras.inference.poor_photos import PoorPhotos, is_blurred
+from prn_keras.inference.workload import check_duration
 from prn_keras.reporting.groups import GROUPS_ENDINGS, write_groups
 
 MOST_BLURRED = 200  # faces that show where poor photos drift, for a model that has not measured it
@@ -75,9 +77,12 @@ def cluster(
     is_one = is_one_photo(photos) or isinstance(photos, str | PathLike)
     sources = [photos] if is_one else list(cast(Iterable, photos))
     if (whole := _set_or_file(sources)) and whole.is_file():
-        faces = _read(whole, embedder, trust_embeddings)
+        stored = open_embedded_by(embedder, whole, trust_embeddings)
+        _check_size(len(stored.paths), embedder.size, threshold)
+        faces = _read(stored)
     else:
         listed = stored_photos(whole) if whole else list_with_people(sources)[0]
+        _check_size(len(listed), embedder.size, threshold)
         faces = _embed(listed, embedder, keep_blurred=poor is None)
 
     rows = (faces.rows / row_lengths(faces.rows)[:, None]).astype(np.float32, copy=False)
@@ -115,8 +120,17 @@ def _set_or_file(sources: Sequence[Any]) -> Path | None:
     return None
 
 
-def _read(file: Path, embedder: Embedder, is_trusted: bool) -> _Faces:
-    stored = read_embedded_by(embedder, file, is_trusted)
+def _check_size(faces: int, size: int, threshold: float | None) -> None:
+    groupings = 2 if threshold is None else 1  # the default takes a grouping of its own
+    check_duration(
+        groupings * link_seconds(faces, size),
+        f"grouping {faces:,} faces",
+        "group them in parts, or group a sample and `prn identify` the rest among its groups",
+    )
+
+
+def _read(stored: EmbeddingsFile) -> _Faces:
+    check_rows(stored.rows, stored.paths, stored.file)
     rows = stored.rows.astype(np.promote_types(stored.rows.dtype, np.float32), copy=False)
     return _Faces(stored.paths, rows, dict.fromkeys(stored.skipped, "gave no face"))
 

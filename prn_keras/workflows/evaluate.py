@@ -1,12 +1,14 @@
 """`evaluate`: score a model or an embeddings file on a benchmark, and write the results down."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
 import pooch
 
 from data_tools.errors import InputError
@@ -16,7 +18,7 @@ from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.prepared.reading import StoredFace
 from data_tools.progress import note
 from data_tools.protocols.benchmarks import check_benchmark, on_disk, people_named, read_protocol
-from data_tools.protocols.groups import read_groups
+from data_tools.protocols.groups import Groups, read_groups
 from data_tools.protocols.identity import identity_of
 from data_tools.protocols.kinds import (
     AllPairs,
@@ -26,7 +28,7 @@ from data_tools.protocols.kinds import (
     TemplateProtocol,
 )
 from data_tools.protocols.search import as_embedded
-from prn_keras.evaluation.breakdowns import score_by_group
+from prn_keras.evaluation.breakdowns import YAW_BANDS, score_by_group
 from prn_keras.evaluation.resampling import number_people
 from prn_keras.evaluation.resume_cache import ResumeCache
 from prn_keras.evaluation.row_lookup import rows_for
@@ -34,6 +36,7 @@ from prn_keras.evaluation.scoring import score, score_model
 from prn_keras.inference.embedder import Embedder
 from prn_keras.inference.embeddings_file import EmbeddingsFile
 from prn_keras.inference.networks import open_model
+from prn_keras.inference.workload import SCORING, check_duration
 from prn_keras.reporting.evaluation_folder import (
     MOST_SCORES,
     SCORES,
@@ -90,10 +93,10 @@ def evaluate(
     if out is not None:
         check_out_folder(Path(out), overwrite, [file for file in (data, groups) if file])
     data, file = Path(data), EmbeddingsFile(Path(embeddings)) if embeddings else None
-    protocol = read_protocol(
+    protocol = _read_lists(
         benchmark,
         data,
-        embedded=file.paths if file else None,
+        file,
         photos=Path(photos) if photos else None,
         gallery=Path(gallery) if gallery else None,
     )
@@ -107,12 +110,10 @@ def evaluate(
     if groups and isinstance(protocol, TemplateProtocol):
         raise InputError("--groups is for pairs of photos or videos, not for IJB's templates")
     grouped = read_groups(Path(groups), names, people) if groups else None
-    if out and (count := _unlisted_pairs(protocol)) > MOST_SCORES:
-        note(
-            f"{count:,} pairs are over the limit of {MOST_SCORES:,}, so {out} will have no {SCORES}"
-        )
 
     if file:
+        if isinstance(protocol, AllPairs | PhotoSearch):
+            _check_size(protocol, file.size, grouped, out, by_pose=False)
         wanted = protocol.photos
         if isinstance(protocol, PhotoSearch) and gallery:
             wanted = as_embedded(protocol, data, Path(gallery), file.paths)
@@ -123,6 +124,8 @@ def evaluate(
         digests = [digests[row] for row in order] if digests and all(digests) else None
     else:
         opened = open_model(Path(str(model)), feature)
+        if isinstance(protocol, AllPairs | PhotoSearch):
+            _check_size(protocol, opened.size, grouped, out, by_pose=True)
         protocol.photos[:] = on_disk(protocol.photos)
         embedder = Embedder.of(opened, feature, mirror, options)
         maker, finder = embedder.maker, replace(embedder.finder, central_crop=protocol.central_crop)
@@ -155,12 +158,49 @@ def evaluate(
     return scored.figures
 
 
-def _unlisted_pairs(protocol: Protocol) -> int:
-    """How many pairs a protocol has that takes them all."""
-    photos = len(protocol.photos)
+def _read_lists(
+    benchmark: str, data: Path, file: EmbeddingsFile | None, **folders: Path | None
+) -> Protocol:
+    """Listed pairs are soon scored, so a file's rows are mapped for them, and checked meanwhile."""
+    if file is None or benchmark in ("folder", "search"):
+        return read_protocol(benchmark, data, None, **folders)
+    with ThreadPoolExecutor(1) as thread:
+        mapping = thread.submit(file.map_rows)
+        protocol = read_protocol(benchmark, data, file.paths, **folders)
+        mapping.result()
+    return protocol
+
+
+def _check_size(
+    protocol: AllPairs | PhotoSearch, size: int, groups: Groups | None, out: object, by_pose: bool
+) -> None:
+    pairs = _pairs_among(protocol, np.arange(len(protocol.photos)))
+    passes = 1
     if isinstance(protocol, PhotoSearch):
-        return protocol.probes * (photos - protocol.probes)
-    return math.comb(photos, 2) if isinstance(protocol, AllPairs) else 0
+        passes += 1  # for the ranks
+    if by_pose:
+        passes += len(YAW_BANDS)
+    if out:
+        passes += 1  # for the page of errors
+    members = [each for column in (groups or {}).values() for each in column.values()]
+    # A group's curve takes one pass, and its errors another.
+    work = passes * pairs + 2 * sum(_pairs_among(protocol, each) for each in members)
+    check_duration(
+        SCORING.seconds(work, size),
+        f"scoring all {pairs:,} pairs of these {len(protocol.photos):,} photos",
+        "score some of the people, or list some pairs for `prn evaluate pairs`",
+    )
+    if out and pairs > MOST_SCORES:
+        note(
+            f"{pairs:,} pairs are over the limit of {MOST_SCORES:,}, so {out} will have no {SCORES}"
+        )
+
+
+def _pairs_among(protocol: AllPairs | PhotoSearch, photos: np.ndarray) -> int:
+    if isinstance(protocol, AllPairs):
+        return math.comb(len(photos), 2)
+    probes = int(np.sum(photos < protocol.probes))
+    return probes * (len(photos) - probes)
 
 
 def _picture(protocol: Protocol, finder: Finder | None, number: int) -> str:

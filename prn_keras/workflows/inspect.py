@@ -12,15 +12,16 @@ from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.prepared.store import Index, PreparedSet
 from data_tools.progress import note, progress
 from data_tools.writing import Output, written_aside
-from prn_keras.evaluation.audit import Audit, hard_faces
+from prn_keras.evaluation.audit import Audit, audit_seconds, hard_faces
 from prn_keras.evaluation.breakdowns import YAW_BANDS, yaw_bands
-from prn_keras.evaluation.copies import find_copies
+from prn_keras.evaluation.copies import copies_seconds, find_copies
 from prn_keras.evaluation.likeness import Likeness
 from prn_keras.evaluation.overlap import OtherSet
 from prn_keras.inference.calibration import Calibration
 from prn_keras.inference.embedder import Embedder, embed_faces
 from prn_keras.inference.embeddings_file import check_rows
 from prn_keras.inference.networks import Model, open_model
+from prn_keras.inference.workload import check_duration
 from prn_keras.reporting.inspection_page import write_inspection
 from prn_keras.reporting.pages import PAGE_ENDINGS
 from prn_keras.runs.people import seen_people
@@ -82,10 +83,12 @@ def inspect(
         if model is not None:
             network = open_model(Path(model))
             network.description["preparation"].check_can_read(stored.preparation, stored.folder)
+            _check_size(index, network.size)
             if seen := seen_people(Path(model), index.people):
                 note(f"The model trained on {seen} of these people, and may know their mistakes")
             if against is not None:
-                other = OtherSet.embed(Path(against), Embedder.of(network, options=options))
+                embedder = Embedder.of(network, options=options)
+                other = OtherSet.embed(Path(against), embedder, len(index.people))
             found |= _findings(stored, index, poses[:, 1], network, other)
         if output and output.ending == LIST_ENDING:
             with written_aside(output) as aside:
@@ -93,6 +96,15 @@ def inspect(
         elif output:
             write_inspection(found, stored, poses, output, other.faces if other else {})
     return found
+
+
+def _check_size(index: Index, size: int) -> None:
+    faces = len(index.ids)
+    check_duration(
+        audit_seconds(index.labels, size) + copies_seconds(faces, size),
+        f"searching {faces:,} faces of {len(index.people):,} people for mistakes",
+        "prepare and inspect some of the people at a time, or leave out --model",
+    )
 
 
 def _findings(

@@ -17,8 +17,7 @@ from prn_keras.inference.distances import unit_rows
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_groups_are_scipys_average_linkage(seed, monkeypatch):
-    monkeypatch.setattr("prn_keras.evaluation.linkage.CELLS_PER_BLOCK", 999)
-    monkeypatch.setattr("prn_keras.evaluation.linkage.QUICK", 100 * seed)
+    monkeypatch.setattr("prn_keras.inference.workload.CELLS_PER_BLOCK", 999)
     rng = np.random.default_rng(seed)
     rows = unit_rows(rng.normal(size=(40, 9))[rng.zipf(1.5, 200) % 40] + rng.normal(size=(200, 9)))
     rows[:6] = rows[0]

@@ -18,7 +18,7 @@ AS_NAMED = {"align": "arcface", "detector": "yunet"}
 
 @pytest.mark.parametrize("in_common", [0, 4])  # which makes all faces alike, as some models do
 def test_the_audit_of_made_up_people_with_no_calibration(monkeypatch, in_common):
-    monkeypatch.setattr("prn_keras.evaluation.linkage.CELLS_PER_BLOCK", 999)
+    monkeypatch.setattr("prn_keras.inference.workload.CELLS_PER_BLOCK", 999)
     rng, truth = np.random.default_rng(0), np.repeat(range(30), 10)
     labels = truth.copy()
     labels[[3, 150]], labels[295:] = (20, 2), 30

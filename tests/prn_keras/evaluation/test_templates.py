@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from data_tools import InputError
 from data_tools.protocols.kinds import Templates
-from prn_keras.evaluation import identification, templates
+from prn_keras.evaluation import templates
 from prn_keras.evaluation.identification import Identification
 from prn_keras.inference.spread import threshold_at_far
 
@@ -51,6 +51,7 @@ def test_gathering_and_the_matrix_product_agree(speedup, monkeypatch):
         ("MATRIX_SPEEDUP", speedup),
         ("CELLS_PER_BLOCK", 99),
         ("PAIRS_PER_BLOCK", 7),
+        ("LOOKUPS_PER_BLOCK", 7),
     ):
         monkeypatch.setattr(templates, name, value)
     rng = np.random.default_rng(0)
@@ -73,7 +74,7 @@ def test_identification_against_brute_force_with_ties_in_any_order(rng):
 
     g, p = rng.permutation(8), rng.permutation(60)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(identification, "CELLS_PER_BLOCK", 56)
+        patch.setattr("prn_keras.inference.workload.CELLS_PER_BLOCK", 56)
         found = Identification.search(
             directions[gallery[g]], known[g], directions[probes[p]], subjects[p]
         )
