@@ -69,7 +69,13 @@ def subjects_of(file: Path, table: pd.DataFrame) -> pd.Series:
 
 
 def template_numbers(file: Path, listed: pd.Series, templates: Templates) -> np.ndarray:
-    numbers = pd.Index(templates.ids).get_indexer(listed).astype(np.int32)
+    ids, values = templates.ids, listed.to_numpy()
+    if 0 <= ids[0] <= ids[-1] < len(values) and values.min() >= 0:  # a table beats hashing
+        table = np.full(ids[-1] + 2, -1, np.int32)
+        table[ids] = np.arange(len(ids))
+        numbers = table.take(values, mode="clip")
+    else:
+        numbers = pd.Index(ids).get_indexer(listed).astype(np.int32)
     check_values(file, listed, numbers >= 0, "unknown template")
     return numbers
 

@@ -17,6 +17,15 @@ from prn_keras.inference.embeddings_file import EmbeddingsFile, check_rows
 def rows_for(photos: Sequence[Photo], file: EmbeddingsFile) -> tuple[np.ndarray, list[int]]:
     """The rows of `photos`, in their order, and those rows' numbers. No face borrows another's."""
     names = [photo.name for photo in photos]
+    in_order = list(range(len(file.paths)))
+    order = in_order if names == file.paths else _row_numbers(photos, file)
+    rows = file.rows if order == in_order else file.rows[order]
+    check_rows(rows, names, file.file)
+    return rows, order
+
+
+def _row_numbers(photos: Sequence[Photo], file: EmbeddingsFile) -> list[int]:
+    names = [photo.name for photo in photos]
     found = _matches(photos, _Paths(file.paths + file.skipped))
     if unclear := [matches for matches in found if len(matches) > 1]:
         paths = file.paths + file.skipped
@@ -38,9 +47,7 @@ def rows_for(photos: Sequence[Photo], file: EmbeddingsFile) -> tuple[np.ndarray,
             f"{file.file}: no embedding for {first_of(missing)}; "
             f"its paths look like {file.paths[0]}"
         )
-    rows = file.rows if order == list(range(len(file.rows))) else file.rows[order]
-    check_rows(rows, names, file.file)
-    return rows, order
+    return order
 
 
 class _Paths:

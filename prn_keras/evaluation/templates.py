@@ -11,6 +11,7 @@ from prn_keras.inference.templates import weighted_mean
 
 CELLS_PER_BLOCK = 2**23
 PAIRS_PER_BLOCK = 4096
+LOOKUPS_PER_BLOCK = 2**16  # whose arrays stay in the cache
 # A matrix product gives about this many distances in the time of one gathered pair.
 MATRIX_SPEEDUP = 50
 
@@ -40,7 +41,7 @@ def listed_distances(unit: np.ndarray, first: np.ndarray, second: np.ndarray) ->
     IJB-B's eight million pairs are among 1,845 × 10,270 templates, so a matrix product gives them
     all much sooner than gathering each pair would.
     """
-    (left, in_left), (right, in_right) = _distinct(first), _distinct(second)
+    (left, row_of), (right, column_of) = _distinct(first), _distinct(second)
     cosines = np.empty(len(first))
     if len(left) * len(right) > MATRIX_SPEEDUP * len(first):
         for start in range(0, len(first), PAIRS_PER_BLOCK):
@@ -49,15 +50,21 @@ def listed_distances(unit: np.ndarray, first: np.ndarray, second: np.ndarray) ->
         return from_cosines(cosines)
 
     columns, step = unit[right].T, max(1, CELLS_PER_BLOCK // len(right))
+    matrix = np.empty((min(step, len(left)), len(right)), unit.dtype)
     for start in range(0, len(left), step):
-        inside = np.flatnonzero((in_left >= start) & (in_left < start + step))
-        matrix = unit[left[start : start + step]] @ columns
-        cosines[inside] = matrix.take((in_left[inside] - start) * len(right) + in_right[inside])
+        some = left[start : start + step]
+        np.matmul(unit[some], columns, out=matrix[: len(some)])
+        row_starts = (row_of - start) * len(right)
+        for at in range(0, len(first), LOOKUPS_PER_BLOCK):
+            firsts = first[at : at + LOOKUPS_PER_BLOCK]
+            inside = at + np.flatnonzero((firsts >= some[0]) & (firsts <= some[-1]))
+            cells = row_starts.take(first.take(inside)) + column_of.take(second.take(inside))
+            cosines[inside] = matrix.take(cells)
     return from_cosines(cosines)
 
 
 def _distinct(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`np.unique` with its inverse, for small numbers and without sorting."""
+    """The distinct ones of some small numbers, and a table from each to its place among them."""
     present = np.zeros(numbers.max() + 1, bool)
     present[numbers] = True
-    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[numbers]
+    return np.flatnonzero(present), np.cumsum(present) - 1

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def row_lengths(rows: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("nd,nd->n", rows, rows))
+    return np.sqrt(np.vecdot(rows, rows))
 
 
 def unit_rows(embeddings: np.ndarray) -> np.ndarray:
