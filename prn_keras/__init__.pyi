@@ -37,6 +37,8 @@ from .workflows.import_model import import_model as import_model
 from .workflows.inspect import inspect as inspect
 from .workflows.train import train as train
 
+__version__: str
+
 __all__ = [
     "BackboneBuilder",
     "Classifier",

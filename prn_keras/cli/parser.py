@@ -1,8 +1,11 @@
-"""The commands' arguments and help."""
+"""The commands' arguments."""
 
 import argparse
 from collections.abc import Callable
 from typing import Any, NoReturn
+
+from prn_keras import __version__
+from prn_keras.cli.help_texts import COMMANDS, overview
 
 MODEL = "MODEL", "a name from prn models, a run folder, a SavedModel or an exported .onnx file"
 PEOPLE = "a folder per person, its prepared set, or its embeddings file"
@@ -11,7 +14,7 @@ PICTURE = "FILE", "a .png, .svg or .pdf file"
 # The options that several commands take.
 SHARED: dict[str, dict[str, Any]] = {
     "--json": {"action": "store_true", "dest": "as_json", "help": "print the result as JSON"},
-    "--mesh-model": {"metavar": "FILE", "help": "in place of its download"},
+    "--mesh-model": {"metavar": "FILE", "help": "the face mesh, in place of its download"},
     "--detector": {
         "metavar": "mtcnn|yunet",
         "type": str.lower,
@@ -61,24 +64,36 @@ class _Parser(argparse.ArgumentParser):
     def __init__(self, **kwargs: Any) -> None:
         # An abbreviation that works today would break when a flag is added. An option that isn't
         # given is left out, so that each default stands in one place: the function that is called.
-        super().__init__(allow_abbrev=False, argument_default=argparse.SUPPRESS, **kwargs)
+        super().__init__(
+            allow_abbrev=False,
+            argument_default=argparse.SUPPRESS,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            **kwargs,
+        )
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="prn", description="Pairwise Relational Networks for face recognition.")
-    group = parser.add_subparsers(required=True, metavar="COMMAND")
+    parser = _Parser(
+        prog="prn",
+        description="Pairwise Relational Networks for face recognition.",
+        epilog=overview(),
+    )
+    parser.add_argument("--version", action="version", version=f"prn-keras {__version__}")
+    group = parser.add_subparsers(required=True, metavar="COMMAND", help="one of those below")
 
-    def command(name: str, summary: str, *shared: str) -> Callable[..., Any]:
-        """`name` is the module and the function that run it."""
+    def command(function: str, *shared: str) -> Callable[..., Any]:
+        """`function` runs it, and is given as module:name."""
+        name = function.partition(":")[2].strip("_")
         subparser = group.add_parser(
-            name.partition(":")[2].strip("_"), help=summary, description=summary
+            name, description=COMMANDS[name].description(), epilog=COMMANDS[name].epilog()
         )
-        subparser.set_defaults(command=f"{__package__}.{name}")
+        subparser.set_defaults(command=f"{__package__}.{function}")
+        common = subparser.add_argument_group("common options")
         for flag in shared:
-            subparser.add_argument(flag, **SHARED[flag])
+            common.add_argument(flag, **SHARED[flag])
 
         def add(flag: str, metavar: Any, text: str, **more: Any) -> None:
             more |= {"action": _Once} if flag in INPUTS else {}
@@ -89,20 +104,18 @@ def build_parser() -> argparse.ArgumentParser:
         return add
 
     finding = ("--detector", "--detector-model", "--mesh-model")
-    command("recognition:models", "List the pretrained models that work by name.", "--json")
+    command("recognition:models", "--json")
 
-    add = command("training:demo", "Train and score models A, B and C on ORL's faces.")
+    add = command("training:demo")
     add("--out", "DIR", "default: %(default)s", default="prn-demo")
     add("--seed", "N", "default: 0", type=int)
 
-    add = command(
-        "collections:prepare", "Detect and align photos into a prepared set.", *finding, "--json"
-    )
+    add = command("collections:prepare", *finding, "--json")
     add("source", "SOURCE", "a folder per person, VGGFace2, or a RecordIO set")
     add("out", "OUT", "the prepared set: a new folder, or one to update")
     add("--align", "paper|arcface", "default: paper, or arcface for RecordIO")
     add("--landmarks", "fitted|mesh", "default: fitted, or mesh with YuNet")
-    add("--exclude", "FILE", "people to leave out, one a line")
+    add("--exclude", "FILE", "people to leave out, such as those of a test set")
     add(
         "--sync",
         None,
@@ -111,14 +124,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--workers", "N", "default: one for each core", type=int)
 
-    add = command(
-        "collections:inspect",
-        "Summarise a prepared set, and find its mistakes.",
-        *finding,
-        "--json",
-        "--overwrite",
-        "--plugin",
-    )
+    add = command("collections:inspect", *finding, "--json", "--overwrite", "--plugin")
     add("prepared", "PREPARED", "from prn prepare")
     add(
         "--model", "MODEL", "also find misplaced photos, mixed folders, duplicates and split people"
@@ -127,13 +133,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", "FILE", "a page with the faces (.html), or a list for --exclude (.txt)")
 
     add = command(
-        "clustering:cluster",
-        "Sort unlabelled photos by person.",
-        *finding,
-        "--trust-embeddings",
-        "--json",
-        "--overwrite",
-        "--plugin",
+        "clustering:cluster", *finding, "--trust-embeddings", "--json", "--overwrite", "--plugin"
     )
     add("model", *MODEL)
     add("photos", "PHOTO", "a photo, a folder, a prepared set or an embeddings file", nargs="+")
@@ -145,12 +145,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--out", "FILE", "a table (.csv) or a page of faces (.html)")
 
-    add = command(
-        "training:import_",
-        "Turn a pretrained face network into a run of model A.",
-        "--detector",
-        "--plugin",
-    )
+    add = command("training:import_", "--detector", "--plugin")
     add(
         "source",
         "SOURCE",
@@ -161,17 +156,15 @@ def build_parser() -> argparse.ArgumentParser:
     add("--bgr", None, "it expects blue first", action="store_true")
     add("--map", "TENSOR", "the feature map for the PRN; default: the last")
     add("--output", "NAME", "the output that is the embedding, where several could be")
-    add("--size", "N", "the side of its input, where the file leaves that free", type=int)
+    add("--size", "N", "its input's side, if the file leaves that free; default: 112", type=int)
     add("--landmarks", "fitted|mesh", "for the faces that it is given; default: as for prepare")
 
-    add = command(
-        "training:adapt", "Fit a model to your photos, with no training.", "--json", "--plugin"
-    )
+    add = command("training:adapt", "--json", "--plugin")
     add("model", "MODEL", "a name from prn models, or a run folder")
     add("data", "DATA", "a folder per person, or a set from prn prepare")
     add("--out", "RUN", "the run folder to create", required=True)
 
-    add = command("training:train", "Train model A, B or C on photos, or resume.", "--plugin")
+    add = command("training:train", "--plugin")
     add(
         "--model", None, "the paper's model", required=True, type=str.upper, choices=("A", "B", "C")
     )
@@ -181,20 +174,20 @@ def build_parser() -> argparse.ArgumentParser:
     add("--preset", "NAME", f"{presets}; default: cpu, or finetune on a pretrained model")
     add("--backbone", "NAME|RUN|FILE.keras", "a trained backbone, which stays frozen")
     add("--init", "NAME|RUN|FILE.keras", "start from its weights, and train every part")
-    add("--score", ("BENCHMARK", "DATA"), "score it after each epoch", nargs=2)
+    add("--score", ("BENCHMARK", "DATA"), "score a set of pairs after each epoch", nargs=2)
     add("--devices", "N", "default: every GPU", type=int)
+    add("--map-cache", "DIR", "keep the frozen backbone's maps here, for other runs on it")
     add("--config", "FILE.toml", "settings that override the preset", default=None)
-    add("--set", "KEY=VALUE", "as in prn.units=256", action="append", default=[], dest="settings")
-
-    add = command(
-        "scoring:evaluate",
-        "Score a model or embeddings.",
-        *finding,
-        "--feature",
-        "--json",
-        "--overwrite",
-        "--plugin",
+    add(
+        "--set",
+        "KEY=VALUE",
+        "a setting, as in seed=1",
+        action="append",
+        default=[],
+        dest="settings",
     )
+
+    add = command("scoring:evaluate", *finding, "--feature", "--json", "--overwrite", "--plugin")
     benchmarks = "folder, pairs, search, lfw, cfp, cplfw, calfw, bin, ytf, ijba, ijbb or ijbc"
     add("benchmark", "BENCHMARK", benchmarks, type=str.lower)
     add("data", "DATA", "the benchmark's folder, a prepared set, or the .csv or .bin file")
@@ -206,36 +199,20 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", "DIR", "also write the scores, the plots and a page of errors")
     add("--mirror", None, "average each face with its mirror image", action="store_true")
 
-    add = command(
-        "recognition:embed",
-        "Write the embeddings of photos to a file.",
-        *finding,
-        "--feature",
-        "--overwrite",
-        "--plugin",
-    )
+    add = command("recognition:embed", *finding, "--feature", "--overwrite", "--plugin")
     add("model", *MODEL)
     add("photos", "PHOTO", "a photo, a video or a folder of them", nargs="+")
     add("--out", "FILE.npz", "the embeddings file", required=True)
-    add("--central-crop", "SHARE", "of a photo with no face (0.5 for LFW), not a skip", type=float)
+    add("--central-crop", "SHARE", "if no face is found, crop this share; LFW: 0.5", type=float)
     add("--all-faces", None, "every face, with its box", action="store_true")
 
     deciding = (*finding, "--json", "--plugin")
-    add = command(
-        "recognition:verify",
-        "Say whether two photos, folders or videos show the same person.",
-        *deciding,
-    )
+    add = command("recognition:verify", *deciding)
     add("model", *MODEL)
     add("photos", "PHOTO", "each a photo, a folder of one person or a video", nargs=2)
     add("--threshold", "DISTANCE", "decide by this distance alone", type=float)
 
-    add = command(
-        "recognition:identify",
-        "Say which person of a gallery each photo shows, if any.",
-        *deciding,
-        "--trust-embeddings",
-    )
+    add = command("recognition:identify", *deciding, "--trust-embeddings")
     add("model", *MODEL)
     add("gallery", "GALLERY", PEOPLE)
     add("--top", "K", "also list the K nearest people", type=int)
@@ -251,46 +228,30 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("photos", "PROBE", "a photo, a video, a folder or an embeddings file", nargs="+")
 
-    add = command(
-        "recognition:calibrate",
-        "Set a model's threshold on people new to it.",
-        *deciding,
-        "--trust-embeddings",
-    )
+    add = command("recognition:calibrate", *deciding, "--trust-embeddings")
     add("model", *MODEL)
     add("people", "PEOPLE", PEOPLE)
     add("--far", "RATE", "the false-accept rate; default: %(default)s", type=float, default=0.01)
 
-    add = command(
-        "recognition:explain",
-        "Draw the pairs of face parts that matter most.",
-        *finding,
-        "--overwrite",
-        "--plugin",
-    )
+    add = command("recognition:explain", *finding, "--overwrite", "--plugin")
     add("model", *MODEL)
     add("photo", "PHOTO", "the face to explain")
     add("other", "PHOTO", "explain the two photos' distance", nargs="?")
     add("--out", *PICTURE, required=True)
 
-    add = command(
-        "scoring:compare",
-        "Compare evaluations, with intervals.",
-        "--json",
-        "--overwrite",
-    )
+    add = command("scoring:compare", "--json", "--overwrite")
     add("evaluations", "EVALUATION", "from evaluate --out; the first is the baseline", nargs="+")
-    add("--title", "TEXT", "of the figure and the page")
+    add("--title", "TEXT", "the title of the figure or the page")
     add(
         "--conditions", None, "set evaluations of different pairs side by side", action="store_true"
     )
     add("--out", "FILE", "a page (.html), curves (.pdf, .svg, .png) or a table (.csv, .tex)")
 
-    add = command("scoring:report", "Compare runs on one HTML page.", "--overwrite", "--plugin")
-    add("runs", "RUN", "finished or not", nargs="+")
+    add = command("scoring:report", "--overwrite", "--plugin")
+    add("runs", "RUN", "a run folder, finished or not", nargs="+")
     add("--out", "FILE.html", "the page", required=True)
 
-    add = command("training:export", "Write a run's model as a SavedModel or as ONNX.", "--plugin")
+    add = command("training:export", "--plugin")
     add("run", "RUN", "a finished run, or a name from prn models")
     add("out", "OUT", "the new folder, or the new .onnx file")
     add(
@@ -301,21 +262,16 @@ def build_parser() -> argparse.ArgumentParser:
         choices=("savedmodel", "onnx"),
     )
 
-    add = command(
-        "collections:pose",
-        "Estimate the head's roll, yaw and pitch, in degrees.",
-        *finding,
-        "--json",
-    )
+    add = command("collections:pose", *finding, "--json")
     add("photos", *PHOTOS, nargs="+")
 
-    add = command("scoring:plot", "Plot the margin's gradient scale.", "--overwrite", "--plugin")
+    add = command("scoring:plot", "--overwrite", "--plugin")
     add("figure", None, "what to plot", choices=("gradient-scale",))
     add("--scale", "S", "default: the run's, or 64", type=float)
     add("--margin", "M", "default: the run's, or 0.4", type=float)
     add("--xi", "XI", "a curve each; default: -1 -0.5 0 0.5 1", type=float, nargs="+")
     add("--rival-cosine", "COS", "default: 0", type=float)
     add("--run", "RUN", "also show where this run's faces fall on the map")
-    add("--csv", "FILE.csv", "also write the curves' numbers")
+    add("--csv", "FILE.csv", "also write the curves: theta, xi and abs_g")
     add("--out", *PICTURE, required=True)
     return parser

@@ -1,5 +1,8 @@
 import ast
+import configparser
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,6 +13,8 @@ import pytest
 
 import data_tools
 import prn_keras
+from prn_keras.cli.help_texts import COMMANDS, GROUPS
+from prn_keras.cli.parser import build_parser
 from prn_keras.reporting import tables
 from prn_keras.workflows import demo
 
@@ -23,9 +28,36 @@ def modules_after(code):
     return set(done.stdout.splitlines()[-1].split())
 
 
-def test_help_imports_nothing_heavy():
-    loaded = modules_after("from prn_keras.cli import main; main(['--help'])")
+@pytest.mark.parametrize("flag", ["--help", "--version"])
+def test_help_and_version_import_nothing_heavy(flag):
+    loaded = modules_after(f"from prn_keras.cli import main; main(['{flag}'])")
     assert not loaded & {"tensorflow", "keras", "mtcnn", "cv2", "numpy"}
+
+
+def test_the_version_is_the_same_everywhere(prn):
+    root, setup = Path(__file__).parents[2], configparser.ConfigParser()
+    setup.read(root / "setup.cfg")
+    version = setup["metadata"]["version"]
+    assert prn("--version") == (0, f"prn-keras {version}\n", "")
+    assert f"\nversion: {version}\n" in (root / "CITATION.cff").read_text()
+    assert re.findall(r"^## (.*)", (root / "CHANGELOG.md").read_text(), re.M)[0] == version
+
+
+def test_help_lists_every_command_under_its_job(prn, refused):
+    sections = [section.splitlines() for section in prn("--help").out.split("\n\n")]
+    listed = {title: [line.split()[0] for line in lines] for title, *lines in sections}
+    accepted = re.findall(r"\w+", re.search(r"choose from (.*?)\)", refused("nothing"))[1])
+    assert sorted(name for job in GROUPS for name in listed[f"{job}:"]) == sorted(accepted)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_commands_help_has_examples_that_parse(name, prn):
+    examples = re.split(r"\nexamples?:\n", prn(name, "--help").out)[1].splitlines()
+    assert examples
+    for example in examples:
+        program, *args = shlex.split(example)
+        command = build_parser().parse_args(args).command
+        assert (program, command.partition(":")[2].strip("_")) == ("prn", name)
 
 
 def test_scoring_embeddings_imports_no_tensorflow(photos, tmp_path):
