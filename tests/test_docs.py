@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from prn_keras.cli.parser import build_parser
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -27,6 +29,41 @@ def test_the_examples_on_the_demos_folder(name, runs, photos, prepared, tmp_path
         for line in code.splitlines():
             outcome = prn(*shlex.split(line)[1:])
             assert (outcome.status, bool(outcome.out)) == (0, True), outcome.err
+
+
+def layout(text):
+    """Without its spacing, and without its figures, which differ from one CPU to another."""
+    return " ".join(re.sub(r"[+−]?\d[\d.,]*", "#", text).split())
+
+
+@pytest.mark.slow
+def test_the_tutorial_prints_what_it_shows(named, tmp_path, monkeypatch, prn):
+    monkeypatch.chdir(tmp_path)
+    page, printed = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8"), ""
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", page, re.S):
+        if language == "python":
+            exec(code, {})
+            continue
+        assert code.startswith("$ prn ")
+        for example in code.split("$ prn ")[1:]:
+            command, shown = example.split("\n", 1)
+            outcome = prn(*shlex.split(command))
+            assert outcome.status == 0, outcome.err
+            pattern = ".*".join(re.escape(layout(part)) for part in shown.split("...\n"))
+            assert re.fullmatch(pattern, layout(outcome.out)), outcome.out
+            printed += outcome.out
+    for file in re.findall(r"`([\w/]+\.(?:html|tex))`", page):
+        assert Path(file).exists()
+    assert re.search(r"^TAR at FAR 0.01 .* \(\+\S+ to \+\S+\)$", printed, re.M), "no clear gain"
+
+
+def test_every_command_in_the_docs_parses():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES).replace("\\\n", "")
+    scripts = "".join(re.findall(r"```sh\n(.*?)```", text, re.S))
+    commands = re.findall(r"^ *prn (.*)", scripts, re.M) + re.findall(r"^\$ prn (.*)", text, re.M)
+    assert len(commands) > 40
+    for command in commands:
+        assert build_parser().parse_args(shlex.split(command, comments=True)).command
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
