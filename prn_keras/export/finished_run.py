@@ -14,7 +14,7 @@ from data_tools.progress import note
 from data_tools.writing import written_aside
 from prn_keras.export.checking import check_export, write_errors
 from prn_keras.export.onnx import as_onnx
-from prn_keras.export.onnx_file import onnx_session, run_onnx
+from prn_keras.export.onnx_file import OnnxNetwork
 from prn_keras.export.saved_model import embed_with, export_saved_model
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.walking import named_variables, set_precision, set_trainable
@@ -77,7 +77,7 @@ def _write_onnx_copy(model: FaceModel, file: Path) -> None:
         return
     try:
         contents = as_onnx(model)
-        check_export(model, lambda inputs: run_onnx(onnx_session(file, contents), inputs), "ONNX")
+        check_export(model, lambda inputs: OnnxNetwork(file, contents).embed(inputs), "ONNX")
     except InputError as error:
         note(f"This model will start slowly, as it runs only on TensorFlow ({error})")
     else:

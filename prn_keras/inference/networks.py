@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from data_tools.environment import has_gpu, never_alone, unpatterned, use_tensorflow
 from data_tools.errors import InputError
-from prn_keras.export.onnx_file import onnx_session, run_onnx, write_onnx
+from prn_keras.export.onnx_file import OnnxNetwork, write_onnx
 from prn_keras.inference.distances import unit_rows
 from prn_keras.models.backbones.scalings import SCALINGS
 from prn_keras.named_models import NAMED_MODELS, model_name
@@ -46,7 +45,7 @@ class SavedModel:
         if feature == "relational" and self.description["model"] == "A":
             raise InputError(f"{model}: is a model A, which has no relations")
         has_copy = feature == "embedding" and (self.path / ONNX_COPY).is_file()
-        self._copy = onnx_session(self.path / ONNX_COPY) if has_copy else None
+        self._copy = OnnxNetwork(self.path / ONNX_COPY) if has_copy else None
         self._faces_embedded = 0
         if has_copy:
             self._check_unchanged()
@@ -54,7 +53,7 @@ class SavedModel:
     @property
     def size(self) -> int:
         if self._copy:
-            return self._copy.get_outputs()[0].shape[-1]
+            return self._copy.size
         return self.signatures()[self._signature].structured_outputs["embedding"].shape[-1]
 
     def signatures(self) -> Any:
@@ -72,7 +71,7 @@ class SavedModel:
     def embed(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
         self._faces_embedded += len(inputs["image"])
         if self._copy and not (self._faces_embedded > FACES_BEFORE_A_GPU_PAYS and has_gpu()):
-            return run_onnx(self._copy, inputs)
+            return self._copy.embed(inputs)
         return self.run(self._signature, inputs)["embedding"][: len(inputs["image"])]
 
     def store(self, changes: Mapping[str, Any]) -> None:
@@ -102,18 +101,18 @@ class OnnxModel:
         if not file.is_file():
             raise InputError(f"{file}: no such file")
         self._stamp = _stamp(file.stat())
-        self.path, self._session = file, onnx_session(file)
-        self.description = _onnx_description(file, self._session)
-        self.size: int = self._session.get_outputs()[0].shape[-1]
+        self.path, self._network = file, OnnxNetwork(file)
+        self.description = _onnx_description(file, self._network)
+        self.size: int = self._network.size
 
     def embed(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
-        return run_onnx(self._session, inputs)
+        return self._network.embed(inputs)
 
     def store(self, changes: Mapping[str, Any]) -> None:
         with self.path.open("rb") as stream:
             contents, stamp = stream.read(), _stamp(os.fstat(stream.fileno()))
         if stamp != self._stamp:  # another command may only have calibrated it
-            now = _onnx_description(self.path, onnx_session(self.path, contents))
+            now = _onnx_description(self.path, OnnxNetwork(self.path, contents))
             if not now.get("fingerprint") or now["fingerprint"] != self.description.get(
                 "fingerprint"
             ):
@@ -132,16 +131,15 @@ class Named:
         self.path, self._named = Path(name), NAMED_MODELS[name]
         file = self._named.file.fetch()
         self.description = self._named.description(file)
-        self._session = onnx_session(file)
-        self.size: int = self._session.get_outputs()[0].shape[-1]
+        self._network = OnnxNetwork(file)
+        self.size: int = self._network.size
 
     def embed(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
         """A face at a time, as these files fix their batch size."""
         scale, offset = SCALINGS[self._named.input]
         images = (inputs["image"] * np.float32(scale) + np.float32(offset)).transpose(0, 3, 1, 2)
-        name = self._session.get_inputs()[0].name
-        rows = [self._session.run(None, {name: image[None]})[0].ravel() for image in images]
-        return unit_rows(np.stack(rows)).astype(np.float32)
+        rows = self._network.embed({self._network.input_names[0]: images}, at_once=1)
+        return unit_rows(rows.reshape(len(images), -1)).astype(np.float32)
 
     def store(self, changes: Mapping[str, Any]) -> None:
         self.description |= changes
@@ -151,8 +149,8 @@ class Named:
 Model = SavedModel | OnnxModel | Named
 
 
-def _onnx_description(file: Path, session: onnxruntime.InferenceSession) -> dict[str, Any]:
-    if "format_version" not in (metadata := session.get_modelmeta().custom_metadata_map):
+def _onnx_description(file: Path, network: OnnxNetwork) -> dict[str, Any]:
+    if "format_version" not in (metadata := network.metadata):
         raise InputError(f"{file}: is not from `prn export`; make a run of it with `prn import`")
     return parse_description(file, lambda: {k: json.loads(v) for k, v in metadata.items()})
 
