@@ -56,8 +56,12 @@ def _head(title: str, against: str, settings: dict[str, Any], model: str = "B") 
     return Row(title, "finetune", against, model, "A", settings | {"average_mirror": False})
 
 
-def _tuned_with(title: str, loss: str) -> Row:
-    return Row(title, "finetune", "tuned", settings={"backbone.loss": loss}, columns=USUAL[:3])
+def _plainly_tuned(
+    title: str, against: str, settings: dict[str, Any], columns: tuple[str, ...] = USUAL[:3]
+) -> Row:
+    """Short, and with nothing but its loss to shape the embedding."""
+    plain = {"backbone.epochs": 4.0, "backbone.hold_frontal": 0.0, "average_mirror": False}
+    return Row(title, "finetune", against, settings=plain | settings, columns=columns)
 
 
 ROWS = {
@@ -72,18 +76,15 @@ ROWS = {
         "Adapted with occlusion", "adapt", "adapted", settings={"occlusion": True}
     ),
     "adapted-C": Row("C on the adapted", "finetune", "adapted", "C", "adapted"),
-    "tuned": Row("Tuned", "finetune", "A", columns=(*USUAL, "small")),
+    "tuned": Row("Tuned", "finetune", "A"),
     "tuned-C": Row("C on the tuned", "finetune", "tuned", "C", "tuned"),
-    "softmax": _tuned_with("Softmax", "softmax"),
-    "arcface": _tuned_with("ArcFace", "arcface"),
-    "adaface": _tuned_with("AdaFace", "adaface"),
-    "orientation": _tuned_with("Orientation-tolerant", "orientation"),
-    "low-resolution": Row(
-        "Tuned at low resolution",
-        "finetune",
-        "tuned",
-        settings={"low_resolution": 1.0},
-        columns=(*USUAL[:3], "small"),
+    "cosface": _plainly_tuned("CosFace", "A", {}),
+    "softmax": _plainly_tuned("Softmax", "cosface", {"backbone.loss": "softmax"}),
+    "arcface": _plainly_tuned("ArcFace", "cosface", {"backbone.loss": "arcface"}),
+    "adaface": _plainly_tuned("AdaFace", "cosface", {"backbone.loss": "adaface"}),
+    "orientation": _plainly_tuned("Orientation", "cosface", {"backbone.loss": "orientation"}),
+    "low-resolution": _plainly_tuned(
+        "Low resolution", "cosface", {"low_resolution": 1.0}, (*USUAL[:3], "small")
     ),
     "paper-A": Row("A", "paper", settings={"faces_per_person": 1}),  # it needs no triplets
     "paper-dense": Row(
@@ -104,6 +105,6 @@ TABLES = (
     Table(("A", "adapted", "adapted-occlusion", "adapted-C", "tuned", "tuned-C")),
     Table(("dense", "summed", "B", "C", "attention")),
     Table(("paper-A", "paper-dense", "paper-B", "paper-C"), with_validation=True),
-    Table(("softmax", "arcface", "adaface", "orientation"), USUAL[:3]),
+    Table(("cosface", "softmax", "arcface", "adaface", "orientation"), USUAL[:3]),
     Table(("low-resolution",), (*USUAL[:3], "small")),
 )

@@ -55,7 +55,7 @@ def test_the_summary_averages_seeds_and_says_what_is_missing(tmp_path):
         (tmp_path / f"C-{seed}.json").write_text(json.dumps(record))
     tables = "".join(summary.tables(tmp_path))
     assert "| C | 2 | B | 92.00 (+2.00 ± 1.00) |" in tables
-    assert "| ArcFace | 0 | Tuned | not run |" in tables
+    assert "| ArcFace | 0 | CosFace | not run |" in tables
 
 
 def test_the_docs_give_the_tables_of_the_results_files():
