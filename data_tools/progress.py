@@ -43,7 +43,8 @@ def progress(
 
 def counter_if_slow(total: int, label: str, unit: str) -> tqdm:
     """A bar to `update`, which shows only once its job has lasted a few seconds."""
-    options: dict[str, Any] = {"total": total, "desc": label, "unit": unit, "unit_scale": True}
+    options: dict[str, Any] = {"total": total, "desc": label, "unit": unit}
+    options["unit_scale"] = total >= 1000
     # With `leave=None`, a bar inside another one is wiped when it ends.
     return _bar(None, smoothing=0, delay=QUIET_SECONDS, leave=None, **options)
 

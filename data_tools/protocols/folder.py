@@ -15,7 +15,9 @@ from data_tools.sources.people import check_people
 
 def peoples_photos(folder: Path) -> list[Photo]:
     """A photo in no person's folder is left out."""
-    listed = stored_photos(folder) if is_prepared(folder) else list_photos(folder)
+    listed = (
+        stored_photos(folder) if is_prepared(folder) else list_photos(folder, with_progress=True)
+    )
     photos = sorted((p for p in listed if p.person), key=lambda p: p.person)
     check_people(folder, (p.person for p in photos), (p.name for p in photos))
     return photos

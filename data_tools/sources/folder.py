@@ -9,6 +9,7 @@ from pathlib import Path
 
 from data_tools.errors import InputError
 from data_tools.faces.photo import Photo
+from data_tools.progress import progress_if_slow
 from data_tools.sources.video import VIDEO_SUFFIXES
 
 PHOTO_SUFFIXES = {
@@ -19,30 +20,32 @@ PHOTO_SUFFIXES = {
 FIGURES_FILE, PLOTS = "figures.json", ("roc.png", "det.png", "cmc.png", "distances.png")
 
 
-def list_photos(folder: Path, videos: bool = False) -> Iterator[Photo]:
+def list_photos(folder: Path, videos: bool = False, with_progress: bool = False) -> Iterator[Photo]:
     """Every photo at any depth, in order, holding one folder's listing at a time."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     suffixes = PHOTO_SUFFIXES | VIDEO_SUFFIXES if videos else PHOTO_SUFFIXES
-    return _walk(folder, "", frozenset(), suffixes)
+    return _walk(folder, "", frozenset(), suffixes, with_progress)
 
 
 def _walk(
-    folder: Path, prefix: str, ancestors: frozenset[Path], suffixes: set[str]
+    folder: Path, prefix: str, ancestors: frozenset[Path], suffixes: set[str], with_progress: bool
 ) -> Iterator[Photo]:
     real = folder.resolve()
     if real in ancestors:  # a link back up the tree
         return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+    entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    counted = progress_if_slow(entries, [1] * len(entries), "Listing", "name")
+    for entry in counted if with_progress else entries:
         if not is_listed(entry.name):
             continue
         name = prefix + printable(entry.name)
         if entry.name in PLOTS and (folder / FIGURES_FILE).exists():
             continue
         if entry.is_dir():
-            yield from _walk(Path(entry.path), f"{name}/", ancestors | {real}, suffixes)
+            yield from _walk(folder / entry.name, f"{name}/", ancestors | {real}, suffixes, False)
         elif os.path.splitext(entry.name)[1].lower() in suffixes:
-            yield Photo(name, Path(entry.path))
+            yield Photo(name, folder / entry.name)
 
 
 def is_listed(name: str) -> bool:

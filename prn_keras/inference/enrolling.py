@@ -143,7 +143,10 @@ def _new_faces(people: Sequence[str], model: Path) -> tuple[np.ndarray, list[str
 
 def _peoples_photos(folder: Path, videos: bool = False) -> tuple[list[Photo], list[str]]:
     """Of a folder per person or a prepared set; and notes on the photos that are no one's."""
-    photos = stored_photos(folder) if is_prepared(folder) else list(list_photos(folder, videos))
+    if is_prepared(folder):
+        photos = stored_photos(folder)
+    else:
+        photos = list(list_photos(folder, videos, with_progress=True))
     check_people(folder, (photo.person for photo in photos), (photo.name for photo in photos))
     loose = [f"Skipped {p.name}: not in a person's folder" for p in photos if not p.person]
     if len(loose) == len(photos):

@@ -9,6 +9,7 @@ import data_tools
 import prn_keras
 from data_tools import InputError
 from data_tools.faces.photo import Photo
+from data_tools.protocols.folder import read_folder
 from data_tools.protocols.kinds import AllPairs
 from prn_keras.evaluation import breakdowns, verification
 from prn_keras.evaluation.audit import Audit
@@ -60,6 +61,12 @@ def test_only_a_slow_job_shows_its_progress_and_time_left(label, monkeypatch, ca
     shown = re.findall(rf"(?m)^{label}: (\S+)/(\S+) \[[\d:]+<", capsys.readouterr().err)
     assert shown[0][0] != shown[0][1]
     assert shown[-1][0] == shown[-1][1]
+
+
+def test_a_slow_listing_shows_its_progress(photos, monkeypatch, capsys):
+    monkeypatch.setattr("data_tools.progress.QUIET_SECONDS", 1e-9)
+    assert len(read_folder(photos).photos) == 60
+    assert capsys.readouterr().err.splitlines()[-1].startswith("Listing: 6/6")
 
 
 @pytest.fixture
