@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy  # which loads `sparse` on its first use
 
 from data_tools.protocols.benchmarks import people_named
 from prn_keras.evaluation.metrics import Roc
@@ -83,8 +83,9 @@ def number_people(benchmark: str, names: Sequence[Any], lists: Sequence[Pairs]) 
     same = [each.where(each.same) for each in lists]
     first = person[np.concatenate([each.first for each in same])]
     second = person[np.concatenate([each.second for each in same])]
-    joined = sparse.coo_array((np.ones(len(first), bool), (first, second)), (person.max() + 1,) * 2)
-    return sparse.csgraph.connected_components(joined, directed=False)[1][person]
+    shape = (person.max() + 1,) * 2
+    joined = scipy.sparse.coo_array((np.ones(len(first), bool), (first, second)), shape)
+    return scipy.sparse.csgraph.connected_components(joined, directed=False)[1][person]
 
 
 def resample_lists(benchmark: str, lists: Sequence[Pairs], people: np.ndarray) -> dict[str, Figure]:
@@ -165,7 +166,7 @@ def _weights(pairs: Pairs, people: np.ndarray, bins: np.ndarray, width: int) -> 
     couples, couple = np.unique(
         people[pairs.first].astype(np.int64) * count + people[pairs.second], return_inverse=True
     )
-    counts = sparse.csr_array((np.ones(len(bins)), (couple, bins)), (len(couples), width))
+    counts = scipy.sparse.csr_array((np.ones(len(bins)), (couple, bins)), (len(couples), width))
     total = np.zeros((width, REPLICATES))
     for start in range(0, len(couples), COUPLES_PER_BLOCK):
         first, second = np.divmod(couples[block := slice(start, start + COUPLES_PER_BLOCK)], count)
