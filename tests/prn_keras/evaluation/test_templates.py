@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from data_tools import InputError
+from data_tools.protocols.janus import template_numbers
 from data_tools.protocols.kinds import Templates
 from prn_keras.evaluation import templates
 from prn_keras.evaluation.identification import Identification
@@ -94,3 +96,13 @@ def test_a_threshold_accepts_all_that_the_rate_allows_and_no_more(rng, far):
     threshold = threshold_at_far(np.sort(impostors), far)
     next_value = impostors[impostors > threshold].min()
     assert np.mean(impostors <= threshold) <= far < np.mean(impostors <= next_value)
+
+
+@pytest.mark.parametrize("largest", [7, 10**12])  # which a table holds, and which it cannot
+def test_listed_templates_are_numbered_and_unknown_ones_refused(largest):
+    known = Templates.from_rows(np.array([0, 3, largest]), np.arange(3), np.arange(3))
+    listed = [largest, 0, 3] * 5
+    assert template_numbers("list", pd.Series(listed), known).tolist() == [2, 0, 1] * 5
+    for unknown in (-1, 2, largest + 5):
+        with pytest.raises(InputError, match=f"unknown template {unknown}"):
+            template_numbers("list", pd.Series([*listed, unknown]), known)
