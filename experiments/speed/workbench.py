@@ -5,12 +5,13 @@ import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import prn_keras
-from speed.timing import PRN, run_watched
+from speed.timing import PRN, median_seconds, run_watched
 
 AUDIT = """
 import numpy as np
@@ -29,6 +30,10 @@ SEARCH = """
 import sys, numpy as np, prn_keras
 gallery = prn_keras.Gallery.load(sys.argv[1])
 assert gallery.nearest(gallery.embeddings[:32], 5)[31][0].person == "p31"
+"""
+CALIBRATE = """
+import sys, prn_keras
+prn_keras.Recognizer.load("mobilefacenet").calibrate(sys.argv[1], trust_embeddings=True)
 """
 
 
@@ -56,6 +61,40 @@ def measure(_: Namespace) -> Iterator[str]:
         yield line("evaluate folder --out, 3 million pairs", *evaluate, "--out", folder / "a")
         shutil.copytree(folder / "a", folder / "b")
         yield line("compare two such evaluations", *PRN, "compare", folder / "a", folder / "b")
+
+        yield _adding(rows)
+        yield _calibrating(Path(scratch, "people.npz"), rows)
+
+
+def _adding(rows: np.ndarray) -> str:
+    def fill(faces: int) -> None:
+        gallery = prn_keras.Gallery()
+        for n in range(faces):
+            gallery.add(f"p{n}", rows[n])
+        gallery.nearest(rows[:1])  # which joins what was added
+
+    calls = {"few": partial(fill, 1000), "many": partial(fill, 10_000)}
+    few, many = median_seconds(calls, rounds=9).values()
+    return f"10,000 calls of Gallery.add: {many:.2f} s, {many / few:.1f}× the time of 1,000"
+
+
+def _calibrating(file: Path, noise: np.ndarray) -> str:
+    """On files like those of `prn embed`, with ten faces a person. Nothing is stored."""
+
+    def run(faces: int) -> tuple[float, float, str]:
+        people = [f"person_{n // 10:06}" for n in range(faces)]
+        paths = [f"{person}/photo_{n:07}.jpg" for n, person in enumerate(people)]
+        rows = noise[:faces] + noise[-faces // 10 :].repeat(10, axis=0)
+        digests = np.full(faces, b"0" * 24)
+        np.savez(file, paths=paths, embeddings=rows, people=people, digests=digests)
+        return run_watched([sys.executable, "-c", CALIBRATE, file])
+
+    few, _, _ = run(20_000)
+    many, megabytes, _ = run(len(noise))
+    return (
+        f"calibrate on a million faces: {many:.1f} s, {megabytes:,.0f} MB, "
+        f"{many / few:.1f}× the time of 20,000"
+    )
 
 
 def _collection(
