@@ -45,6 +45,10 @@ class Row:
     def align(self) -> str:
         return "paper" if self.recipe == "paper" else "arcface"
 
+    def columns_for(self, seed: int) -> list[str]:
+        """LFW has over half of the test faces and tells no heads apart, so one seed does."""
+        return [column for column in self.columns if column != "lfw" or seed == 0]
+
     def config(self, seed: int) -> Config:
         file = Path(__file__).with_name("paper_small.toml") if self.recipe == "paper" else None
         preset = prn_keras.load_config(self.recipe, file)

@@ -40,7 +40,7 @@ class Study:
         if (file := self.results / f"{name}-{seed}.json").exists():
             return
         row, figures = ROWS[name], {}
-        for column in row.columns:
+        for column in row.columns_for(seed):
             evaluations = [self.evaluation(name, seed, column)]
             if row.against:
                 their_seed = seed if seed in ROWS[row.against].seeds else 0

@@ -25,7 +25,7 @@ def _table(table: Table, results: Path) -> str:
         files = [results / f"{name}-{seed}.json" for seed in row.seeds]
         records = [json.loads(file.read_bytes()) for file in files if file.exists()]
         cells = [row.title, str(len(records)), ROWS[row.against].title if row.against else ""]
-        cells += [_cell(records, column) if records else "not run" for column in table.columns]
+        cells += [_cell(records, column) for column in table.columns]
         if table.with_validation:
             cells.append(_validation(records, "backbone" if row.model == "A" else "prn"))
         lines.append(_line(cells))
@@ -34,7 +34,9 @@ def _table(table: Table, results: Path) -> str:
 
 def _cell(records: Records, column: str) -> str:
     """Means over the seeds. The mean of their margins is at least the margin of their mean."""
-    figures = [record["figures"][column] for record in records]
+    figures = [record["figures"][column] for record in records if column in record["figures"]]
+    if not figures:
+        return "not run"
     percent = {key: 100 * mean(figure[key] for figure in figures) for key in figures[0]}
     if "difference" not in percent:
         return "{value:.2f}".format(**percent)
