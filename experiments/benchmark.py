@@ -5,7 +5,8 @@
 
 `exported` compares with PyTorch if that is installed, and `training_step` needs it. Both, and
 `yours`, take --pretrained, with --data in its alignment. `large_set` needs 8 GB of temporary
-space. `recognition` needs --photos and --pretrained. docs/performance.md has the results.
+space. `fitting` needs --photos, and `recognition` --pretrained too. docs/performance.md has the
+results.
 """
 
 import importlib
@@ -17,7 +18,7 @@ import failures
 from data_tools.environment import prefer_onednn
 
 PARTS = ("head", "exported", "pipeline", "large_set", "ijb", "workbench")
-ON_REQUEST = ("recognition", "replicas", "training_step", "onnx_export", "yours")
+ON_REQUEST = ("recognition", "fitting", "replicas", "training_step", "onnx_export", "yours")
 
 
 def main() -> None:
@@ -31,6 +32,8 @@ def main() -> None:
         parser.error(f"no part {min(unknown)}; choose from {', '.join(PARTS + ON_REQUEST)}")
     if "recognition" in args.parts and not (args.photos and args.pretrained):
         parser.error("recognition needs --photos and --pretrained")
+    if "fitting" in args.parts and not args.photos:
+        parser.error("fitting needs --photos")
     if {"replicas", "training_step", "yours"} & set(args.parts):
         prefer_onednn()  # as training does
     for part in args.parts or PARTS:

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import keras
 import numpy as np
-import onnxruntime
 import tensorflow as tf
 
 import prn_keras
+from prn_keras.export.onnx import as_onnx
+from prn_keras.export.onnx_file import OnnxNetwork
 from prn_keras.export.saved_model import export_saved_model
 from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.face_model import FaceModel
@@ -78,9 +79,4 @@ def _saved(model: FaceModel) -> Embed:
 
 
 def _onnx(model: FaceModel) -> Embed:
-    from prn_keras.export.onnx import as_onnx
-
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # others take turns
-    session = onnxruntime.InferenceSession(as_onnx(model), options)
-    return lambda faces: session.run(None, {x.name: faces[x.name] for x in session.get_inputs()})[0]
+    return OnnxNetwork(Path(model.kind), as_onnx(model)).embed

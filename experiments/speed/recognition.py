@@ -1,4 +1,4 @@
-"""A pretrained model at work: ONNX with YuNet, against its SavedModel with MTCNN."""
+"""Whole commands on --pretrained, which is `mobilefacenet` as `prn import` makes it."""
 
 import tempfile
 import time
@@ -17,27 +17,19 @@ from data_tools.faces.landmarkers.mesh import MESH, mesh_landmarks
 from data_tools.sources.folder import list_photos
 from speed.timing import PRN, run_watched
 
-YUNET = ("--detector", "yunet")
-
 
 def measure(args: Namespace) -> Iterator[str]:
     photos = [photo.file for photo in list_photos(args.photos)]
     with tempfile.TemporaryDirectory() as scratch:
-        run_watched(
-            [*PRN, "export", args.pretrained, model := Path(scratch, "m.onnx"), "--format", "onnx"]
-        )
-        verify = [*photos[:2], "--threshold", 1]
-        commands = [args.pretrained, *verify, "--detector", "mtcnn"], [model, *verify, *YUNET]
-        runs = [[run_watched([*PRN, "verify", *each])[:2] for each in commands] for _ in range(3)]
-        (slow, slow_memory), (quick, memory) = np.median(runs, axis=0)
-        yield (
-            f"verify: {quick:.2f} s and {memory:.0f} MB, "
-            f"against {slow:.2f} s and {slow_memory:.0f} MB"
-        )
+        run_watched([*PRN, "export", args.pretrained, model := Path(scratch, "m.onnx")])
+        forms = {"its ONNX file": model, "the run": args.pretrained, "by name": "mobilefacenet"}
+        commands = [[*PRN, "verify", form, *photos[:2]] for form in forms.values()]
+        runs = np.median([[run_watched(each)[:2] for each in commands] for _ in range(5)], axis=0)
+        for title, (seconds, memory) in zip(forms, runs, strict=True):
+            yield f"verify, {title}: {seconds:.2f} s, {memory:.0f} MB, {seconds / runs[0, 0]:.2f}×"
 
-        ours = run_watched(
-            [*PRN, "embed", model, args.photos, "--out", f"{scratch}/e.npz", *YUNET]
-        )[0]
+        embed = [*PRN, "embed", args.pretrained, args.photos, "--out", f"{scratch}/e.npz"]
+        ours = run_watched(embed)[0]
         yield f"embed, the whole command: {len(photos) / ours:.0f} photos/s"
         for with_mesh in (False, True):
             plain = _plain_loop(model, photos, with_mesh)
