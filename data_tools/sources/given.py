@@ -69,7 +69,7 @@ def list_given(given: Any, aligned: bool = False, videos: bool = False) -> list[
         if photo.content is not None or not photo.file.is_dir():
             photos.append(photo)
             continue
-        found = list(list_photos(photo.file, videos and not aligned))
+        found = list(list_photos(photo.file, videos and not aligned, with_progress=True))
         if not found:
             raise InputError(f"{source}: holds no photos")
         photos += [each._replace(skips_detection=aligned) for each in found]

@@ -163,6 +163,9 @@ def build_parser() -> argparse.ArgumentParser:
     add("model", "MODEL", "a name from prn models, or a run folder")
     add("data", "DATA", "a folder per person, or a set from prn prepare")
     add("--out", "RUN", "the run folder to create", required=True)
+    add(
+        "--occlusion", None, "also fit to faces with painted masks and glasses", action="store_true"
+    )
 
     add = command("training:train", "--plugin")
     add(

@@ -42,6 +42,7 @@ def identify(
 ) -> None:
     recognizer = prn_keras.Recognizer.load(**options)
     recognizer.threshold = threshold
+    recognizer.check_search_size(gallery, photos)
     known = recognizer.gallery(gallery, trust_embeddings=trust_embeddings)
     matches = recognizer.identify(
         known, photos, top=1 if top is None else top, fpir=fpir, trust_embeddings=trust_embeddings

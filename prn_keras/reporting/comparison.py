@@ -92,7 +92,7 @@ def write_comparison(
 
 def _with_interval(value: float, interval: Mapping[str, float], sign: str) -> str:
     value, low, high = (100 * x for x in (value, interval["low"], interval["high"]))
-    return f"{value:{sign}.2f} ({low:{sign}.2f} to {high:{sign}.2f})".replace("-", "−")
+    return f"{value:{sign}z.2f} ({low:{sign}z.2f} to {high:{sign}z.2f})".replace("-", "−")
 
 
 def _csv(result: Mapping[str, Any]) -> str:

@@ -97,7 +97,7 @@ def _read(folder: Path, name: str, colour: str) -> _Run:
         is_kept_by_run = file.parents[1] == folder / EVALUATIONS and "model" not in figures
         if is_kept_by_run or (fingerprint and figures.get("model") == fingerprint):
             how = ", the PRN's output alone" if figures["feature"] == "relational" else ""
-            if figures["mirror"]:
+            if figures["mirror"] and not description.get("mirror"):  # else it is the model's way
                 how += ", with mirror images"
             detector = figures.get("detector")
             if detector and detector != description["preparation"].detector:

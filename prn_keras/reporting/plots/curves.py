@@ -80,7 +80,7 @@ def plot_distances(different: np.ndarray, same: np.ndarray, threshold: float, ti
         ylim=(0, None),
         xlim=(0, EDGES[used[-1] + 1] * 1.05),
     )
-    return _with_legend(axes, ["The same person", "Different people", "Threshold"], "upper left")
+    return _with_legend(axes, ["The same person", "Different people", "Threshold"], "best")
 
 
 def _roc(axes: Axes, curves: Mapping[str, Roc]) -> Figure:

@@ -17,6 +17,7 @@ import prn_keras
 from prn_keras.export.folding import fold_batch_norm
 from prn_keras.export.lstm import hoist_lstm_inputs
 from prn_keras.inference.embedder import Embedder
+from prn_keras.inference.networks import SavedModel
 from prn_keras.models.loading import load_face_model
 
 
@@ -32,7 +33,10 @@ def test_onnx_matches_tensorflow_on_real_faces(
     inputs = {"image": np.stack([face.image for face in faces[::9]]).astype("float32") / 255}
     if model != "A":
         inputs["landmarks"] = np.stack([face.landmarks for face in faces[::9]])
-    expected = Embedder.load(runs / model).embed_faces(faces[::9])
+    expected = SavedModel(runs / model).run("serving_default", inputs)["embedding"]
+    np.testing.assert_allclose(
+        Embedder.load(runs / model).embed_faces(faces[::9]), expected, atol=1e-4
+    )
     for size in (1, 7):
         (found,) = session.run(["embedding"], {name: x[:size] for name, x in inputs.items()})
         np.testing.assert_allclose(found, expected[:size], atol=1e-4)

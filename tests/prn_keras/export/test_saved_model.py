@@ -2,13 +2,19 @@ import json
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
 import prn_keras
+from data_tools import InputError
+from data_tools.faces.face import face_inputs
+from prn_keras.export import finished_run
+from prn_keras.inference import networks
 from prn_keras.inference.networks import SavedModel
+from prn_keras.models.loading import load_face_model
 
 # A module that is None in sys.modules cannot be imported.
 WITHOUT_OUR_PACKAGE = """
@@ -72,6 +78,9 @@ def test_a_damaged_or_newer_model_is_named(runs, photos, tmp_path, refused):
     model = shutil.copytree(runs / "A/saved_model", tmp_path / "model")
     command = ("embed", model, photos / "s1", "--out", tmp_path / "out.npz")
     assert "no relations" in refused(*command, "--feature", "relational")
+    (copy := model / "assets.extra/network.onnx").write_bytes(copy.read_bytes()[:999])
+    assert "network.onnx: not a whole ONNX file" in refused(*command)
+    copy.unlink()
     for name in ("variables/variables.data-00000-of-00001", "saved_model.pb"):
         (model / name).write_bytes((model / name).read_bytes()[:999])
         assert "damaged" in refused(*command)
@@ -79,3 +88,30 @@ def test_a_damaged_or_newer_model_is_named(runs, photos, tmp_path, refused):
     assert "format version 99" in refused(*command)
     (model / "assets.extra/prn.json").unlink()
     assert "no assets.extra/prn.json" in refused(*command)
+
+
+@pytest.mark.parametrize("has_gpu", [False, True])
+def test_tensorflow_is_loaded_only_for_many_faces_on_a_gpu(runs, faces, monkeypatch, has_gpu):
+    monkeypatch.setattr(networks, "has_gpu", lambda: has_gpu)
+    monkeypatch.setattr(networks, "FACES_BEFORE_A_GPU_PAYS", 8)
+    model, inputs = SavedModel(runs / "A"), face_inputs(faces[:6])
+    with mock.patch.object(model, "signatures", wraps=model.signatures) as on_tensorflow:
+        first = model.embed(inputs)
+        assert (model.size, on_tensorflow.called) == (first.shape[1], False)
+        np.testing.assert_allclose(model.embed(inputs), first, atol=1e-4)
+        assert on_tensorflow.called == has_gpu
+
+
+@pytest.mark.parametrize("cause", ["too large", "unconvertible"])
+def test_a_run_works_without_its_onnx_copy(runs, faces, tmp_path, monkeypatch, cause):
+    if cause == "too large":
+        monkeypatch.setattr(finished_run, "MOST_COPIED_BYTES", 100)
+    else:
+        monkeypatch.setattr(finished_run, "as_onnx", mock.Mock(side_effect=InputError("no")))
+    about = json.loads((runs / "A/run.json").read_text())
+    finished_run.write_finished_run(load_face_model(runs / "A"), tmp_path, about, {})
+    assert not list(tmp_path.rglob("*.onnx"))
+    found, expected = (
+        SavedModel(run).embed(face_inputs(faces[:2])) for run in (tmp_path, runs / "A")
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -80,9 +80,11 @@ def test_a_run_is_adapted_or_left_as_it_was(named, photos, tmp_path, prn, monkey
     ]
     assert "adapting needs 10" in refused_last(prn("adapt", start, photos, "--out", tmp_path / "x"))
     copy_orl(range(1, 16), people := tmp_path / "people")
-    for helps in (False, True):
+    for helps, flags in ((False, []), (True, ["--occlusion"])):
         monkeypatch.setattr(BeforeAndAfter, "helps", helps)
-        outcome = prn("adapt", start, people, "--out", run := tmp_path / str(helps), "--json")
+        outcome = prn(
+            "adapt", start, people, "--out", run := tmp_path / str(helps), "--json", *flags
+        )
         result = json.loads(outcome.out)
         assert (prn_keras.Recognizer.load(run).fingerprint != fingerprint) == helps
         assert (result["after"] != result["before"]) == helps

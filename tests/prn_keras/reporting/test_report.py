@@ -49,3 +49,18 @@ def test_scores_of_the_runs_own_saved_model_are_shown(runs, photos, tmp_path, mo
     prn_keras.evaluate("folder", tmp_path / "two", model=run / model)
     prn_keras.write_report([run], tmp_path / "r.html")
     assert ("folder (two)" in page(tmp_path / "r.html").texts) == shown
+
+
+def test_a_model_that_mirrors_by_itself_stands_beside_the_others(runs, photos, tmp_path, page):
+    for person in ("s1", "s2"):
+        shutil.copytree(photos / person, tmp_path / "two" / person)
+    for name, mirror in (("plain", False), ("mirroring", True)):
+        run = shutil.copytree(
+            runs / "A", tmp_path / name, ignore=shutil.ignore_patterns("evaluations")
+        )
+        for file in (run / "run.json", run / "saved_model/assets.extra/prn.json"):
+            file.write_text(json.dumps(json.loads(file.read_text()) | {"mirror": mirror}))
+        assert prn_keras.evaluate("folder", tmp_path / "two", model=run)["mirror"] == mirror
+    prn_keras.write_report([tmp_path / "plain", tmp_path / "mirroring"], tmp_path / "r.html")
+    titles = [text for text in page(tmp_path / "r.html").texts if text.startswith("folder (two)")]
+    assert titles == ["folder (two)"]
