@@ -16,6 +16,7 @@ from comparison.design import ROWS
 from comparison.photo_sets import PhotoSets
 from comparison.running import Study
 
+from data_tools import InputError
 from data_tools.environment import prefer_onednn
 from prn_keras.plugins import load_plugin
 
@@ -31,6 +32,8 @@ def main(args: argparse.Namespace) -> None:
             for name in args.rows or ROWS:
                 if seed in ROWS[name].seeds:
                     study.record(name, seed)
+    elif not any(args.results.glob("*.json")):
+        raise InputError(f"{args.results}: has no finished rows; give --sets to make them")
     print(*summary.tables(args.results), sep="\n\n")
 
 

@@ -83,6 +83,7 @@ def no_workers_unless_asked_for(monkeypatch):
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
     """Nothing a test leaves in the cache reaches the user's, or another test."""
+    monkeypatch.delenv("PRN_MODELS", raising=False)
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setattr(pooch, "os_cache", lambda name: folder / name)
     return folder

@@ -1,5 +1,6 @@
 import re
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -37,6 +38,20 @@ def test_the_speed_script_names_a_folder_without_photos(tmp_path, monkeypatch):
     with pytest.raises(SystemExit) as stop:
         runpy.run_path(str(SCRIPTS / "prepare_speed.py"), run_name="__main__")
     assert stop.value.code == f"{tmp_path}: has no photos"
+
+
+@pytest.fixture
+def lfw(photos, tmp_path):
+    folder, lines = tmp_path / "lfw", ["3 8"]
+    for n in range(1, 7):
+        (folder / f"s{n}").mkdir(parents=True)
+        for k, photo in enumerate(sorted(photos.glob(f"s{n}/*"))[:5], 1):
+            shutil.copy(photo, folder / f"s{n}/s{n}_{k:04d}.jpg")
+    for a, b in ((1, 2), (3, 4), (5, 6)):
+        lines += [f"s{n} 1 {k}" for n in (a, b) for k in range(2, 6)]
+        lines += [f"s{a} {j} s{b} {k}" for j in (1, 2) for k in range(1, 5)]
+    (folder / "pairs.txt").write_text("\n".join(lines))
+    return folder
 
 
 @pytest.mark.slow

@@ -20,19 +20,22 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.slow
-def test_a_row_has_the_figures_that_evaluate_gives_on_the_photos(named, lfw, tmp_path, monkeypatch):
+def test_a_row_has_the_figures_that_evaluate_gives_on_the_photos(named, tmp_path, monkeypatch):
     sets, work, results = tmp_path / "sets", tmp_path / "work", tmp_path / "results"
     copy_orl(range(1, 9), people := sets / "cross_pose")
     Image.new("L", (92, 112), 128).save(people / "s1/faceless.png")
-    columns = ("lfw", "cross_pose")
+    probes, gallery = sets / "occluded/masked", sets / "occluded/neutral"
+    shutil.copytree(people, gallery, ignore=shutil.ignore_patterns("[1-4].pgm", "*.png"))
+    shutil.copytree(people, probes, ignore=shutil.ignore_patterns("[5-9].pgm", "10.pgm"))
+    columns, lfw = ("masked", "cross_pose"), tmp_path / "unread"
     monkeypatch.setitem(design.ROWS, "again", Row("Again", "pretrained", "A", columns=columns))
     Study(PhotoSets(sets, lfw, work), work, results).record("again", 0)
 
     figures = json.loads((results / "again-0.json").read_text())["figures"]
     eer = prn_keras.evaluate("folder", people, model="mobilefacenet")["eer"]
-    accuracy = prn_keras.evaluate("lfw", lfw, model="mobilefacenet")["accuracy"]
+    search = prn_keras.evaluate("search", probes, gallery=gallery, model="mobilefacenet")
     assert figures["cross_pose"]["value"] == pytest.approx(eer, abs=1e-6)
-    assert figures["lfw"]["value"] == pytest.approx(accuracy, abs=1e-6)
+    assert figures["masked"]["value"] == pytest.approx(search["tar_at_far"]["0.001"], abs=1e-6)
     assert figures["cross_pose"]["margin"] > figures["cross_pose"]["difference_margin"] == 0
 
     shutil.rmtree(work)
