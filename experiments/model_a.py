@@ -2,7 +2,7 @@
 
     python experiments/model_a.py --data prepared/train --lfw lfw --out runs/A
 
-docs/results.md has what to expect.
+docs/training.md has the presets and settings.
 """
 
 from argparse import Namespace

@@ -2,7 +2,7 @@
 
     python experiments/model_b.py --data prepared/train --lfw lfw --out runs/B --backbone runs/A
 
-docs/results.md has what to expect.
+docs/training.md has the presets and settings.
 """
 
 from argparse import Namespace
