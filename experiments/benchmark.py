@@ -3,10 +3,10 @@
     python experiments/benchmark.py --data PREPARED [PART...]
     python experiments/benchmark.py --data PREPARED yours --preset paper    # on your devices
 
-`exported` compares with PyTorch if that is installed, and `training_step` needs it. Both, and
-`yours`, take --pretrained, with --data in its alignment. `large_set` needs 8 GB of temporary
-space. `fitting` needs --photos, and `recognition` --pretrained too. docs/performance.md has the
-results.
+`head` and `exported` compare with PyTorch if that is installed, and `training_step` needs it, with
+a C++ compiler. `exported`, `training_step` and `yours` take --pretrained, with --data in its
+alignment. `large_set` needs 8 GB of temporary space. `fitting` needs --photos, and `recognition`
+--pretrained too. docs/performance.md has the results.
 """
 
 import importlib

@@ -33,10 +33,9 @@ def measure(args: Namespace) -> Iterator[str]:
     if args.pretrained:  # at the paper's size the conversion takes minutes
         models |= {f"{name} as ONNX": _onnx(model) for name, model in built.items()}
     if find_spec("torch"):
-        from speed.torch_peer import LAYOUTS, TorchBackbone
+        from speed.torch_peer import TorchBackbone
 
-        for name, layout in LAYOUTS.items():
-            models[name] = TorchBackbone(backbone.network, layout).eval().embed
+        models["PyTorch"] = TorchBackbone(backbone.network).eval().embed
         faces = real_faces(args.data, 2)
         np.testing.assert_allclose(models["PyTorch"](faces), models["A"](faces), atol=1e-4)
     else:

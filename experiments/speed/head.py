@@ -1,7 +1,8 @@
-"""The PRN at the paper's size, against the literal form (batch 16, real landmarks)."""
+"""The PRN at the paper's size, against the literal form here and in PyTorch (batch 16)."""
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 
 import keras
 import numpy as np
@@ -12,6 +13,7 @@ from speed.literal_relations import LiteralPairwiseRelations
 from speed.timing import median_seconds, real_faces
 
 BATCH_SIZE = 16
+LABELS = np.arange(BATCH_SIZE) // 4
 
 
 def measure(args: Namespace) -> Iterator[str]:
@@ -19,14 +21,20 @@ def measure(args: Namespace) -> Iterator[str]:
     maps = np.random.default_rng(0).random((BATCH_SIZE, 9, 9, 2048), np.float32)
     inputs = [tf.constant(maps), tf.constant(real_faces(prepared, BATCH_SIZE)["landmarks"])]
     fast = prn_keras.build_prn()
-    heads = {"fast": fast, "literal": _literal_twin(fast)}
+    heads = {"ours": fast, "literal": _literal_twin(fast)}
     found, expected = (np.asarray(head(inputs)) for head in heads.values())
     np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
 
-    for title, build in (("forward", _forward), ("training step", _training_step)):
-        seconds = median_seconds({name: build(head, inputs) for name, head in heads.items()}, 7)
-        ours, literal = seconds.values()
-        yield f"{title}: {ours:.3f} s against {literal:.3f} s, {literal / ours:.1f}× as fast"
+    forwards = {name: _forward(head, inputs) for name, head in heads.items()}
+    steps = {name: _training_step(head, inputs) for name, head in heads.items()}
+    if find_spec("torch"):
+        steps |= _torch_steps(heads["literal"], inputs, expected)
+    else:
+        yield "PyTorch is not installed, so it is left out"
+    for title, calls in (("forward", forwards), ("training step", steps)):
+        seconds = median_seconds(calls, 5)
+        for name, each in seconds.items():
+            yield f"{title}, {name}: {each:.2f} s, {each / seconds['ours']:.1f}× our time"
 
 
 def _literal_twin(prn: keras.Model) -> keras.Model:
@@ -35,6 +43,24 @@ def _literal_twin(prn: keras.Model) -> keras.Model:
     relation_sum = literal(local_features)
     literal.set_weights(g.get_weights())
     return keras.Model(prn.inputs, keras.Model(g.output, prn.output)(relation_sum))
+
+
+def _torch_steps(
+    literal: keras.Model, inputs: list[tf.Tensor], expected: np.ndarray
+) -> dict[str, Callable[[], object]]:
+    from speed.torch_peer import FORMS
+    from speed.torch_prn import TorchPRN, training_step
+
+    local_features = np.array(literal.get_layer("roi_projection")(*inputs)[0])
+    steps: dict[str, Callable[[], object]] = {}
+    for name, is_compiled in FORMS.items():
+        peer = TorchPRN(literal)
+        found = peer.embed(local_features)
+        np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
+        if is_compiled:
+            peer.compile(fullgraph=True)
+        steps[name] = training_step(peer, local_features, LABELS)
+    return steps
 
 
 def _forward(head: keras.Model, inputs: list[tf.Tensor]) -> Callable[[], object]:
@@ -46,12 +72,11 @@ def _training_step(head: keras.Model, inputs: list[tf.Tensor]) -> Callable[[], o
     """As in the PRN stage: the map is frozen, so no gradient goes back to it."""
     optimizer, triplet_loss = keras.optimizers.SGD(0.1, 0.9), prn_keras.TripletRatioLoss()
     optimizer.build(head.trainable_variables)
-    labels = tf.range(BATCH_SIZE) // 4
 
     @tf.function(autograph=False)
     def step(x: list[tf.Tensor]) -> None:
         with tf.GradientTape() as tape:
-            loss = triplet_loss(tf.math.l2_normalize(head(x, training=True), axis=1), labels)
+            loss = triplet_loss(tf.math.l2_normalize(head(x, training=True), axis=1), LABELS)
         optimizer.apply(tape.gradient(loss, head.trainable_variables))
 
     return lambda: step(inputs)

@@ -1,4 +1,4 @@
-"""A Keras backbone in eager PyTorch: the same layers, weights and frozen parts."""
+"""A Keras backbone in PyTorch: the same layers, weights and frozen parts."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,33 +11,37 @@ from torch import nn
 
 from prn_keras.models.backbones.structure import Trace
 
-LAYOUTS = {"PyTorch": torch.contiguous_format, "PyTorch, channels last": torch.channels_last}
+# Whether each form is compiled. Both are channels last, which is PyTorch's quicker layout on a CPU.
+FORMS = {"eager PyTorch": False, "torch.compile": True}
 
 
 class TorchBackbone(nn.Module):
     """From crops (N, side, side, 3) to the global feature."""
 
-    def __init__(self, network: keras.Model, layout: torch.memory_format) -> None:
+    def __init__(self, network: keras.Model) -> None:
         super().__init__()
-        self._trace, self._layout = Trace(network), layout
-        self._calls = [_as_torch(step.layer) for step in self._trace.steps]
+        trace = Trace(network)
+        self._calls = [_as_torch(step.layer) for step in trace.steps]
         self.parts = nn.ModuleList(call for call in self._calls if isinstance(call, nn.Module))
-        self._last_use = {id(x): step for step in self._trace.steps for x in step.inputs}
-        self.to(memory_format=layout)
+        # Tensors go by number, which torch.compile can follow: the image, then each step's output.
+        tensors = [trace.image, *(step.output for step in trace.steps)]
+        number = {id(tensor): n for n, tensor in enumerate(tensors)}
+        self._inputs = [[number[id(x)] for x in step.inputs] for step in trace.steps]
+        self._last_use = {x: step for step, inputs in enumerate(self._inputs) for x in inputs}
+        self.to(memory_format=torch.channels_last)
 
-    def forward(self, image: np.ndarray) -> torch.Tensor:
-        x = torch.from_numpy(image).permute(0, 3, 1, 2).contiguous(memory_format=self._layout)
-        values = {id(self._trace.image): x}
-        for step, call in zip(self._trace.steps, self._calls, strict=True):
-            values[id(step.output)] = x = call(*(values[id(x)] for x in step.inputs))
-            for used in step.inputs:  # freed as early as in a hand-written network
-                if self._last_use[id(used)] is step:
-                    del values[id(used)]
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        values = {0: image.permute(0, 3, 1, 2)}
+        for step, inputs in enumerate(self._inputs):
+            values[step + 1] = x = self._calls[step](*[values[n] for n in inputs])
+            for used in inputs:  # freed as early as in a hand-written network
+                if self._last_use[used] == step:
+                    del values[used]
         return x.mean(dim=(2, 3)) if x.ndim == 4 else x
 
     def embed(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
         with torch.inference_mode():
-            return nn.functional.normalize(self(inputs["image"])).numpy()
+            return nn.functional.normalize(self(torch.from_numpy(inputs["image"]))).numpy()
 
 
 def _as_torch(layer: Any) -> Callable[..., torch.Tensor]:
@@ -45,7 +49,7 @@ def _as_torch(layer: Any) -> Callable[..., torch.Tensor]:
         case layers.Conv2D() | layers.DepthwiseConv2D():
             return _convolution(layer)
         case layers.BatchNormalization():
-            return _normalization(layer)
+            return normalization(layer, nn.BatchNorm2d)
         case layers.ReLU():
             return nn.Hardtanh(0, layer.max_value, True) if layer.max_value else nn.ReLU(True)
         case _ if type(layer).__name__ == "Add":  # the layer, or the operation behind `+`
@@ -84,8 +88,8 @@ def _convolution(layer: Any) -> nn.Module:
     return conv.requires_grad_(layer.trainable)
 
 
-def _normalization(layer: layers.BatchNormalization) -> nn.Module:
-    norm = nn.BatchNorm2d(layer.moving_mean.shape[0], layer.epsilon)
+def normalization(layer: layers.BatchNormalization, kind: type[nn.Module]) -> nn.Module:
+    norm = kind(layer.moving_mean.shape[0], layer.epsilon)
     ours = layer.gamma, layer.beta, layer.moving_mean, layer.moving_variance
     theirs = norm.weight, norm.bias, norm.running_mean, norm.running_var
     for source, target in zip(ours, theirs, strict=True):
@@ -94,18 +98,22 @@ def _normalization(layer: layers.BatchNormalization) -> nn.Module:
     return norm.requires_grad_(layer.trainable)
 
 
-def training_step(peer: TorchBackbone, units: int, people: int) -> Callable[[dict], float]:
-    """CosFace and AdamW. Frozen layers keep their statistics, as in Keras."""
+def training_step(
+    peer: TorchBackbone, units: int, people: int, optimizer_name: str
+) -> Callable[[dict], float]:
+    """With CosFace. Frozen layers keep their statistics, as in Keras."""
     for part in peer.parts:
         part.train(any(weight.requires_grad for weight in part.parameters()))
     centres = nn.Parameter(torch.randn(people, units))
-    optimizer = torch.optim.AdamW(
-        [centres, *(weight for weight in peer.parameters() if weight.requires_grad)], fused=True
-    )
+    trained = [centres, *(weight for weight in peer.parameters() if weight.requires_grad)]
+    if optimizer_name == "sgd":
+        optimizer = torch.optim.SGD(trained, momentum=0.9, fused=True)
+    else:
+        optimizer = torch.optim.AdamW(trained, fused=True)
 
     def step(batch: dict) -> float:
         labels, unit = torch.from_numpy(batch["labels"]).long(), nn.functional.normalize
-        cosines = unit(peer(batch["image"])) @ unit(centres).T
+        cosines = unit(peer(torch.from_numpy(batch["image"]))) @ unit(centres).T
         logits = 30 * (cosines - 0.3 * nn.functional.one_hot(labels, people))
         (loss := nn.functional.cross_entropy(logits, labels)).backward()
         optimizer.step()

@@ -1,16 +1,17 @@
-"""A backbone's training step from crops, against the same network in eager PyTorch."""
+"""A backbone's training step from crops, against the same network in PyTorch."""
 
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import torch
 
 import prn_keras
 from prn_keras.training.starting_point import Start
 from speed.stepping import backbone_step, matrix_product, operations
 from speed.timing import median_seconds
-from speed.torch_peer import LAYOUTS, TorchBackbone, training_step
+from speed.torch_peer import FORMS, TorchBackbone, training_step
 
 
 def measure(args: Namespace) -> Iterator[str]:
@@ -19,11 +20,15 @@ def measure(args: Namespace) -> Iterator[str]:
         step, batches, backbone = stepping
         batch = batches.training("backbone", 0)
         calls, expected = {"ours": partial(step, batch)}, backbone(batch["image"], False)[1]
-        for name, layout in LAYOUTS.items():
-            peer = TorchBackbone(backbone.network, layout).eval()
-            found = peer(batch["image"]).detach()
+        for name, is_compiled in FORMS.items():
+            peer = TorchBackbone(backbone.network).eval()
+            found = peer(torch.from_numpy(batch["image"])).detach()
             np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected).max())
-            calls[name] = partial(training_step(peer, found.shape[1], batches.people), batch)
+            if is_compiled:
+                peer.compile(fullgraph=True)
+            optimizer = config.recipe.backbone.optimizer
+            their_step = training_step(peer, found.shape[1], batches.people, optimizer)
+            calls[name] = partial(their_step, batch)
         multiply, in_product = matrix_product()
         seconds = median_seconds({"product": multiply} | calls, 7)
     best_rate = in_product / seconds.pop("product")
