@@ -67,6 +67,17 @@ def test_the_docs_give_the_tables_of_the_results_files():
         assert table in page
 
 
+@pytest.mark.parametrize("row", ["A", "tuned-C", "adapted"])
+def test_the_readme_repeats_the_studys_figures(row):
+    files = (ROOT / "experiments/results/study").glob(f"{row}-?.json")
+    seeds = [json.loads(file.read_bytes())["figures"] for file in files]
+    lfw, eer = (
+        np.mean([figures[column]["value"] for figures in seeds if column in figures])
+        for column in ("lfw", "cross_pose")
+    )
+    assert f"| {lfw:.2%} | {eer:.2%} |" in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
 def test_nobody_who_is_tested_is_trained_on(tmp_path):
     photos = [
         "lfw/George_W_Bush/1.jpg",
