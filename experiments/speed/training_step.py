@@ -34,7 +34,7 @@ def measure(args: Namespace) -> Iterator[str]:
     best_rate = in_product / seconds.pop("product")
     for name, each in seconds.items():
         ratio = each / seconds["ours"]
-        yield f"{name}: {config.recipe.batch_size / each:.0f} faces/s, {ratio:.2f}× our time"
+        yield f"{name}: {config.recipe.batch_size / each:.1f} faces/s, {ratio:.2f}× our time"
     rate = operations(backbone.network, training=True) * config.recipe.batch_size / seconds["ours"]
     yield (
         f"ours: {rate / 1e9:.0f} GFLOP/s, {rate / best_rate:.0%} of the {best_rate / 1e9:.0f} "
