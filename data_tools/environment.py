@@ -71,7 +71,7 @@ def use_tensorflow() -> None:
             'multiprocessing.get_context("spawn"), threads, or an ONNX export with YuNet'
         )
     if _TENSORFLOW.get("is_silenced") and "tensorflow" not in sys.modules:
-        with _without_stderr(), suppress(ImportError):  # the caller's own import reports that
+        with without_stderr(), suppress(ImportError):  # the caller's own import reports that
             importlib.import_module("tensorflow")
 
 
@@ -85,8 +85,8 @@ def has_gpu() -> bool:
 
 
 @contextmanager
-def _without_stderr() -> Iterator[None]:
-    """TensorFlow's C++ code logs as it loads, before it reads any log level."""
+def without_stderr() -> Iterator[None]:
+    """For C++ code that logs as it loads, before it reads any log level."""
     with open(os.dup(2), "w") as original, open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), 2)
         try:

@@ -49,7 +49,7 @@ def head_angles(five_points: np.ndarray, head: MeanHead) -> np.ndarray:
     projection = np.tensordot(five_points, np.linalg.pinv(shape - shape.mean(axis=0)), (1, 1))
     # The nearest rotation has the camera's axes, in the head's frame, for its rows.
     right, down = _nearest_orthonormal(projection[:, 0], projection[:, 1])
-    away = np.cross(right, down)
+    away = _cross(right, down)
 
     roll = np.degrees(np.arctan2(-right[:, 1], down[:, 1]))
     yaw = np.degrees(np.arctan2(-away[:, 0], away[:, 2]))
@@ -62,9 +62,15 @@ def head_angles(five_points: np.ndarray, head: MeanHead) -> np.ndarray:
 
 def _nearest_orthonormal(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The polar decomposition of N matrices of two rows, many times quicker than by their SVDs."""
-    normal = _unit(np.cross(first, second))
-    first = _unit(first + np.cross(second, normal))
-    return first, np.cross(normal, first)
+    normal = _unit(_cross(first, second))
+    first = _unit(first + _cross(second, normal))
+    return first, _cross(normal, first)
+
+
+def _cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Row by row. For a single face, `np.cross` spends ten times as long on its axes."""
+    after, before = [1, 2, 0], [2, 0, 1]
+    return first[:, after] * second[:, before] - first[:, before] * second[:, after]
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:

@@ -3,8 +3,10 @@
 import tempfile
 import time
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -13,9 +15,27 @@ import onnxruntime
 from data_tools.faces.alignment import arcface_alignment
 from data_tools.faces.detectors import YUNET as YUNET_FILE
 from data_tools.faces.geometry import Detection
-from data_tools.faces.landmarkers.mesh import MESH, mesh_landmarks
+from data_tools.faces.landmarkers import mesh
 from data_tools.sources.folder import list_photos
 from speed.timing import PRN, run_watched
+
+
+@cache
+def _mesh_in_opencv(model_file: Path) -> Callable[[np.ndarray], np.ndarray]:
+    network = cv2.dnn.readNetFromTFLite(str(model_file))
+
+    def run(crops: np.ndarray) -> np.ndarray:
+        network.setInput(crops.transpose(0, 3, 1, 2))
+        return max(network.forward(network.getUnconnectedOutLayersNames()), key=np.size)
+
+    return run
+
+
+MESHES = {
+    "without the mesh": None,
+    "with the mesh": _mesh_in_opencv,
+    "with the mesh in LiteRT, as we run it": mesh._network,
+}
 
 
 def measure(args: Namespace) -> Iterator[str]:
@@ -31,10 +51,11 @@ def measure(args: Namespace) -> Iterator[str]:
         embed = [*PRN, "embed", args.pretrained, args.photos, "--out", f"{scratch}/e.npz"]
         ours = run_watched(embed)[0]
         yield f"embed, the whole command: {len(photos) / ours:.0f} photos/s"
-        for with_mesh in (False, True):
-            plain = _plain_loop(model, photos, with_mesh)
+        for title, network in MESHES.items():
+            with mock.patch.object(mesh, "_network", network):
+                plain = _plain_loop(model, photos, with_mesh=bool(network))
             yield (
-                f"a plain loop{' with the mesh' * with_mesh}: "
+                f"a plain loop {title}: "
                 f"{len(photos) / plain:.0f} photos/s; ours is {plain / ours:.2f}× that"
             )
 
@@ -52,7 +73,7 @@ def measure(args: Namespace) -> Iterator[str]:
 def _plain_loop(model: Path, photos: Sequence[Path], with_mesh: bool) -> float:
     """Its seconds, start-up aside. Each library may use all cores."""
     detector = cv2.FaceDetectorYN.create(str(YUNET_FILE.fetch()), "", (320, 320), 0.5)
-    options, mesh = onnxruntime.SessionOptions(), MESH.fetch()
+    options, mesh_file = onnxruntime.SessionOptions(), mesh.MESH.fetch()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # or it starves OpenCV
     session, start = onnxruntime.InferenceSession(model, options), time.perf_counter()
     for file in photos:
@@ -63,9 +84,8 @@ def _plain_loop(model: Path, photos: Sequence[Path], with_mesh: bool) -> float:
         corner, size, points = rows[0, :2], rows[0, 2:4], rows[0, 4:14].reshape(5, 2)
         photo = cv2.cvtColor(photo, cv2.COLOR_BGR2RGB)
         if with_mesh:
-            points = mesh_landmarks(
-                photo, Detection(np.array([corner, corner + size]), points), mesh
-            )[1]
+            found = Detection(np.array([corner, corner + size]), points)
+            points = mesh.mesh_landmarks(photo, found, mesh_file)[1]
         crop = cv2.warpAffine(photo, arcface_alignment(points), (112, 112))
         session.run(None, {"image": crop[None].astype(np.float32) / 255})
     return time.perf_counter() - start

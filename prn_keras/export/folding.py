@@ -1,4 +1,4 @@
-"""Folding batch normalisation into the convolutions before it, for faster inference."""
+"""Rewriting a backbone for faster inference, as by folding in its batch normalisations."""
 
 from collections import Counter
 from itertools import chain
@@ -37,6 +37,18 @@ def fold_batch_norm(backbone: keras.Model) -> keras.Model:
         scaled = kernel.reshape(-1, len(scale)) * scale
         folded.get_layer(name).set_weights([scaled.reshape(kernel.shape), shift])
     return folded
+
+
+def spread_rescaling(backbone: keras.Model) -> keras.Model:
+    """The same function. Broadcast over three channels, a product is ten times slower."""
+
+    def call(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
+        if type(layer) is layers.Rescaling and args[0].shape[1:] == backbone.input_shape[1:]:
+            row = np.ones(args[0].shape[2:], np.float32)
+            layer = layers.Rescaling(row * layer.scale, row * layer.offset, name=layer.name)
+        return layer(*args, **kwargs)
+
+    return keras.models.clone_model(backbone, clone_function=lambda x: x, call_function=call)
 
 
 def _values(weight: keras.Variable | None, if_absent: float = 0) -> Any:

@@ -11,11 +11,11 @@ import keras
 import tensorflow as tf
 
 from data_tools.environment import unpatterned
-from prn_keras.export.folding import fold_batch_norm
-from prn_keras.export.lstm import hoist_lstm_inputs
+from prn_keras.export.folding import fold_batch_norm, spread_rescaling
 from prn_keras.layers.relations import PairwiseRelations
 from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.face_model import FaceModel, Outputs
+from prn_keras.models.hoisted_lstm import hoist_lstm_inputs
 from prn_keras.models.walking import every_layer
 from prn_keras.runs.folder import SIGNATURES
 
@@ -27,7 +27,8 @@ def for_inference(model: FaceModel, *, stock_lstms: bool = False) -> FaceModel:
             layer.use_cudnn = False  # a cuDNN op would tie the export to a GPU (keras#18504)
     if model.identity_state and not stock_lstms:
         model = replace(model, identity_state=hoist_lstm_inputs(model.identity_state))
-    return replace(model, backbone=Backbone(fold_batch_norm(model.backbone.network)))
+    network = spread_rescaling(fold_batch_norm(model.backbone.network))
+    return replace(model, backbone=Backbone(network))
 
 
 def specs_of(inputs: Outputs) -> list[tf.TensorSpec]:

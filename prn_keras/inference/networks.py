@@ -136,8 +136,8 @@ class Named:
 
     def embed(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
         """A face at a time, as these files fix their batch size."""
-        scale, offset = SCALINGS[self._named.input]
-        images = (inputs["image"] * np.float32(scale) + np.float32(offset)).transpose(0, 3, 1, 2)
+        scale, offset = (np.float32(x).reshape(-1, 1, 1) for x in SCALINGS[self._named.input])
+        images = np.ascontiguousarray(inputs["image"].transpose(0, 3, 1, 2)) * scale + offset
         rows = self._network.embed({self._network.input_names[0]: images}, at_once=1)
         return unit_rows(rows.reshape(len(images), -1)).astype(np.float32)
 

@@ -85,14 +85,14 @@ class PairwiseRelations(RelationLayer):
         """The sum's terms: each distinct pair's face, i, j, and relation × count (R, units)."""
         _, landmarks, channels = local_features.shape
         face, i, j, counts = distinct_pairs(cells, self.pairs)
-        features, row_of = distinct_features(local_features, cells)
+        features, face_of_row, row_of = distinct_features(local_features, cells)
 
         w1, w2, w3 = ops.split(self.dense[0].kernel, [channels, 2 * channels])
         as_first, as_second = ops.matmul(features, w1), ops.matmul(features, w2)
+        if state is not None:
+            as_first += ops.take(ops.matmul(state, w3), face_of_row, axis=0)
         rows = ops.take(as_first, ops.take(row_of, face * landmarks + i), axis=0)
         rows += ops.take(as_second, ops.take(row_of, face * landmarks + j), axis=0)
-        if state is not None:
-            rows += ops.take(ops.matmul(state, w3), face, axis=0)
 
         rows = ops.relu(self.norms[0](rows, counts, training=training))
         for dense, norm in zip(self.dense[1:], self.norms[1:], strict=True):
@@ -114,7 +114,9 @@ def distinct_pairs(cells: Any, pairs: bool = True) -> tuple[Any, Any, Any, Any]:
     Returns the face and the two representatives of each of the R distinct pairs (R,), and how many
     landmark pairs each stands for (R, 1). Without `pairs`, a landmark is paired with itself alone.
     """
-    landmarks, represented_by = cells.shape[1], _represented_by(cells)
+    landmarks = cells.shape[1]
+    represented_by = _representatives(cells)[:, :, None] == ops.arange(landmarks, dtype="int32")
+    represented_by = ops.cast(represented_by, "float32")
     i_before_j = np.triu(np.ones((landmarks, landmarks), "float32"), k=1)
     summed = i_before_j if pairs else np.eye(landmarks, dtype="float32")
     counts = ops.matmul(ops.swapaxes(represented_by, 1, 2), ops.matmul(summed, represented_by))
@@ -125,17 +127,21 @@ def distinct_pairs(cells: Any, pairs: bool = True) -> tuple[Any, Any, Any, Any]:
     return face, i, j, ops.take(counts, present)[:, None]
 
 
-def distinct_features(local_features: Any, cells: Any) -> tuple[Any, Any]:
-    """The representatives' features (D, C), and the row there of each landmark's feature (N, L)."""
-    represented_by = ops.cast(_represented_by(cells), "int32")
-    represents = ops.reshape(ops.max(represented_by, axis=1), (-1,))
-    own_row = ops.reshape(ops.cumsum(represents, 0) - 1, (-1, 1, cells.shape[1]))
-    features = ops.reshape(local_features, (-1, local_features.shape[-1]))
-    distinct = ops.take(features, ops.nonzero(represents)[0], axis=0)
-    return distinct, ops.sum(represented_by * own_row, axis=2)
+def distinct_features(local_features: Any, cells: Any) -> tuple[Any, Any, Any]:
+    """The representatives' features (D, C), their faces (D,), and each landmark's row (N, L)."""
+    _, landmarks, channels = local_features.shape
+    representatives = _representatives(cells)
+    represents = ops.reshape(representatives == ops.arange(landmarks, dtype="int32"), (-1,))
+    chosen = ops.nonzero(represents)[0]
+    features = ops.take(ops.reshape(local_features, (-1, channels)), chosen, axis=0)
+
+    own_row = ops.cumsum(ops.cast(represents, "int32"), 0) - 1
+    first_of_face = ops.arange(ops.shape(cells)[0], dtype="int32")[:, None] * landmarks
+    return features, chosen // landmarks, ops.take(own_row, first_of_face + representatives)
 
 
-def _represented_by(cells: Any) -> Any:
-    """One-hot (N, L, L): a landmark is represented by the first landmark in its cell."""
-    same_cell = ops.cast(ops.equal(cells[:, :, None], cells[:, None, :]), "float32")
-    return same_cell * ops.cast(ops.equal(ops.cumsum(same_cell, axis=2), 1), "float32")
+def _representatives(cells: Any) -> Any:
+    """(N, L): a landmark is represented by the first landmark in its cell."""
+    landmarks = cells.shape[1]
+    elsewhere = ops.cast(cells[:, :, None] != cells[:, None, :], "int32")
+    return ops.min(ops.arange(landmarks, dtype="int32") + landmarks * elsewhere, axis=2)

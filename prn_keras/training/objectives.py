@@ -6,14 +6,17 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
+from data_tools.progress import progress_if_slow
 from prn_keras.losses.choosing import build_classifier
 from prn_keras.losses.holding import frontal_drift
 from prn_keras.losses.triplets import PairwiseLoss, TripletRatioLoss
 from prn_keras.models.face_model import FaceModel
+from prn_keras.models.hoisted_lstm import hoist_lstm_inputs
 from prn_keras.models.starting_weights import StartingWeights
 from prn_keras.models.walking import named_variables, set_trainable
 from prn_keras.runs.settings import Recipe, StageRecipe
 from prn_keras.training.data.batches import Batches
+from prn_keras.training.data.map_cache import MapCache
 from prn_keras.training.devices.statistics import synchronize, training_twin
 from prn_keras.training.devices.strategy import from_all_replicas
 
@@ -58,6 +61,8 @@ class Stage:
         self.state = named_variables(parts | {"classifier": self.classifier})
         self.variables = [v for network in networks for v in network.trainable_variables]
         synchronize(networks, recipe.synchronize_batch_norm)
+        if model.identity_state and not tf.config.get_visible_devices("GPU"):  # a GPU has cuDNN
+            model = model.with_part_rebuilt("identity_state", hoist_lstm_inputs)
         self._model = model.with_part_rebuilt(name, training_twin)
         features = partial(self.features, training=False)
         self.embed = tf.function(features, autograph=False, reduce_retracing=True)
@@ -74,6 +79,14 @@ class Stage:
             means[~seen] = np.random.default_rng(0).normal(0, means[seen].std(), means[~seen].shape)
             self.classifier.start_from(means)
 
+    def cache_starting_features(self, cache: MapCache) -> None:
+        """The loss that holds frontal faces would otherwise compute them at every step."""
+        if self.start and self._recipe.backbone.hold_frontal:
+            at_start = tf.function(self._at_start, autograph=False, reduce_retracing=True)
+            sizes = [len(block["row"]) for block in cache.blocks]
+            for block in progress_if_slow(cache.blocks, sizes, "Embedding at the start", "face"):
+                block["at_start"] = np.array(at_start({"early": block["early"]}))
+
     def measure(self, features: tf.Tensor, batch: Tensors) -> Tensors:
         """One replica's `loss`, the terms of that loss, and its `accuracy`."""
         inputs, labels = self._for_classifier(features), batch["labels"]
@@ -81,8 +94,7 @@ class Stage:
         loss = self.classifier(inputs, labels, pose=batch["pose"], scores=scores, training=True)
         terms = {"classification": loss}
         if self.start and (weight := self._recipe.backbone.hold_frontal):
-            with self.start.in_use():
-                before = self.features(batch, training=False)
+            before = batch["at_start"] if "at_start" in batch else self._at_start(batch)
             loss += weight * frontal_drift(features, before, batch["pose"])
         if self.name == "prn":  # section 2: Lₜ, Lₚ and Lₛ jointly
             triplets = from_all_replicas(ops.normalize(features, axis=1)), from_all_replicas(labels)
@@ -104,6 +116,11 @@ class Stage:
         output = STAGE_OUTPUTS[self.name]
         outputs = self._model(batch, until=output, training=self.name if training else "")
         return ops.cast(outputs[output], "float32")
+
+    def _at_start(self, batch: Tensors) -> tf.Tensor:
+        assert self.start
+        with self.start.in_use():
+            return self.features(batch, training=False)
 
     def _for_classifier(self, features: tf.Tensor) -> tf.Tensor:
         after_relu = self.classifier.follows_relu and self.name in ("prn", "fusion")

@@ -108,6 +108,8 @@ class Training:
         with self.strategy.scope():
             keras.utils.set_random_seed(self.recipe.seed + 1 + STAGES["C"].index(name))
             stage = Stage(name, self.model, self.recipe, batches.people, start)
+        if batches.cache:
+            stage.cache_starting_features(batches.cache)
         if name in self.plan.start.parts and not is_resumed:
             stage.start_from_mean_embeddings(batches)
         return stage

@@ -1,13 +1,15 @@
 """The `mesh` landmarker: Google's face mesh (Apache-2.0), read out at the 68 iBUG points."""
 
 import threading
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
+from ai_edge_litert.interpreter import Interpreter
 
 from data_tools.downloads import KnownFile
+from data_tools.environment import without_stderr
 from data_tools.faces.geometry import Detection, invert, move_points, similarity, warp_photo
 from data_tools.faces.landmarks import axis_roll
 
@@ -50,14 +52,26 @@ def mesh_vertices(photo: np.ndarray, found: Detection, model_file: Path) -> np.n
     roll = axis_roll(found.points[:2].mean(axis=0), found.points[3:].mean(axis=0))
     scale = INPUT_SIZE / (CROP_TO_BOX * found.side)
     to_crop = similarity(roll, scale, found.box.mean(axis=0), np.full(2, INPUT_SIZE / 2))
-    blob = cv2.dnn.blobFromImage(warp_photo(photo, to_crop, INPUT_SIZE), 1 / 255)
+    crop = np.divide(warp_photo(photo, to_crop, INPUT_SIZE), np.float32(255), dtype=np.float32)
     with _LOCK:  # the network holds its input
-        network = _network(str(model_file))
-        network.setInput(blob)
-        outputs = [x.copy() for x in network.forward(network.getUnconnectedOutLayersNames())]
-    vertices = max(outputs, key=np.size).reshape(-1, 3)  # the other output is one score
+        vertices = _network(model_file)(crop[None]).reshape(-1, 3)
     return np.column_stack([move_points(vertices[:, :2], invert(to_crop)), vertices[:, 2] / scale])
 
 
-_network = cache(cv2.dnn.readNetFromTFLite)
+@cache
+def _network(model_file: Path) -> Callable[[np.ndarray], np.ndarray]:
+    """In LiteRT, which runs it twice as fast as OpenCV does."""
+    with without_stderr():  # it announces its delegate, and has no log level
+        interpreter = Interpreter(model_content=model_file.read_bytes(), num_threads=1)
+        interpreter.allocate_tensors()
+    (image,), (vertices, _score) = interpreter.get_input_details(), interpreter.get_output_details()
+
+    def run(crops: np.ndarray) -> np.ndarray:
+        interpreter.set_tensor(image["index"], crops)
+        interpreter.invoke()
+        return interpreter.get_tensor(vertices["index"])
+
+    return run
+
+
 _LOCK = threading.Lock()

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import zlib
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from itertools import compress
@@ -20,6 +20,7 @@ from data_tools.processes import worker_pool
 from prn_keras.evaluation.held_out import Pairs
 from prn_keras.runs.people import TrainedOn
 from prn_keras.runs.settings import Recipe
+from prn_keras.training.data.map_cache import MapCache
 from prn_keras.training.data.selection import (
     held_out_people,
     people_to_keep,
@@ -67,8 +68,10 @@ class Batches:
         counts = np.bincount(self.labels[self.training_faces])
         self._counts = counts[counts > 0]
         self.steps_per_epoch = math.ceil(len(self.training_faces) / recipe.batch_size)
-        self.maps_to_cache = self.faces * (1 + recipe.mirror)
-        self.cache: Batch | None = None
+        # A cached face's row is its number, and its mirror image's comes after all of those.
+        mirror_images = self.training_faces + self.faces if recipe.mirror else np.empty(0, int)
+        self.rows_to_cache = np.r_[self.training_faces, self.validation_faces, mirror_images]
+        self.cache: MapCache | None = None
 
     def steps(self, stage: str) -> int:
         faces = getattr(self.recipe, stage).epochs * len(self.training_faces)
@@ -97,7 +100,7 @@ class Batches:
         mirrored = recipe.mirror & (rng.random(len(chosen)) < 0.5)
         faces, mirrored = self.training_faces[chosen][part], mirrored[part]
         if self.cache is not None:
-            return self._cached(faces + mirrored * self.faces)
+            return self.cache.take(faces + mirrored * self.faces)
         # A seed for each face, so that a worker need not augment the other workers' faces.
         seeds = [[*key, 1 + n] for n in range(len(chosen))[part]]
         return self._load(faces, mirrored, seeds, pool)
@@ -124,36 +127,23 @@ class Batches:
             if self.cache is None:
                 yield self._load(faces, np.zeros(len(faces), bool), [None] * len(faces))
             else:
-                yield self._cached(faces)
+                yield self.cache.take(faces)
 
-    def cache_maps(self, backbone: Callable[[np.ndarray], Batch]) -> Iterator[int]:
-        """Run the frozen part on each face and its mirror image, yielding for each map made.
-
-        Each keeps one draw of the augmentation, except the faces that don't train.
-        """
-        cache: Batch = {}
-        held_out = {*self.validation_faces.tolist(), *self.held_out_faces.tolist()}
-        for rows in self._even_chunks(np.arange(self.maps_to_cache)):
+    def blocks_to_cache(self) -> Iterator[Batch]:
+        """`rows_to_cache`. Each keeps one draw of the augmentation, except the validation faces."""
+        validating = set(self.validation_faces.tolist())
+        for rows in self._even_chunks(self.rows_to_cache):
             mirrored, faces = np.divmod(rows, self.faces)
-            seeds = [None if row in held_out else [self.recipe.seed, row] for row in rows.tolist()]
-            batch = self._load(faces, mirrored == 1, seeds)
-            batch |= {name: np.asarray(x) for name, x in backbone(batch.pop("image")).items()}
-            for name, values in batch.items():
-                if name not in cache:
-                    cache[name] = np.empty((self.maps_to_cache, *values.shape[1:]), values.dtype)
-                cache[name][rows] = values
-            yield from rows
-        self.cache = cache
+            seeds = [None if n in validating else [self.recipe.seed, n] for n in rows.tolist()]
+            yield {"row": rows} | self._load(faces, mirrored == 1, seeds)
 
     def cache_key(self) -> str:
-        """All that decides `cache_maps`' result, other than the network."""
+        """All that decides `blocks_to_cache`."""
         recipe = self.recipe
-        draws = recipe.augments and (recipe.chances, recipe.seed, self.training_faces.tobytes())
-        about = self.digest, self.preparation, self._ids.tobytes(), recipe.mirror, draws
+        draws = recipe.augments and (recipe.chances, recipe.seed, len(self.training_faces))
+        faces = self._ids.tobytes(), self.rows_to_cache.tobytes()
+        about = self.digest, self.preparation, faces, draws
         return hashlib.sha256(repr(about).encode()).hexdigest()
-
-    def _cached(self, rows: np.ndarray) -> Batch:
-        return {name: values[rows] for name, values in (self.cache or {}).items()}
 
     def _even_chunks(self, items: np.ndarray) -> list[np.ndarray]:
         """Even, because a last batch of one is very slow (see `never_alone`)."""

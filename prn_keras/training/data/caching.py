@@ -2,21 +2,18 @@
 
 import hashlib
 import math
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import keras
 import numpy as np
-import safetensors.numpy
 import tensorflow as tf
 
-from data_tools.errors import InputError
 from data_tools.progress import progress
-from data_tools.writing import written_aside
 from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.blocks import image_input
 from prn_keras.training.data.batches import Batch, Batches
+from prn_keras.training.data.map_cache import MapCache
 
 
 def frozen_part(backbone: Backbone, stage: str) -> keras.Model | None:
@@ -42,10 +39,10 @@ def cache_for(
 
     The heads share one. Other runs share it too, if it is kept in a `folder`.
     """
-    recipe, maps = batches.recipe, batches.maps_to_cache
     if batches.cache and "map" in batches.cache:
         return
-    batches.cache = None
+    recipe, maps = batches.recipe, len(batches.rows_to_cache)
+    early_maps, batches.cache = batches.cache, None
     # The cache keeps one draw of the augmentation, which is too few for a backbone.
     if stage == "backbone" and (recipe.augments or not recipe.backbone.frozen_stages):
         return
@@ -57,15 +54,28 @@ def cache_for(
         return
     file = folder and folder / f"{_key(frozen, batches)}.safetensors"
     if file and file.exists():
-        try:
-            batches.cache = safetensors.numpy.load_file(file)
-        except safetensors.SafetensorError as error:
-            raise InputError(f"{file}: damaged; delete it, and it is made again") from error
+        del early_maps  # before the file takes as much memory
+        batches.cache = MapCache.load(file)
         return
-    deque(progress(batches.cache_maps(compiled(frozen)), maps, "Caching", "map"), maxlen=0)
-    if file and batches.cache:
-        with written_aside(file) as aside:
-            safetensors.numpy.save_file(batches.cache, aside)
+    if early_maps:  # only the layers that have just trained are left to run
+        early = keras.Input(early_maps.blocks[0]["early"].shape[1:])
+        outputs = dict(zip(("map", "global"), backbone(None, early=early), strict=True))
+        batches.cache = _fill(keras.Model(early, outputs), "early", early_maps.drain(), maps)
+    else:
+        batches.cache = _fill(frozen, "image", batches.blocks_to_cache(), maps)
+    if file:
+        batches.cache.save(file)
+
+
+def _fill(network: keras.Model, source: str, blocks: Iterable[Batch], maps: int) -> MapCache:
+    """In each block, the network's outputs take the place of its input, which is `source`."""
+    run, filled = compiled(network), []
+    with progress(None, maps, "Caching", "map") as bar:
+        for block in blocks:
+            kept = {name: block[name] for name in ("row", "labels", "pose", "landmarks")}
+            filled.append(kept | {name: np.array(x) for name, x in run(block[source]).items()})
+            bar.update(len(block["row"]))
+    return MapCache(filled)
 
 
 def _key(frozen: keras.Model, batches: Batches) -> str:

@@ -12,12 +12,13 @@ import keras
 import numpy as np
 import onnxruntime
 import pytest
+import tensorflow as tf
 
 import prn_keras
-from prn_keras.export.folding import fold_batch_norm
-from prn_keras.export.lstm import hoist_lstm_inputs
+from prn_keras.export.folding import fold_batch_norm, spread_rescaling
 from prn_keras.inference.embedder import Embedder
 from prn_keras.inference.networks import SavedModel
+from prn_keras.models.hoisted_lstm import hoist_lstm_inputs
 from prn_keras.models.loading import load_face_model
 
 
@@ -62,17 +63,30 @@ def test_folding_keeps_the_function_and_spares_a_shared_convolution():
     np.testing.assert_allclose(folded(images), network(images), rtol=1e-5)
 
 
+def test_a_spread_rescaling_is_the_same_function():
+    image, scale, offset = keras.Input((4, 5, 3)), [1.0, 2.0, 3.0], [0.5, 0.0, -1.0]
+    network = spread_rescaling(keras.Model(image, keras.layers.Rescaling(scale, offset)(image)))
+    images = np.random.default_rng(0).random((2, 4, 5, 3), "float32")
+    assert network.layers[-1].scale.shape == (5, 3)
+    np.testing.assert_allclose(network(images), images * scale + offset, atol=1e-6)
+
+
 @pytest.mark.parametrize("depth", [1, 3])
 @pytest.mark.parametrize("batch_size", [1, 5])
-def test_hoisted_lstms_match_keras(faces, depth, batch_size):
+def test_hoisted_lstms_have_kerass_outputs_and_gradients(faces, depth, batch_size):
     stock = prn_keras.build_identity_state((9, 9, 6), cells=7, depth=depth, units=16)
     rng = np.random.default_rng(0)
     for weight in stock.trainable_weights:
         weight.assign(rng.normal(0, 0.5, weight.shape))
     landmarks = np.stack([face.landmarks for face in faces[::11][:batch_size]])
-    inputs = [rng.normal(size=(batch_size, 9, 9, 6)).astype("float32"), landmarks]
-    assert np.any(stock(inputs))
-    np.testing.assert_allclose(hoist_lstm_inputs(stock)(inputs), stock(inputs), atol=1e-5)
+    inputs, found = [rng.normal(size=(batch_size, 9, 9, 6)).astype("float32"), landmarks], []
+    for network in (stock, hoist_lstm_inputs(stock)):
+        with tf.GradientTape() as tape:
+            state = network(inputs)
+        found.append([state, *tape.gradient(state, stock.trainable_weights)])
+    for theirs, ours in zip(*found, strict=True):
+        assert np.any(theirs)
+        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-5)
 
 
 def test_a_cut_saved_model_is_not_exported(runs, tmp_path, refused):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from data_tools import PreparedSet
 from data_tools.faces.landmarks import mirror_points
 from prn_keras.training.data.batches import Batches
+from prn_keras.training.data.map_cache import MapCache
 from prn_keras.training.data.selection import sample_faces, validation_faces
 
 
@@ -79,7 +80,8 @@ def test_mirrored_faces_are_renumbered_and_validation_faces_never_train(batches,
 @pytest.mark.parametrize("mirror", [True, False])
 def test_cached_maps_are_the_maps_of_the_same_images(batches, mirror):
     plain, cached = batches(mirror=mirror), batches(mirror=mirror)
-    list(cached.cache_maps(lambda images: {"map": images[:, ::16, ::16]}))
+    blocks = cached.blocks_to_cache()
+    cached.cache = MapCache([block | {"map": block["image"][:, ::16, ::16]} for block in blocks])
     for ours, theirs in [
         (cached.training("prn", 0), plain.training("prn", 0)),
         (

@@ -15,7 +15,7 @@ def cached(prepared, tiny_config):
         def cache(backbone, folder, **settings):
             batches = Batches(stored, tiny_config(settings).recipe)
             cache_for("prn", ["prn"], backbone, batches, folder)
-            return batches.cache
+            return batches.cache.take(batches.rows_to_cache)
 
         yield cache
 
@@ -36,10 +36,28 @@ def test_a_kept_cache_serves_only_the_runs_that_would_make_the_same(cached, tmp_
     expected = [cached(backbone, folder, **settings) for backbone, settings in cases]
     assert len(list(folder.iterdir())) == len(cases)
 
-    monkeypatch.delattr(Batches, "cache_maps")
+    monkeypatch.delattr(Batches, "blocks_to_cache")
     for (backbone, settings), maps in zip(cases, expected, strict=True):
         np.testing.assert_equal(cached(backbone, folder, **settings), maps)
     np.testing.assert_equal(cached(first, folder, seed=7), expected[0])
+
+
+def test_maps_made_from_the_early_ones_are_those_of_the_crops(prepared, tiny_config):
+    backbone = Backbone(build_backbone(blocks=[1, 1], width=2, stem_stride=4))
+    backbone.freeze_early_stages(1)
+    recipe = tiny_config({"backbone.frozen_stages": 1, "backbone.epochs": 9}).recipe
+    with PreparedSet(prepared) as stored:
+        batches, plain = Batches(stored, recipe), Batches(stored, recipe)
+        cache_for("backbone", ["backbone", "prn"], backbone, batches, None)
+        early_maps = batches.cache
+        assert "early" in early_maps
+        for weight in backbone.network.trainable_weights:  # as tuning would
+            weight.assign(weight + 0.1)
+        cache_for("prn", ["backbone", "prn"], backbone, batches, None)
+        ours, crops = batches.training("prn", 0), plain.training("prn", 0)
+    assert not early_maps.blocks
+    np.testing.assert_allclose(ours["map"], backbone(crops["image"])[0], rtol=1e-4, atol=1e-5)
+    np.testing.assert_array_equal(ours["landmarks"], crops["landmarks"])
 
 
 def test_a_cut_cache_is_named(cached, tmp_path):

@@ -115,6 +115,19 @@ def test_a_resumed_tuning_is_pulled_back_to_where_it_first_began(imported, arcfa
 
 
 @pytest.mark.slow
+def test_caches_change_no_loss_of_a_tuning(imported, arcface, fit, tmp_path, capfd):
+    settings = {"batch_size": 16, "max_steps": 4, "mirror": False, "backbone.hold_frontal": 3000}
+    config, losses = prn_keras.load_config("finetune", None, settings), []
+    for gigabytes, caches in ((1, 2), (0, 0)):
+        out = tmp_path / str(gigabytes)
+        fit("B", out, config.changed({"cache_gb": gigabytes}), data=arcface, init=imported)
+        assert capfd.readouterr().err.count("Caching: 0/") == caches
+        losses.append(pd.read_csv(out / "metrics.csv")[["loss", "classification"]])
+    assert (losses[0].loss - losses[0].classification)[3] > 0.01  # faces are being held
+    pd.testing.assert_frame_equal(*losses, rtol=5e-3)
+
+
+@pytest.mark.slow
 def test_an_imported_model_is_tuned_stopped_carried_on_and_given_a_prn(
     imported, arcface, fit, tmp_path
 ):

@@ -1,4 +1,4 @@
-"""The identity state's LSTMs with their input products taken out of the loop, for inference."""
+"""The identity state's LSTMs with their input products taken out of the loop."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ class _HoistedLstms(keras.layers.Layer):
         self.lstms = lstms
 
     def call(self, local_features: Any, cells: Any) -> Any:
-        inputs, row_of = distinct_features(local_features, cells)
+        inputs, _, row_of = distinct_features(local_features, cells)
         rows = tf.transpose(row_of)
         for lstm in self.lstms:
             outputs = _run(lstm.cell, inputs, rows)
@@ -39,13 +39,14 @@ class _HoistedLstms(keras.layers.Layer):
 def _run(cell: keras.layers.LSTMCell, inputs: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     """The outputs (L, N, units), where face n's input at step t is `inputs[rows[t, n]]`."""
     projected = tf.nn.bias_add(inputs @ cell.kernel.value, cell.bias.value)
+    recurrent = tf.convert_to_tensor(cell.recurrent_kernel.value)
 
     def step(state: tuple[tf.Tensor, tf.Tensor], now: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         output, memory = state
-        gates = tf.gather(projected, now) + output @ cell.recurrent_kernel.value
+        gates = now + output @ recurrent
         write, keep, candidate, read = tf.split(gates, 4, axis=1)
         memory = tf.sigmoid(keep) * memory + tf.sigmoid(write) * tf.tanh(candidate)
         return tf.sigmoid(read) * tf.tanh(memory), memory
 
     zeros = tf.zeros((tf.shape(rows)[1], cell.units))
-    return tf.scan(step, rows, (zeros, zeros))[0]
+    return tf.scan(step, tf.gather(projected, rows), (zeros, zeros))[0]
