@@ -34,11 +34,37 @@ class AgreedLossScale(keras.optimizers.LossScaleOptimizer):
         return tf.equal(tf.distribute.get_replica_context().all_reduce("sum", overflows), 0)
 
 
+class MomentumSgd(keras.optimizers.SGD):
+    """With classic weight decay: Keras's own bypasses momentum, so it is ten times weaker.
+
+    One fused operation updates each weight, which keeps the graph of several replicas small.
+    """
+
+    def __init__(self, learning_rate: float, momentum: float, l2: float) -> None:
+        super().__init__(learning_rate, momentum)
+        self.l2 = l2
+
+    def update_step(self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: Any) -> None:
+        if _decays(variable):
+            gradient += self.l2 * variable  # the gradient of l2 / 2 · ‖w‖²
+        if not self.momentum:
+            super().update_step(gradient, variable, learning_rate)
+            return
+        velocity = self.momentums[self._get_variable_index(variable)].value
+        tf.raw_ops.ResourceApplyKerasMomentum(
+            var=variable.handle,
+            accum=velocity.handle,
+            lr=learning_rate,
+            grad=gradient,
+            momentum=self.momentum,
+        )
+
+
 def build_optimizer(
     settings: StageRecipe, variables: list[keras.Variable], precision: str = "float32"
 ) -> keras.Optimizer:
     if settings.optimizer == "sgd":
-        optimizer = keras.optimizers.SGD(settings.learning_rate, settings.momentum)
+        optimizer = MomentumSgd(settings.learning_rate, settings.momentum, settings.weight_decay)
     else:
         adaptive = (
             keras.optimizers.AdamW if settings.optimizer == "adamw" else keras.optimizers.Lamb
@@ -51,14 +77,6 @@ def build_optimizer(
         optimizer = AgreedLossScale(optimizer)
     optimizer.build(variables)
     return optimizer
-
-
-def l2_penalty(settings: StageRecipe, variables: list[keras.Variable]) -> float:
-    """SGD's classic weight decay. Keras's own bypasses momentum, so it is ten times weaker."""
-    if settings.optimizer != "sgd":
-        return 0.0
-    squares = sum(keras.ops.sum(keras.ops.square(v)) for v in variables if _decays(v))
-    return settings.weight_decay / 2 * squares
 
 
 def _decays(variable: keras.Variable) -> bool:
@@ -88,8 +106,7 @@ def build_train_step(
         with tf.GradientTape() as tape:
             measured = stage.measure(forward(batch), batch)
             # The optimiser sums the replicas' gradients.
-            objective = (measured["loss"] + l2_penalty(stage.settings, stage.variables)) / replicas
-            objective = optimizer.scale_loss(objective)
+            objective = optimizer.scale_loss(measured["loss"] / replicas)
         gradients = tape.gradient(objective, stage.variables)
         optimizer.apply([tf.convert_to_tensor(g) for g in gradients], stage.variables)
         return measured | {"stop": tf.identity(stop)}

@@ -56,7 +56,7 @@ class _Normalization(layers.Layer):
             outputs = tf.nn.batch_normalization(x, mean, variance, beta, gamma, stock.epsilon)
         for moving, now in ((stock.moving_mean, mean), (stock.moving_variance, variance)):
             own = own_copy(moving.value)  # assigning to all copies would take an all-reduce
-            own.assign(stock.momentum * own + (1 - stock.momentum) * now)
+            own.assign_sub((1 - stock.momentum) * (own - now))
         return tf.cast(outputs, inputs.dtype)
 
     def compute_output_shape(self, shape: tuple) -> tuple:
@@ -66,29 +66,55 @@ class _Normalization(layers.Layer):
 def _synchronized(x: tf.Tensor, gamma: Any, beta: Any, epsilon: float) -> tuple[tf.Tensor, ...]:
     """The outputs, mean and variance over all replicas, which have as many faces each.
 
-    It takes one all-reduce each way. The gradient is written out, because autodiff's has more
-    operations, and tracing them for every replica delays the first step.
+    It takes one all-reduce each way. The arithmetic between them stands in functions, with the
+    gradient written out, so that it is traced once and not for each layer of each replica.
     """
-    context, axes = tf.distribute.get_replica_context(), tf.range(len(x.shape) - 1)
-    count = tf.cast(tf.size(x, tf.int64) // x.shape[-1] * context.num_replicas_in_sync, tf.float32)
-
-    def sums(first: tf.Tensor, second: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
-        """This replica's, and the means over all."""
-        own = [tf.reduce_sum(first, axes), tf.reduce_sum(second, axes)]
-        return own, tf.unstack(context.all_reduce("sum", tf.stack(own)) / count)
-
-    _, (mean, squares) = sums(fixed := tf.stop_gradient(x), tf.square(fixed))
-    variance = tf.nn.relu(squares - tf.square(mean))
-    inverse = tf.math.rsqrt(variance + epsilon)
+    context = tf.distribute.get_replica_context()
+    replicas, statistics = context.num_replicas_in_sync, []
 
     @tf.custom_gradient
     def normalize(x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        unit = (x - mean) * inverse
+        totals = context.all_reduce("sum", _sums(x, x))
+        outputs, unit, scale, mean, variance = _outputs(x, gamma, beta, totals, replicas, epsilon)
+        statistics.extend([mean, variance])
 
         def gradients(dy: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            own, (along_unit, constant) = sums(dy * unit, dy)
-            return gamma * inverse * (dy - constant - unit * along_unit), *own
+            own = _sums(dy, unit)
+            return _gradients(dy, unit, scale, own, context.all_reduce("sum", own), replicas)
 
-        return unit * gamma + beta, gradients
+        return outputs, gradients
 
-    return normalize(x, tf.convert_to_tensor(gamma), tf.convert_to_tensor(beta)), mean, variance
+    return normalize(x, tf.convert_to_tensor(gamma), tf.convert_to_tensor(beta)), *statistics
+
+
+@tf.function(autograph=False)
+def _sums(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    """Σ first and Σ first · second, for each channel."""
+    axes = list(range(len(first.shape) - 1))
+    return tf.stack([tf.reduce_sum(first, axes), tf.reduce_sum(first * second, axes)])
+
+
+def _means(totals: tf.Tensor, x: tf.Tensor, replicas: int) -> list[tf.Tensor]:
+    count = tf.size(x, tf.int64) // x.shape[-1] * replicas
+    return tf.unstack(totals / tf.cast(count, tf.float32))
+
+
+@tf.function(autograph=False)
+def _outputs(
+    x: tf.Tensor, gamma: Any, beta: Any, totals: tf.Tensor, replicas: int, epsilon: float
+) -> tuple[tf.Tensor, ...]:
+    mean, squares = _means(totals, x, replicas)
+    variance = tf.nn.relu(squares - tf.square(mean))
+    inverse = tf.math.rsqrt(variance + epsilon)
+    unit = (x - mean) * inverse
+    return unit * gamma + beta, unit, gamma * inverse, mean, variance
+
+
+@tf.function(autograph=False)
+def _gradients(
+    dy: tf.Tensor, unit: tf.Tensor, scale: Any, own: tf.Tensor, totals: tf.Tensor, replicas: int
+) -> tuple[tf.Tensor, ...]:
+    """By x, gamma and beta. The optimiser sums the last two over the replicas."""
+    constant, along_unit = _means(totals, dy, replicas)
+    by_beta, by_gamma = tf.unstack(own)
+    return scale * (dy - constant - unit * along_unit), by_gamma, by_beta

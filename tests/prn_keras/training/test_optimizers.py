@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 from prn_keras.runs.settings import StageRecipe
-from prn_keras.training.optimizers import build_optimizer, l2_penalty, learning_rates
+from prn_keras.training.optimizers import build_optimizer, learning_rates
 
 
 def test_the_rate_drops_tenfold_at_half_and_three_quarters():
@@ -29,6 +29,6 @@ def test_weight_decay_shrinks_kernels_alone(name, kernel_after):
     optimizer = build_optimizer(settings, variables)
     for _ in range(2):
         with tf.GradientTape() as tape:
-            loss = 0 * tf.reduce_sum(variables[0] + variables[1]) + l2_penalty(settings, variables)
+            loss = 0 * tf.reduce_sum(variables[0] + variables[1])
         optimizer.apply(tape.gradient(loss, variables), variables)
     assert [v.numpy().item() for v in variables] == pytest.approx([kernel_after, 1])
