@@ -1,5 +1,6 @@
 """The `prn` command: parse, call, print. A command's module is imported only when it runs."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -23,7 +24,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         for plugin in options.pop("plugins", ()):
             load_plugin(plugin)
-        resolve_name(options.pop("command"))(**options)
+        command = resolve_name(options.pop("command"))
+        if argv is None:  # the process is ours, so collections and its exit may skip the modules
+            gc.freeze()
+        command(**options)
     except InputError as error:
         return _fail(str(error))
     except OSError as error:

@@ -6,7 +6,6 @@ from typing import Any
 import prn_keras
 from data_tools.progress import note
 from prn_keras.reporting import tables
-from prn_keras.reporting.comparison import comparison_text
 
 
 def evaluate(as_json: bool = False, **options: Any) -> None:
@@ -15,6 +14,8 @@ def evaluate(as_json: bool = False, **options: Any) -> None:
 
 
 def compare(as_json: bool = False, **options: Any) -> None:
+    from prn_keras.reporting.comparison import comparison_text  # it loads matplotlib
+
     result = prn_keras.compare(**options)
     note(*result["notes"])
     print(json.dumps(result) if as_json else comparison_text(result))

@@ -9,7 +9,7 @@ from data_tools.protocols.kinds import Templates
 from prn_keras.inference.distances import from_cosines, row_lengths
 from prn_keras.inference.templates import weighted_mean
 
-CELLS_PER_BLOCK = 2**23
+CELLS_PER_BLOCK = 2**25
 PAIRS_PER_BLOCK = 4096
 LOOKUPS_PER_BLOCK = 2**16  # whose arrays stay in the cache
 # A matrix product gives about this many distances in the time of one gathered pair.
@@ -56,9 +56,10 @@ def listed_distances(unit: np.ndarray, first: np.ndarray, second: np.ndarray) ->
         np.matmul(unit[some], columns, out=matrix[: len(some)])
         row_starts = (row_of - start) * len(right)
         for at in range(0, len(first), LOOKUPS_PER_BLOCK):
-            firsts = first[at : at + LOOKUPS_PER_BLOCK]
-            inside = at + np.flatnonzero((firsts >= some[0]) & (firsts <= some[-1]))
-            cells = row_starts.take(first.take(inside)) + column_of.take(second.take(inside))
+            block = slice(at, at + LOOKUPS_PER_BLOCK)
+            is_inside = (first[block] >= some[0]) & (first[block] <= some[-1])
+            inside = block if is_inside.all() else at + np.flatnonzero(is_inside)
+            cells = row_starts.take(first[inside]) + column_of.take(second[inside])
             cosines[inside] = matrix.take(cells)
     return from_cosines(cosines)
 

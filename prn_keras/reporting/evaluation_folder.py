@@ -1,38 +1,33 @@
-"""An evaluation's files: its figures, every score, the plots and the page of errors."""
+"""What an evaluation's folder holds, and reading it."""
 
 import json
 import re
-import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 import pandas as pd
 
 from data_tools.errors import InputError, check_version
 from data_tools.sources.folder import FIGURES_FILE, PLOTS
-from data_tools.writing import check_not_an_input, naming, not_ours, scratch_folder, written_aside
+from data_tools.writing import check_not_an_input, not_ours, written_aside
 from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.metrics import Roc
 from prn_keras.evaluation.resampling import number_people, resample_lists
-from prn_keras.evaluation.scored import Columns, Pairs, Scored
+from prn_keras.evaluation.scored import Pairs, Scored
 from prn_keras.evaluation.search_resampling import resample_searches
-from prn_keras.reporting.errors_page import ERRORS_PAGE, write_errors_page
-from prn_keras.reporting.escaping import as_cell, from_cell
-from prn_keras.reporting.plots.curves import plot_cmc, plot_det, plot_roc
-from prn_keras.reporting.plots.saving import save_figure
+from prn_keras.reporting.escaping import from_cell
 from prn_keras.runs.folder import EVALUATIONS
 
 EVALUATION_VERSION = 1
-SCORES, SEARCHES = "scores.csv", "searches.csv"
+SCORES, SEARCHES, ERRORS_PAGE = "scores.csv", "searches.csv", "errors.html"
 FILES = (FIGURES_FILE, SCORES, SEARCHES, ERRORS_PAGE, *PLOTS)
 MOST_SCORES = 20_000_000  # pairs, which is a gigabyte or two
 MOST_FOR_INTERVALS = 5_000_000
-ROWS_PER_BLOCK, CORNERS_KEPT = 2**20, 300
+CORNERS_KEPT = 300
 
 
 def check_out_folder(
@@ -106,36 +101,6 @@ def data_identity(figures: Mapping[str, Any]) -> str:
     return "".join((figures.get(key) or "")[:4] for key in ("pairs_digest", "photos_digest"))
 
 
-def write_evaluation(
-    scored: Scored, stored: dict[str, Any], folder: Path, picture_of: Callable[[int], str]
-) -> None:
-    """The files replace an earlier evaluation's together. `picture_of` takes a photo's number."""
-    title = f"{stored['model_name']} on {data_title(stored)}"
-    with naming(folder), scratch_folder(folder) as scratch:
-        (scratch / FIGURES_FILE).write_text(json.dumps(stored, indent=1))
-        if scored.curves:
-            if scored.pair_count <= MOST_SCORES:
-                _write_csv(_score_rows(scored), scratch / SCORES)
-            save_figure(plot_roc(scored.curves, title), scratch / "roc.png")
-            save_figure(plot_det(scored.curves, title), scratch / "det.png")
-            write_errors_page(scored, title, scratch, picture_of)
-        if scored.searches:
-            _write_csv(map(_as_text, scored.probe_scores), scratch / SEARCHES)
-            save_figure(plot_cmc(scored.searches, title), scratch / "cmc.png")
-        with filelock.FileLock(folder / ".lock"):
-            _replace_files(scratch, folder)
-
-
-def _replace_files(new: Path, folder: Path) -> None:
-    """The old scores go before the new figures come, so that a kill never leaves a mixture."""
-    with ExitStack() as replacements:
-        for name in reversed(FILES):  # the stack puts them in place in the opposite order
-            if (new / name).exists():
-                shutil.move(new / name, replacements.enter_context(written_aside(folder / name)))
-        for name in FILES[1:]:
-            (folder / name).resolve().unlink(missing_ok=True)
-
-
 def read_scores(folder: Path) -> tuple[list[str], list[Pairs]]:
     """The names, and each list's pairs."""
     if not (file := folder / SCORES).is_file():
@@ -181,31 +146,3 @@ def read_searches(folder: Path, figures: Mapping[str, Any]) -> list[Identificati
     if len(table) != figures.get("probes", len(table)):
         raise InputError(f"{file}: does not have the {figures['probes']:,} probes that were scored")
     return searches
-
-
-def _as_text(columns: Columns) -> Columns:
-    return columns | {name: _cells(columns[name]) for name in ("probe", "nearest", "subject")}
-
-
-def _cells(names: np.ndarray) -> np.ndarray:
-    return np.array([as_cell(n) if isinstance(n, str) else n for n in names.tolist()], object)
-
-
-def _score_rows(scored: Scored) -> Iterator[Columns]:
-    names = _cells(scored.names)
-    for whole in scored.pairs():
-        for start in range(0, len(whole.same), ROWS_PER_BLOCK):
-            pairs = whole.where(slice(start, start + ROWS_PER_BLOCK))
-            leading = {"list": pairs.list or None, "fold": pairs.fold}
-            yield {name: values for name, values in leading.items() if values is not None} | {
-                "first": names[pairs.first],
-                "second": names[pairs.second],
-                "same": pairs.same.astype(np.uint8),
-                "distance": pairs.distance,
-            }
-
-
-def _write_csv(blocks: Iterable[Columns], file: Path) -> None:
-    with file.open("w", encoding="utf-8", newline="") as stream:
-        for n, block in enumerate(blocks):
-            pd.DataFrame(block).to_csv(stream, header=n == 0, index=False, lineterminator="\n")

@@ -43,7 +43,6 @@ from prn_keras.reporting.evaluation_folder import (
     check_out_folder,
     keep_in_run,
     stored_figures,
-    write_evaluation,
 )
 from prn_keras.reporting.pages import picture
 from prn_keras.reporting.tables import cautions
@@ -154,6 +153,9 @@ def evaluate(
         if run:
             keep_in_run(stored, run)
         if out:
+            # Not before now, as loading matplotlib takes a third of a second.
+            from prn_keras.reporting.evaluation_writing import write_evaluation
+
             write_evaluation(scored, stored, Path(out), cache(partial(_picture, protocol, finder)))
     return scored.figures
 

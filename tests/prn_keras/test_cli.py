@@ -34,6 +34,14 @@ def test_help_and_version_import_nothing_heavy(flag):
     assert not loaded & {"tensorflow", "keras", "mtcnn", "cv2", "numpy"}
 
 
+def test_scoring_embeddings_loads_no_plotting_and_no_tensorflow(photos, tmp_path):
+    paths, file = [str(p.relative_to(photos)) for p in photos.glob("*/*")], tmp_path / "e.npz"
+    np.savez(file, paths=paths, embeddings=np.eye(len(paths)))
+    command = ["evaluate", "folder", str(photos), "--embeddings", str(file)]
+    loaded = modules_after(f"from prn_keras.cli import main; assert not main({command})")
+    assert not loaded & {"tensorflow", "matplotlib"}
+
+
 def test_the_version_is_the_same_everywhere(prn):
     root, setup = Path(__file__).parents[2], configparser.ConfigParser()
     setup.read(root / "setup.cfg")
