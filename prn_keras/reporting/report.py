@@ -148,6 +148,7 @@ def _evaluation(
         title += f", data {identity or 'not recorded'}"
     scored = {run.name: figures for run, figures in zip(runs, each, strict=True) if figures}
     curves = {name: stored_curve(figures) for name, figures in scored.items() if "curve" in figures}
+    colours = [run.colour for run in runs if run.name in curves]
     warned = [f"{name}: {line}" for name, figures in scored.items() for line in cautions(figures)]
     for name, figures in scored.items():
         if figures.get("by_pose") and not _pose_texts(figures):
@@ -158,7 +159,7 @@ def _evaluation(
         "figures": _rows(list(map(figure_texts, each))),
         "intervals": _rows(list(map(_interval_texts, each))),
         "poses": _rows(list(map(_pose_texts, each))),
-        "curves": curves and as_source(plot_roc_and_det(curves, title)),
+        "curves": curves and as_source(plot_roc_and_det(curves, title, colours)),
     }
 
 

@@ -199,8 +199,7 @@ Try next:
   prn evaluate folder {out / "photos/unseen"} --model {out / "C"}
   prn explain {out / "C"} {out / "photos/unseen/s31/1.pgm"} --out pairs.png
   prn report {out / "A"} {out / "B"} {out / "C"} --out report.html
-  prn prepare YOUR_PHOTOS prepared/mine        # a folder per person
-  prn train --model C --data prepared/mine --out runs/C --preset cpu"""
+  prn train --model C --init mobilefacenet --data YOUR_PHOTOS --out runs/C  # a folder per person"""
 
 
 def rate_text(value: float | None) -> str:

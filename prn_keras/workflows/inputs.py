@@ -51,9 +51,8 @@ def as_prepared(data: str | PathLike[str], preparation: Preparation | None) -> P
     if not source.exists():
         raise InputError(f"{source}: no such prepared set or folder of photos")
     Collection(source).people()  # a wrong folder is refused before anything is written
-    choices = {}
-    if preparation:
-        choices = {name: getattr(preparation, name) for name in ("align", "landmarks", "detector")}
+    preparation = preparation or Preparation()
+    choices = {name: getattr(preparation, name) for name in ("align", "landmarks", "detector")}
     key = hashlib.sha256(repr((source.resolve(), choices)).encode()).hexdigest()[:12]
     out = cache_folder() / "prepared" / f"{source.resolve().name[:100]}-{key}"
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
 """ROC, DET, CMC and open-set curves, and the histograms of distances."""
 
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -28,9 +28,9 @@ def plot_det(curves: Mapping[str, Roc], title: str) -> Figure:
     return _det(_panels(title, 1)[0], named)
 
 
-def plot_roc_and_det(curves: Mapping[str, Roc], title: str) -> Figure:
+def plot_roc_and_det(curves: Mapping[str, Roc], title: str, colours: Sequence[str]) -> Figure:
     """Its legends give no figures: those of a thinned curve would differ from the table's."""
-    left, right = _panels(title, 2)
+    left, right = _panels(title, 2, colours)
     _roc(left, curves)
     return _det(right, curves)
 
@@ -124,14 +124,14 @@ def _shade(axes: Axes, bands: Iterable[Band]) -> None:
         axes.fill_between(band.x, band.low, band.high, color=line.get_color(), alpha=0.15, lw=0)
 
 
-def _panels(title: str, count: int) -> list[Axes]:
+def _panels(title: str, count: int, colours: Sequence[str] = COLOURS) -> list[Axes]:
     rows, columns = (2, 2) if count == 4 else (1, count)
     figure = Figure(figsize=(0.7 + 4.6 * columns, 0.3 + 3.8 * rows), layout="constrained")
     figure.suptitle(textwrap.fill(title, 55 * columns), parse_math=False, fontsize="medium")
     # Line styles tell curves apart in print, and once the colours run out.
     styles: list[Any] = ["-", "--", "-.", (0, (1, 1)), (0, (5, 1, 1, 1, 1, 1))]
     for axes in figure.subplots(rows, columns, squeeze=False).flat:
-        axes.set_prop_cycle(color=COLOURS * len(styles), linestyle=styles * len(COLOURS))
+        axes.set_prop_cycle(color=[*colours] * len(styles), linestyle=styles * len(colours))
         axes.grid(alpha=0.3)
     return figure.axes
 

@@ -1,9 +1,11 @@
+import base64
 import json
 import shutil
 
 import pytest
 
 import prn_keras
+from prn_keras.reporting.plots.saving import COLOURS
 
 
 def test_the_report(runs, photos, tmp_path, prn, refused, page):
@@ -23,6 +25,8 @@ def test_the_report(runs, photos, tmp_path, prn, refused, page):
     assert not page.tags & {"b", "i", "script"}
     assert len(page.links) == 1 + 5 + 1  # the icon, four stages, PRN against PRN+, and the ROC
     assert all(link.startswith("data:") for link in page.links)
+    roc = base64.b64decode(page.links[1].partition(",")[2]).decode().upper()
+    assert [colour in roc for colour in COLOURS[:3]] == [False, True, False]  # its run's own
     accuracy = json.loads((runs / "C/run.json").read_text())["validation_accuracy"]["prn"]
     expected = {
         "<b>&$x^$",

@@ -30,6 +30,12 @@ def test_the_frontal_drift_in_numpy():
     assert float(frontal_drift(now, before, pose)) == pytest.approx(expected)
 
 
+def test_heads_find_the_set_that_their_backbone_made_from_photos(named, photos, tmp_path):
+    shutil.copytree(photos / "s1", tmp_path / "photos/s1")
+    with data_tools.PreparedSet(as_prepared(tmp_path / "photos", None)) as first:
+        assert as_prepared(tmp_path / "photos", first.preparation) == first.folder
+
+
 def test_photos_are_prepared_once_and_followed(named, photos, tmp_path, monkeypatch):
     folder = tmp_path / "photos"
     for person in ("s1", "s2"):
