@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,16 +33,13 @@ class OnnxNetwork:
     """In ONNX Runtime, on the CPU. `contents` are the file's, if they have been read."""
 
     def __init__(self, file: Path, contents: bytes | None = None) -> None:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        options.intra_op_num_threads = self._cores = loky.cpu_count()
-        # Idle threads would otherwise spin on the cores that detection needs.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._cores = loky.cpu_count()
+        is_small = (len(contents) if contents else file.stat().st_size) < SMALL_BYTES
+        self._small_model = (contents or file.read_bytes()) if is_small else None
         try:
-            self._session = onnxruntime.InferenceSession(contents or file, options)
+            self._session = _session(self._small_model or contents or file, self._cores)
         except Exception as error:  # its exceptions have no common class
             raise InputError(f"{file}: not a whole ONNX file") from error
-        self._is_small = (len(contents) if contents else file.stat().st_size) < SMALL_BYTES
         self.input_names = [each.name for each in self._session.get_inputs()]
         self.size: int = self._session.get_outputs()[0].shape[-1]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
@@ -49,13 +47,28 @@ class OnnxNetwork:
     def embed(self, inputs: Mapping[str, np.ndarray], at_once: int | None = None) -> np.ndarray:
         """Its first output, for `at_once` faces at a time. It takes only the inputs it knows."""
         faces = len(inputs[self.input_names[0]])
-        step = at_once or (FACES_AT_ONCE if self._is_small else faces)
+        step = at_once or (FACES_AT_ONCE if self._small_model else faces)
+        session = self._session if faces <= step else self._session_for_many_calls
 
         def run(start: int) -> np.ndarray:
             taken = {name: inputs[name][start : start + step] for name in self.input_names}
-            return self._session.run(None, taken)[0]
+            return session.run(None, taken)[0]
 
         if faces <= step:
             return run(0)
         with ThreadPoolExecutor(self._cores) as threads:
             return np.concatenate(list(threads.map(run, range(0, faces, step))))
+
+    @cached_property
+    def _session_for_many_calls(self) -> onnxruntime.InferenceSession:
+        """With a call on every core, a small network only loses by sharing each call out too."""
+        return _session(self._small_model, 1) if self._small_model else self._session
+
+
+def _session(model: bytes | Path, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = threads
+    # Idle threads would otherwise spin on the cores that detection needs.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(model, options)
