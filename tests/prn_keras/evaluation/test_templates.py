@@ -47,8 +47,9 @@ def test_faces_that_cancel_are_refused():
         templates.pool(opposite, np.array([[1.0, 2], [-1, -2]]))
 
 
+@pytest.mark.parametrize("is_sorted", [False, True])
 @pytest.mark.parametrize("speedup", [0, 10**6])
-def test_gathering_and_the_matrix_product_agree(speedup, monkeypatch):
+def test_gathering_and_the_matrix_product_agree(speedup, is_sorted, monkeypatch):
     for name, value in (
         ("MATRIX_SPEEDUP", speedup),
         ("CELLS_PER_BLOCK", 99),
@@ -58,6 +59,8 @@ def test_gathering_and_the_matrix_product_agree(speedup, monkeypatch):
         monkeypatch.setattr(templates, name, value)
     rng = np.random.default_rng(0)
     rows, (first, second) = unit(rng.normal(size=(50, 8))), rng.choice(50, (2, 60))
+    if is_sorted:  # so that whole blocks of lookups lie in one block of the matrix
+        first = np.sort(first // 10)
     expected = cdist(rows, rows, "sqeuclidean")[first, second]
     np.testing.assert_allclose(templates.listed_distances(rows, first, second), expected, atol=1e-9)
 

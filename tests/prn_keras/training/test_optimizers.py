@@ -19,12 +19,12 @@ def test_cosine_with_warm_up():
 
 
 @pytest.mark.parametrize(
-    ("name", "kernel_after"),
+    ("name", "momentum", "kernel_after"),
     # SGD: v₁ = 0.5, w₁ = 0.95, v₂ = 0.9·0.5 + 0.5·0.95. AdamW shrinks by rate × decay each step.
-    [("sgd", 0.95 - 0.1 * (0.45 + 0.475)), ("adamw", 0.95**2)],
+    [("sgd", 0.9, 0.95 - 0.1 * (0.45 + 0.475)), ("sgd", 0, 0.95**2), ("adamw", 0.9, 0.95**2)],
 )
-def test_weight_decay_shrinks_kernels_alone(name, kernel_after):
-    settings = StageRecipe(optimizer=name, weight_decay=0.5)
+def test_weight_decay_shrinks_kernels_alone(name, momentum, kernel_after):
+    settings = StageRecipe(optimizer=name, momentum=momentum, weight_decay=0.5)
     variables = [keras.Variable(np.ones(shape, "float32")) for shape in ((1, 1), (1,))]
     optimizer = build_optimizer(settings, variables)
     for _ in range(2):
