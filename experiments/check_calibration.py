@@ -91,16 +91,18 @@ class Pairs:
         for i, j in pairs:
             first, second = self.found.embeddings[[i, j]]
             room = calibration.threshold - np.sum((first - second) ** 2)
-            poor = None if plain or room < 0 else calibration.poor or self._like(i, j)
+            poor = None if plain or room < 0 else calibration.poor or self._like(calibration, i, j)
             reason = too_poor(poor, {"1": first, "2": second})
             same.append(room >= 0 and not (reason or alike_by_blur(poor, first, second, room)))
         return float(np.mean(same))
 
-    def _like(self, *numbers: int) -> PoorPhotos | None:
+    def _like(self, calibration: Calibration, *numbers: int) -> PoorPhotos | None:
         for n in set(numbers) - self._own.keys():
-            self._own[n] = PoorPhotos.like(self._embedder.embed_faces, [self.faces[n]])
+            self._own[n] = PoorPhotos.like(
+                self._embedder.embed_faces, [self.faces[n]], calibration.spread
+            )
         directions = [poor.directions for n in numbers if (poor := self._own[n])]
-        return PoorPhotos(np.concatenate(directions)) if directions else None
+        return PoorPhotos(np.concatenate(directions), calibration.spread) if directions else None
 
 
 def main() -> None:

@@ -31,5 +31,5 @@ def judge_quality(poor: PoorPhotos | None, rows: np.ndarray) -> tuple[np.ndarray
     """
     if poor is None:
         return np.zeros(len(rows), bool), np.zeros(len(rows))
-    drift = (rows @ poor.directions.T.astype(rows.dtype)).max(axis=1).clip(min=0)
+    drift = poor.drift(rows).max(axis=1)
     return drift >= TOO_POOR, np.sqrt(PENALTY * np.maximum(drift**2 - poor.allowance, 0))

@@ -56,7 +56,8 @@ class Calibration:
     ) -> Self:
         """On `faces`, whose embeddings are `rows`, of `people` whom the model never saw."""
         calibration = cls.of_embeddings(rows, people, far)
-        return replace(calibration, poor=PoorPhotos.measure(embed, faces, rows))
+        poor = PoorPhotos.measure(embed, faces, rows, calibration.spread, calibration.threshold)
+        return replace(calibration, poor=poor)
 
     @classmethod
     def of_embeddings(cls, rows: np.ndarray, people: Sequence[Any], far: float) -> Self:
@@ -107,10 +108,9 @@ class Calibration:
         if not (stored := fields.get("calibration")):
             spread = Spread.from_threshold(threshold, far or FAR_OF_A_PUBLISHED_THRESHOLD)
             return cls(threshold, far, origin, spread)
-        poor = None
+        spread, poor = Spread(tuple(stored["rates"]), tuple(stored["distances"])), None
         if "poor_directions" in stored:
-            poor = PoorPhotos(np.array(stored["poor_directions"]), stored["poor_allowance"])
-        spread = Spread(tuple(stored["rates"]), tuple(stored["distances"]))
+            poor = PoorPhotos(np.array(stored["poor_directions"]), spread, stored["poor_allowance"])
         return cls(threshold, far, origin, spread, stored["tar"], poor)
 
     def fields(self) -> dict[str, Any]:

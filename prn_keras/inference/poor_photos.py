@@ -6,6 +6,7 @@ So the part of two faces' cosine that they owe to such a direction is counted ag
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import cv2
@@ -15,7 +16,8 @@ import numpy as np
 from data_tools.faces.decoding import encode_crop
 from data_tools.faces.face import Face
 from data_tools.faces.geometry import invert, similarity, warp_photo
-from prn_keras.inference.distances import unit_rows
+from prn_keras.inference.distances import row_lengths, unit_rows
+from prn_keras.inference.spread import Spread
 
 scipy = lazy_loader.load("scipy")  # only calibration needs it
 
@@ -28,6 +30,9 @@ MOST_COSINE_OF_REAL_FACES = 0.4
 TOO_POOR = 0.65  # a cosine with a direction, from which next to nothing of the person is left
 PENALTY = 2.5  # blur also narrows what is left, so the shared part counts more than once
 FREE_PAIRS = 0.96  # the share of good strangers' pairs that pays no penalty
+# The share of ordinary photos that may be too poor to judge. It is half of the 2% that we promise,
+# as other people's photos differ a little from those measured.
+MOST_REFUSED = 0.01
 
 
 @dataclass(frozen=True)
@@ -35,13 +40,22 @@ class PoorPhotos:
     """`directions` (K, D) are unit embeddings of what poor photos look like to one model.
 
     Good photos share a little along them by chance, and so much, the `allowance`, is free.
+    `strangers` is how the model spreads different people.
     """
 
     directions: np.ndarray
+    strangers: Spread
     allowance: float = 0.0
 
     @classmethod
-    def measure(cls, embed: Embed, faces: Sequence[Face], rows: np.ndarray) -> Self | None:
+    def measure(
+        cls,
+        embed: Embed,
+        faces: Sequence[Face],
+        rows: np.ndarray,
+        strangers: Spread,
+        threshold: float,
+    ) -> Self | None:
         """From `faces`, whose embeddings are `rows`. None if poor photos look no different."""
         rng = np.random.default_rng(0)
         chosen = [faces[n] for n in np.resize(rng.permutation(len(faces)), SPOILED_FACES).tolist()]
@@ -53,15 +67,24 @@ class PoorPhotos:
         is_common = np.bincount(cluster, minlength=DIRECTIONS) >= FEWEST_IN_A_DIRECTION
         directions, rows = unit_rows(centres[is_common]), unit_rows(rows)
         is_apart = np.quantile(rows @ directions.T, 0.95, axis=0) < MOST_COSINE_OF_REAL_FACES
-        if not is_apart.any():
-            return None
-        found = cls(directions[is_apart].round(4))
+        directions = directions[is_apart].round(4)
+
         first, second = rng.integers(len(rows), size=(2, 5000))
-        shared = found._shared(rows[first], rows[second])[first != second]
-        return replace(found, allowance=float(np.quantile(shared, FREE_PAIRS)))
+        while len(directions):
+            found = cls(directions, strangers)
+            shared = found._shared(rows[first], rows[second])[first != second]
+            found = replace(found, allowance=float(np.quantile(shared, FREE_PAIRS)))
+            refusals = found._refusals(rows, threshold)
+            if refusals.any(axis=1).mean() <= MOST_REFUSED:
+                return found
+            directions = np.delete(directions, refusals.sum(axis=0).argmax(), axis=0)
+        if np.mean([is_blurred(face.image) for face in chosen]) > MOST_REFUSED:
+            # Blur is ordinary here, so `like` must not stand in. No face lies along zeros.
+            return cls(np.zeros((1, rows.shape[1])), strangers)
+        return None
 
     @classmethod
-    def like(cls, embed: Embed, faces: Sequence[Face]) -> Self | None:
+    def like(cls, embed: Embed, faces: Sequence[Face], strangers: Spread) -> Self | None:
         """For a model that has measured none: where those of `faces` that are blurred would drift.
 
         None if all are sharp.
@@ -72,26 +95,43 @@ class PoorPhotos:
             embed([_changed(face, _blur(face.image, sigma)) for face in blurred])
             for sigma in (4, 7)
         ]
-        return cls(unit_rows(np.sum(further, axis=0)))
+        return cls(unit_rows(np.sum(further, axis=0)), strangers)
 
     def is_too_poor(self, row: np.ndarray) -> bool:
         return self.poorness(row) >= 1
 
     def poorness(self, row: np.ndarray) -> float:
         """From 0 for a good face, to 1 or more for one that is too poor to judge."""
-        return float(self._along(row[None]).max()) / TOO_POOR
+        return float(self.drift(row[None]).max()) / TOO_POOR
 
     def penalty(self, first: np.ndarray, second: np.ndarray) -> float:
         """What to add to the squared distance of two embeddings, which is 2 − 2 · their cosine."""
         (shared,) = self._shared(first[None], second[None])
         return 2 * PENALTY * max(0.0, float(shared) - self.allowance)
 
-    def _along(self, rows: np.ndarray) -> np.ndarray:
-        return np.maximum(unit_rows(rows) @ self.directions.T, 0)
+    def drift(self, rows: np.ndarray) -> np.ndarray:
+        """How far each row lies along each direction (N, K), from 0 to 1.
+
+        For a good model it is their cosine. In a weak one, a sharp face may lie as near to a
+        direction as it does to a stranger, so its distances are stretched to a good model's.
+        """
+        cosines = (rows / row_lengths(rows)[:, None]) @ self.directions.T.astype(np.float32)
+        return np.maximum(1 - self._stretch * (1 - cosines), 0)
+
+    @cached_property
+    def _stretch(self) -> float:
+        by_luck = self.strangers.search_threshold(MOST_REFUSED, len(self.directions))
+        in_a_good_model = 2 - 2 * MOST_COSINE_OF_REAL_FACES
+        return max(1.0, in_a_good_model / by_luck)
+
+    def _refusals(self, rows: np.ndarray, threshold: float) -> np.ndarray:
+        """Whether each direction would keep each face from matching even itself (N, K)."""
+        drift = self.drift(rows)
+        return (drift >= TOO_POOR) | (2 * PENALTY * (drift**2 - self.allowance) > threshold)
 
     def _shared(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """For each pair of rows, the most that one direction adds to their cosine."""
-        return np.max(self._along(first) * self._along(second), axis=1)
+        return np.max(self.drift(first) * self.drift(second), axis=1)
 
 
 FindPoor = Callable[[Sequence[Face]], PoorPhotos | None]

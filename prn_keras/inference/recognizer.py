@@ -214,8 +214,9 @@ class Recognizer:
         )
         note(*notes)
         is_embedded = isinstance(source, Gallery) or source.is_file()
-        if is_embedded and self.calibration:  # embeddings cannot be blurred
-            calibration = replace(calibration, poor=self.calibration.poor)
+        if is_embedded and self.calibration and self.calibration.poor:  # they cannot be blurred
+            poor = replace(self.calibration.poor, strangers=calibration.spread)
+            calibration = replace(calibration, poor=poor)
         if save:
             stored = self._model.description
             first = stored.get("threshold_at_training", stored.get("threshold"))
@@ -252,7 +253,8 @@ class Recognizer:
     def _poor_photos(self, faces: Sequence[Face]) -> PoorPhotos | None:
         if self._given_threshold is not None or not self.calibration:
             return None
-        return self.calibration.poor or PoorPhotos.like(self._embedder.embed_faces, faces)
+        embed, strangers = self._embedder.embed_faces, self.calibration.spread
+        return self.calibration.poor or PoorPhotos.like(embed, faces, strangers)
 
     def _match(
         self, probe: Probe, known: KnownFaces, nearest: list[tuple[int, float]], threshold: float

@@ -27,6 +27,7 @@ from prn_keras.inference.embeddings_file import EmbeddingsFile, check_rows
 from prn_keras.inference.enrolling import open_embedded_by
 from prn_keras.inference.networks import open_model
 from prn_keras.inference.poor_photos import PoorPhotos, is_blurred
+from prn_keras.inference.spread import Spread
 from prn_keras.inference.workload import check_duration
 from prn_keras.reporting.groups import GROUPS_ENDINGS, write_groups
 
@@ -86,12 +87,13 @@ def cluster(
         faces = _embed(listed, embedder, keep_blurred=poor is None)
 
     rows = (faces.rows / row_lengths(faces.rows)[:, None]).astype(np.float32, copy=False)
-    poor = poor or PoorPhotos.like(embedder.embed_faces, faces.blurred)
+    spread = calibration.spread if calibration else Spread.from_threshold(threshold or 0, 0.001)
+    poor = poor or PoorPhotos.like(embedder.embed_faces, faces.blurred, spread)
     is_too_poor, doubts = judge_quality(poor, rows)
     (judged,) = np.nonzero(~is_too_poor)
     rows, doubts = rows[judged], doubts[judged]
     if threshold is None:
-        threshold = default_threshold(cast(Calibration, calibration).spread, rows, doubts)
+        threshold = default_threshold(spread, rows, doubts)
     groups = [
         [faces.paths[n] for n in judged[group]]
         for group in link(rows, threshold, doubts)

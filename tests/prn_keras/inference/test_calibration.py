@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from itertools import combinations
 
 import cv2
@@ -13,9 +14,10 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.stats import beta
 
 import prn_keras
-from data_tools import InputError
-from data_tools.faces.decoding import read_photo
+from data_tools import InputError, PreparedSet
+from data_tools.faces.decoding import encode_crop, read_photo
 from prn_keras.inference.calibration import Calibration, CannotCalibrate
+from prn_keras.inference.poor_photos import is_blurred
 from prn_keras.inference.spread import Spread, sample_of
 
 
@@ -175,3 +177,37 @@ def test_people_whom_a_run_trained_on_are_left_out(reference, photos, tmp_path, 
     gallery.add("S1", gallery.embeddings[:3])
     recognizer.calibrate(gallery)
     assert recognizer.threshold_from == "40 faces of 4 other people"
+
+
+def share_called_too_poor(recognizer, faces):
+    """Of faces that are each compared with themselves."""
+    answers = [recognizer.verify(face.image, face.image, aligned=True) for face in faces]
+    return np.mean([not answer.same for answer in answers])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("calibrated_again", [False, True])
+def test_a_weak_model_calls_few_ordinary_photos_too_poor(reference, photos, calibrated_again):
+    recognizer = prn_keras.Recognizer.load(reference("release-4519f78/C.onnx"))
+    if calibrated_again:
+        recognizer.calibrate(photos)
+    with PreparedSet(reference("release-4519f78/prepared")) as stored:
+        assert share_called_too_poor(recognizer, stored.faces(stored.index().ids)) <= 0.02
+
+
+@pytest.mark.parametrize("blurred_share", [0.04, 1])
+def test_blur_is_not_too_poor_where_it_is_ordinary(faces, blurred_share):
+    """To this made-up model, blurred faces are nearly all alike, and sharp ones unrelated."""
+    rng = np.random.default_rng(0)
+
+    def embed(faces):
+        rows = rng.normal(size=(len(faces), 256))
+        rows[:, 0] += [50 * is_blurred(face.image) for face in faces]
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    faces = list(faces)
+    for n in range(round(blurred_share * len(faces))):
+        faces[n] = replace(faces[n], jpeg=encode_crop(cv2.GaussianBlur(faces[n].image, (0, 0), 6)))
+    rows = embed(faces)
+    poor = Calibration.measure(embed, faces, rows, range(len(faces))).poor
+    assert not any(poor.is_too_poor(row) for row in rows)
