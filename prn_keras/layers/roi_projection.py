@@ -43,6 +43,8 @@ class RoIProjection(keras.layers.Layer):
             raise ValueError("stride and offset go together")
         self.image_size, self.region = image_size, region
         self.stride, self.offset = stride and tuple(stride), offset and tuple(offset)
+        # A builder that had to assume either sets these, and the backbone then corrects it.
+        self.assumes_size = self.assumes_grid = False
 
     def call(self, feature_map: Any, landmarks: Any) -> tuple[Any, Any]:
         _, rows, columns, channels = feature_map.shape

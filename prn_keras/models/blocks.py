@@ -8,7 +8,6 @@ import numpy as np
 from keras import layers
 
 from prn_keras.layers.normalization import batch_normalization
-from prn_keras.layers.roi_projection import RoIProjection
 
 LANDMARKS = 68
 NARROWEST_FOR_ONEDNN = 16
@@ -48,19 +47,3 @@ def conv_block(
     )(x)
     x = batch_normalization(gamma_initializer=gamma, name=f"{name}_bn")(x)
     return layers.ReLU(name=f"{name}_relu")(x) if relu else x
-
-
-def local_features(
-    map_shape: tuple[int, ...], image_size: int, region: int, grid: Any, normalize: bool
-) -> tuple[list[Any], Any, Any]:
-    """A head's inputs, which are the map and the landmarks, and `RoIProjection`'s two outputs."""
-    feature_map, landmarks = keras.Input(map_shape, name="feature_map"), landmarks_input()
-    x = (
-        batch_normalization(center=False, scale=False, name="local_bn")(feature_map)
-        if normalize
-        else feature_map
-    )
-    local, cells = RoIProjection(image_size, region, *(grid or ()), name="roi_projection")(
-        x, landmarks
-    )
-    return [feature_map, landmarks], local, cells

@@ -19,6 +19,7 @@ from prn_keras.models.backbones.resnet import build_backbone
 from prn_keras.models.blocks import image_input, landmarks_input
 from prn_keras.models.fusion import build_fusion
 from prn_keras.models.identity_state import build_identity_state
+from prn_keras.models.local_features import place_on
 from prn_keras.models.prn import build_prn
 
 Outputs = dict[str, Any]
@@ -143,7 +144,11 @@ def build_model_a(backbone: Model | None = None) -> Model:
 def build_model_b(
     backbone: Model | None = None, prn: Model | None = None, fusion: Model | None = None
 ) -> Model:
-    """fᵍ + PRN: [crops as for model A, (N, 68, 2) landmarks as x, y in pixels] → (N, D)."""
+    """fᵍ + PRN: [crops as for model A, (N, 68, 2) landmarks as x, y in pixels] → (N, D).
+
+    A `prn` that was built without a grid or an image size takes the backbone's. One that was built
+    for another is refused.
+    """
     return _with_relations(Backbone(backbone or build_backbone()), None, prn, fusion)
 
 
@@ -155,7 +160,7 @@ def build_model_c(
 ) -> Model:
     """fᵍ + PRN⁺, with model B's inputs and output. The PRN must take the identity state."""
     base = Backbone(backbone or build_backbone())
-    state = identity_state or build_identity_state(base.map_shape, base.size, grid=base.grid)
+    state = identity_state or build_identity_state(base.map_shape)
     return _with_relations(base, state, prn, fusion)
 
 
@@ -163,6 +168,8 @@ def _with_relations(
     base: Backbone, state: Model | None, prn: Model | None, fusion: Model | None
 ) -> Model:
     state_units = state.output_shape[1] if state else None
-    prn = prn or build_prn(base.map_shape, base.size, state_units=state_units, grid=base.grid)
+    prn = prn or build_prn(base.map_shape, state_units=state_units)
+    for head in filter(None, (state, prn)):
+        place_on(base, head)
     fusion = fusion or build_fusion(base.shape_for_fusion, prn.output_shape[1])
     return FaceModel(base, state, prn, fusion).as_keras()

@@ -2,19 +2,19 @@
 
 import keras
 
-from prn_keras.models.backbones.structure import Grid
-from prn_keras.models.blocks import dense_block, local_features
+from prn_keras.models.blocks import dense_block
+from prn_keras.models.local_features import GridChoice, local_features
 
 
 def build_identity_state(
     map_shape: tuple[int, ...] = (9, 9, 2048),
-    image_size: int = 140,
+    image_size: int | None = None,
     *,
     cells: int = 2048,
     depth: int = 2,
     units: int = 256,
     region: int = 1,
-    grid: Grid | None = None,
+    grid: GridChoice = None,
     normalize_local: bool = False,
     pooling: str = "last",
 ) -> keras.Model:
@@ -23,7 +23,7 @@ def build_identity_state(
     The paper's second fully connected layer, with a unit for each person, belongs to the loss.
 
     Args:
-        grid, normalize_local: As for `build_prn`.
+        image_size, grid, normalize_local: As for `build_prn`.
         pooling: "last" reads the last step, and so mostly the mouth, whose 20 landmarks come last.
             "mean" averages all 68.
     """

@@ -3,21 +3,21 @@
 import keras
 
 from data_tools.errors import InputError
-from prn_keras.models.backbones.structure import Grid
-from prn_keras.models.blocks import dense_block, local_features
+from prn_keras.models.blocks import dense_block
+from prn_keras.models.local_features import GridChoice, local_features
 from prn_keras.plugins import RELATIONS, one_line
 
 
 def build_prn(
     map_shape: tuple[int, ...] = (9, 9, 2048),
-    image_size: int = 140,
+    image_size: int | None = None,
     *,
     state_units: int | None = None,
     units: int = 1000,
     depth: int = 3,
     region: int = 1,
     last_relu: bool = True,
-    grid: Grid | None = None,
+    grid: GridChoice = None,
     normalize_local: bool = False,
     pairs: bool = True,
     relations: str = "pairwise",
@@ -27,7 +27,10 @@ def build_prn(
     Args:
         state_units: Makes it PRN⁺ (Eq. 4), which takes the identity state as a third input.
         last_relu: Without it, the output is read before F's last ReLU.
-        grid: Where the map's cells lie, from `feature_grid`.
+        image_size, grid: The crop's side, and where the map's cells lie on it. `build_model_b` and
+            `build_model_c` take both from their backbone. A head that stands alone assumes 140
+            pixels and a network like Table 1's, so give it `feature_grid(backbone)`. With
+            "even", the cells tile the crop evenly.
         normalize_local: Batch-normalise the map first.
         pairs: Without them it is a control, in which G sees one local feature at a time.
         relations: Or the name of a registered `RelationLayer`, to take the place of G and the sum.

@@ -71,7 +71,7 @@ def build_face_model(kind: str, backbone: Backbone, config: Config) -> FaceModel
     last_relu = not architecture.embed_before_relu
     reading: dict[str, Any] = architecture.model_dump(include={"region", "normalize_local"})
     reading |= {"map_shape": backbone.map_shape, "image_size": backbone.size}
-    reading["grid"] = backbone.grid if architecture.cell_mapping == "centred" else None
+    reading["grid"] = backbone.grid if architecture.cell_mapping == "centred" else "even"
 
     state = None
     if kind == "C":

@@ -105,6 +105,6 @@ def backbone_of(network: keras.Model, size: int, where: object) -> Backbone:
 def feature_grid(backbone: keras.Model) -> Grid:
     """Where a backbone's cells lie: the `stride` and `offset` in pixels, for rows and columns.
 
-    Give it to `build_prn` and `build_identity_state` as their `grid`.
+    `build_prn` and `build_identity_state` need it as their `grid` only if they are to stand alone.
     """
     return Backbone(backbone).grid
