@@ -67,7 +67,10 @@ LOSSES = Registry(
 RELATIONS = Registry(
     "prn_keras.layers.relations:RelationLayer",
     ("call",),
-    {"pairwise": "prn_keras.layers.relations:PairwiseRelations"},
+    {
+        "pairwise": "prn_keras.layers.relations:PairwiseRelations",
+        "none": "prn_keras.layers.relations:NoRelations",
+    },
 )
 BACKBONES = Registry(
     "prn_keras.models.backbones.builder:BackboneBuilder",

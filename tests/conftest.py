@@ -44,7 +44,10 @@ def pytest_collection_modifyitems(items):
 
 
 REFERENCE_DATA = Path(os.environ.get("PRN_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
+# Tiny models differ from one CPU to the next. Other seeds show the tests that pass by luck.
+SEED = int(os.environ.get("PRN_TEST_SEED", 0))
 TINY = {
+    "seed": SEED,
     "batch_size": 16,
     "backbone.epochs": 8,
     "backbone.width": 4,
@@ -71,7 +74,12 @@ DENSE = {
 
 @pytest.fixture(autouse=True)
 def seeded_weights():
-    random.seed(0)  # Keras draws its initialisers' seeds from here
+    random.seed(SEED)  # Keras draws its initialisers' seeds from here
+
+
+@pytest.fixture(scope="session")
+def seed():
+    return SEED
 
 
 @pytest.fixture(autouse=True)

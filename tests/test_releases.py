@@ -25,17 +25,19 @@ RELEASED = {
         RoIProjection TripletRatioLoss build_backbone build_fusion build_identity_state
         build_imagenet_backbone build_model_a build_model_b build_model_c build_prn embed evaluate
         explain export_model figures_table load_config load_model plot_gradient_scale train
-        write_report Gallery compare feature_grid import_model inspect""",
+        write_report Gallery compare feature_grid import_model inspect adapt cluster
+        BackboneBuilder Classifier RelationLayer register_backbone register_loss
+        register_relations""",
     data_tools: "Face InputError Preparation PreparedSet estimate_pose prepare",
 }
 
 
-FIRST, SECOND = "7cb6e79", "99cdba6"
+FIRST, SECOND, THIRD = "7cb6e79", "99cdba6", "4519f78"
 only = partial(pytest.mark.parametrize, "release")
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(params=[FIRST, SECOND])
+@pytest.fixture(params=[FIRST, SECOND, THIRD])
 def release(request):
     return request.param
 
@@ -68,7 +70,7 @@ def test_its_runs_give_the_same_embeddings(stored, reference, model):
     assert_same_faces(found, stored / f"{model}.npz")
 
 
-@only([SECOND])
+@only([SECOND, THIRD])
 def test_its_imported_run_gallery_and_evaluations_open(stored, reference, prn):
     found = prn_keras.embed(stored / "imported", reference("orl/s33"))
     assert_same_faces(found, stored / "imported.npz")
@@ -80,7 +82,7 @@ def test_its_imported_run_gallery_and_evaluations_open(stored, reference, prn):
 
 def test_its_runs_know_their_people_and_their_exports_do_not(stored, release):
     counts = [seen_people(stored / "C", [name]) for name in ("s1", "s33")]
-    assert counts == ([1, 0] if release == SECOND else [None, None])
+    assert counts == ([None, None] if release == FIRST else [1, 0])
     prn_keras.export_model(stored / "C", stored / "export")
     assert "trained_on" not in (stored / "export/assets.extra/prn.json").read_text()
 
@@ -136,7 +138,8 @@ def test_its_stopped_run_finishes_from_where_it_was(stored, release, prn):
     assert outcome.status == 0, outcome.err
     after = pd.read_csv(run / "metrics.csv")
     pd.testing.assert_frame_equal(after[: len(before)], before)
-    next_loss, last_stage = {FIRST: (0.3779, "fusion"), SECOND: (4.6326, "prn")}[release]
+    next_loss = {FIRST: 0.3779, SECOND: 4.6326, THIRD: 3.7627}[release]
+    last_stage = "fusion" if release == FIRST else "prn"
     assert after.loss[len(before)] == pytest.approx(next_loss, abs=0.01)  # as that release goes on
     assert (after.stage.iloc[-1], stored_config(run)) == (last_stage, settings)
     stride = load_face_model(run).prn.get_layer("roi_projection").stride

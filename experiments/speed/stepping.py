@@ -39,7 +39,7 @@ def backbone_step(
         stage = Stage("backbone", model, config.recipe, batches.people)
         optimizer = build_optimizer(stage.settings, stage.variables, config.recipe.precision)
         step = build_train_step(stage, optimizer, strategy)
-        yield (lambda batch: step(batch, False)), batches, model.backbone
+        yield (lambda batch: step(batch, 0.0, False)), batches, model.backbone
 
 
 def operations(network: keras.Model, training: bool = False) -> int:

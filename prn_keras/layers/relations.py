@@ -108,6 +108,19 @@ class PairwiseRelations(RelationLayer):
         return super().get_config() | {"pairs": self.pairs}
 
 
+@keras.saving.register_keras_serializable("prn_keras")
+class NoRelations(RelationLayer):
+    """A control that gives zeros. So does an untrained F, and the fusion then gets no head."""
+
+    def call(
+        self, local_features: Any, cells: Any, state: Any = None, training: bool | None = None
+    ) -> Any:
+        return ops.zeros((ops.shape(cells)[0], self.units), "float32")
+
+    def compute_output_spec(self, local_features: Any, *args: Any, **kwargs: Any) -> Any:
+        return keras.KerasTensor((local_features.shape[0], self.units), "float32")
+
+
 def distinct_pairs(cells: Any, pairs: bool = True) -> tuple[Any, Any, Any, Any]:
     """The distinct ordered pairs of cells among each face's landmark pairs i < j.
 

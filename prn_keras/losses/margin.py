@@ -8,6 +8,7 @@ from keras import ops
 
 from prn_keras.layers.normalization import batch_mean
 from prn_keras.losses.classifier import Classifier
+from prn_keras.losses.replicas import replicas_share
 
 DIFFICULTY_SOURCES = ("pose", "norm", "blend")
 CONCENTRATION = 0.333  # AdaFace's h: three deviations reach ξ = ±1
@@ -88,7 +89,7 @@ class OrientationTolerantMargin(Classifier):
         """A caller that has the `scores` already may pass them."""
         cosines = self.scores(features) if scores is None else scores
         xi = self.difficulty_indicator(features, pose, training)
-        return ops.mean(self.losses_from_cosines(cosines, labels, xi))
+        return replicas_share(ops.mean(self.losses_from_cosines(cosines, labels, xi)))
 
     def losses_from_cosines(self, cosines: Any, labels: Any, xi: Any) -> Any:
         """Eq. 9 and 10 for each face: (N,) from cos θⱼ (N, classes), labels (N,) and ξ (N,)."""

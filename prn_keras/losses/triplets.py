@@ -5,6 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from prn_keras.losses.replicas import replicas_share
+
 
 class _OverTriplets(keras.layers.Layer):
     def __init__(self, reduction: str = "mean", **kwargs: Any) -> None:
@@ -21,7 +23,9 @@ class _OverTriplets(keras.layers.Layer):
     def _reduce(self, terms: Any, valid: Any) -> Any:
         valid = ops.cast(valid, "float32")
         total = ops.sum(terms * valid)
-        return total if self.reduction == "sum" else total / ops.maximum(ops.sum(valid), 1)
+        if self.reduction == "sum":
+            return total
+        return replicas_share(total / ops.maximum(ops.sum(valid), 1))
 
     def compute_output_spec(self, embeddings: Any, labels: Any) -> Any:
         return keras.KerasTensor((), "float32")

@@ -16,6 +16,7 @@ from data_tools.errors import InputError
 
 LAYERS = (
     "prn_keras.layers.mix:Mix",
+    "prn_keras.layers.relations:NoRelations",
     "prn_keras.layers.relations:PairwiseRelations",
     "prn_keras.layers.roi_projection:RoIProjection",
     "prn_keras.losses.margin:OrientationTolerantMargin",

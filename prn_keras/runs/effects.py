@@ -39,7 +39,7 @@ def idle_settings(config: Config) -> dict[str, str]:
         (backbone.imagenet == "none", ["backbone.imagenet_stages"], "without backbone.imagenet"),
         (backbone.imagenet != "none", OF_TABLE_1, f"with backbone.imagenet={backbone.imagenet}"),
         (backbone.network != "resnet", OF_BACKBONE[1:], "on a plugin's backbone"),
-        (architecture.prn.relations != "pairwise", ["prn.pairs"], "on a plugin's relations"),
+        (architecture.prn.relations != "pairwise", ["prn.pairs"], "unless prn.relations=pairwise"),
         (losses == {"softmax"}, ["margin.scale", "margin.margin"], "when every loss is softmax"),
         (
             losses <= {"softmax", "arcface", "cosface", "adaface"},

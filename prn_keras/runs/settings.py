@@ -25,6 +25,8 @@ Chance = Annotated[float, Field(ge=0, le=1)]
 # The settings whose values a plugin can add to.
 REGISTRIES = {"backbone.network": BACKBONES, "prn.relations": RELATIONS}
 REGISTRIES |= {f"{stage}.loss": LOSSES for stage in STAGES["C"]}
+# A name that sets several settings at once.
+SHORTHANDS = {"faces_per_person": [f"{stage}.faces_per_person" for stage in STAGES["C"]]}
 
 
 class Settings(pydantic.BaseModel):
@@ -87,6 +89,7 @@ class Architecture(Settings):
 
 class StageRecipe(Settings):
     epochs: Epochs = 5.0
+    faces_per_person: Count = 1
     loss: str = "softmax"
     optimizer: Literal["sgd", "adamw", "lamb"] = "sgd"
     learning_rate: PositiveFloat = 0.1
@@ -106,9 +109,11 @@ class BackboneRecipe(StageRecipe):
 
 
 class PrnRecipe(StageRecipe):
+    faces_per_person: Count = 2  # the fewest that make a triplet
     triplet_margin: PositiveFloat = 1.0
     triplet_weight: NonNegativeFloat = 1.0
     pairwise_weight: NonNegativeFloat = 1.0
+    pairwise_warmup: Chance = 1.0
     reduction: Literal["mean", "sum"] = "mean"
 
 
@@ -138,7 +143,6 @@ class ClassFilterSettings(Settings):
 class Recipe(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     batch_size: Annotated[int, Field(ge=2, le=2**16)] = 128
-    faces_per_person: Count = 4
     max_steps: PositiveInt | None = None
     validation_share: Share = 0.1
     mirror: bool = True
@@ -151,6 +155,7 @@ class Recipe(Settings):
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
     synchronize_batch_norm: bool = True
     checkpoint_seconds: NonNegativeFloat = 300.0
+    stop_if_not_learning: bool = True
     backbone: BackboneRecipe = BackboneRecipe()
     identity_state: StageRecipe = StageRecipe()
     prn: PrnRecipe = PrnRecipe()
@@ -187,10 +192,10 @@ class Config:
     def changed(self, values: Mapping[str, Any]) -> Self:
         """With values named as in "prn.units". A text may be in any letter case."""
         flat = self.flat()
-        for name, value in values.items():
+        for name, value in spelt_out(values).items():
             if name not in flat:
                 same_ending = [other for other in flat if other.endswith(f".{name}")]
-                close = same_ending or difflib.get_close_matches(name, flat, n=1)
+                close = same_ending or difflib.get_close_matches(name, [*flat, *SHORTHANDS], n=1)
                 hint = f"did you mean {' or '.join(close)}?" if close else "see docs/training.md"
                 raise InputError(f"unknown setting {name!r}; {hint}")
             flat[name] = value.casefold() if isinstance(value, str) else value
@@ -212,6 +217,16 @@ class Config:
                     f"setting {name} is {flat[name]!r}: choose from {', '.join(known)}, "
                     f"or load the plugin {plugin} with --plugin"
                 )
+
+
+def spelt_out(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Replaces each shorthand by its settings. One that is also named keeps its own value."""
+    implied = {
+        name: values[shorthand]
+        for shorthand in SHORTHANDS.keys() & values.keys()
+        for name in SHORTHANDS[shorthand]
+    }
+    return implied | {name: value for name, value in values.items() if name not in SHORTHANDS}
 
 
 def dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

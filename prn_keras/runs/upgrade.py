@@ -1,6 +1,7 @@
 """All that older formats need. The rest of the code sees only today's.
 
-Version 1 is release 7cb6e79, and version 2 is 99cdba6. Their files' names stand here as they were.
+Version 1 is release 7cb6e79, version 2 is 99cdba6, and version 3 is 4519f78. Their files' names
+stand here as they were.
 """
 
 import hashlib
@@ -66,6 +67,15 @@ def spellings(words: list[str]) -> Iterator[str]:
 
 def settings(values: dict[str, Any], file: Path) -> dict[str, Any]:
     """An older run's config.toml in today's form. Any other file's settings are left alone."""
+    values = _as_third_release_wrote(values, file)
+    if values.get("format_version") != 2:
+        return values
+    # Eq. 6 had its full weight from the first step.
+    return {"prn.pairwise_warmup": 0.0} | values | {"format_version": 3}
+
+
+def _as_third_release_wrote(values: dict[str, Any], file: Path) -> dict[str, Any]:
+    """The first release's config.toml has no `format_version`, the second's 1, the third's 2."""
     run_file = file.with_name("run.json")
     is_in_run = file.name == "config.toml" and run_file.is_file()
     if "format_version" not in values:  # the first release's has no mark but its place or length

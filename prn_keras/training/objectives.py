@@ -9,12 +9,13 @@ from keras import ops
 from data_tools.progress import progress_if_slow
 from prn_keras.losses.choosing import build_classifier
 from prn_keras.losses.holding import frontal_drift
+from prn_keras.losses.replicas import undivided_losses
 from prn_keras.losses.triplets import PairwiseLoss, TripletRatioLoss
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.hoisted_lstm import hoist_lstm_inputs
 from prn_keras.models.starting_weights import StartingWeights
 from prn_keras.models.walking import named_variables, set_trainable
-from prn_keras.runs.settings import Recipe, StageRecipe
+from prn_keras.runs.settings import PrnRecipe, Recipe, StageRecipe
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.data.map_cache import MapCache
 from prn_keras.training.devices.statistics import synchronize, training_twin
@@ -87,8 +88,12 @@ class Stage:
             for block in progress_if_slow(cache.blocks, sizes, "Embedding at the start", "face"):
                 block["at_start"] = np.array(at_start({"early": block["early"]}))
 
-    def measure(self, features: tf.Tensor, batch: Tensors) -> Tensors:
-        """One replica's `loss`, the terms of that loss, and its `accuracy`."""
+    @undivided_losses()
+    def measure(self, features: tf.Tensor, batch: Tensors, progress: tf.Tensor) -> Tensors:
+        """One replica's `loss`, the terms of that loss, and the other `Signs` of learning.
+
+        `progress` is the share of the stage's steps that are done.
+        """
         inputs, labels = self._for_classifier(features), batch["labels"]
         scores = self.classifier.scores(inputs)
         loss = self.classifier(inputs, labels, pose=batch["pose"], scores=scores, training=True)
@@ -101,13 +106,20 @@ class Stage:
             terms["triplet"] = self._triplet_loss(*triplets)
             terms["pairwise"] = self._pairwise_loss(*triplets)
             loss += self._recipe.prn.triplet_weight * terms["triplet"]
-            loss += self._recipe.prn.pairwise_weight * terms["pairwise"]
-        return {"loss": loss, **terms, "accuracy": ops.mean(_is_right(scores, labels))}
+            loss += pairwise_weight(self._recipe.prn, progress) * terms["pairwise"]
 
-    def validate(self, batch: Tensors) -> tf.Tensor:
-        """1 for each face that is classified correctly, else 0."""
+        predicted = ops.argmax(scores, axis=1)
+        return terms | {
+            "loss": loss,
+            "accuracy": _share(ops.equal(predicted, labels)),
+            "chance": _share(ops.equal(predicted[:, None], labels[None, :])),
+            "active": _share(ops.not_equal(inputs, 0)),
+        }
+
+    def predict(self, batch: Tensors) -> tf.Tensor:
+        """The number of the person whom the classifier takes each face for."""
         inputs = self._for_classifier(self.embed(batch))
-        return _is_right(self.classifier.scores(inputs), batch["labels"])
+        return ops.argmax(self.classifier.scores(inputs), axis=1)
 
     def features(self, batch: Tensors, training: bool) -> tf.Tensor:
         """The model's forward pass, as far as this stage's part."""
@@ -127,5 +139,15 @@ class Stage:
         return ops.relu(features) if after_relu else features
 
 
-def _is_right(scores: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-    return ops.cast(ops.equal(ops.argmax(scores, axis=1), labels), "float32")
+def pairwise_weight(settings: PrnRecipe, progress: tf.Tensor) -> tf.Tensor | float:
+    """The weight of Eq. 6, which rises from 0 over the share `pairwise_warmup` of the stage.
+
+    Until the outputs tell people apart, the easiest way to lower Eq. 6 is to make them all alike.
+    """
+    if not settings.pairwise_warmup:
+        return settings.pairwise_weight
+    return settings.pairwise_weight * ops.minimum(progress / settings.pairwise_warmup, 1)
+
+
+def _share(is_so: tf.Tensor) -> tf.Tensor:
+    return ops.mean(ops.cast(is_so, "float32"))

@@ -96,15 +96,15 @@ def optimizer_state(optimizer: keras.Optimizer, stage: Stage) -> dict[str, keras
 
 def build_train_step(
     stage: Stage, optimizer: keras.Optimizer, strategy: tf.distribute.Strategy
-) -> Callable[[Batch, bool], dict[str, float]]:
+) -> Callable[[Batch, float, bool], dict[str, float]]:
     """It returns the replicas' mean measures, and a `stop` over 0 if any worker wants to stop."""
     replicas, forward = strategy.num_replicas_in_sync, partial(stage.features, training=True)
     if getattr(stage.settings, "xla", False):
         forward = tf.function(forward, autograph=False, jit_compile=True)
 
-    def replica_step(batch: Tensors, stop: tf.Tensor) -> Tensors:
+    def replica_step(batch: Tensors, progress: tf.Tensor, stop: tf.Tensor) -> Tensors:
         with tf.GradientTape() as tape:
-            measured = stage.measure(forward(batch), batch)
+            measured = stage.measure(forward(batch), batch, progress)
             # The optimiser sums the replicas' gradients.
             objective = optimizer.scale_loss(measured["loss"] / replicas)
         gradients = tape.gradient(objective, stage.variables)
@@ -112,12 +112,13 @@ def build_train_step(
         return measured | {"stop": tf.identity(stop)}
 
     @tf.function(autograph=False)
-    def train_step(batch: Tensors, stop: tf.Tensor) -> Tensors:
-        measured = strategy.run(replica_step, args=(batch, stop))
+    def train_step(batch: Tensors, progress: tf.Tensor, stop: tf.Tensor) -> Tensors:
+        measured = strategy.run(replica_step, args=(batch, progress, stop))
         return {name: strategy.reduce("mean", value, axis=None) for name, value in measured.items()}
 
-    def step(batch: Batch, stop: bool) -> dict[str, float]:
-        measured = train_step(to_replicas(strategy, batch), tf.constant(float(stop)))
+    def step(batch: Batch, progress: float, stop: bool) -> dict[str, float]:
+        shares = to_replicas(strategy, batch)
+        measured = train_step(shares, tf.constant(float(progress)), tf.constant(float(stop)))
         return {name: float(value) for name, value in measured.items()}
 
     return step

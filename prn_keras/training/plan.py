@@ -10,7 +10,7 @@ from data_tools.prepared.store import PreparedSet
 from data_tools.progress import note
 from prn_keras.models import STAGES
 from prn_keras.runs.effects import idle_settings, of_absent_parts, part_of, refuse_idle
-from prn_keras.runs.settings import REGISTRIES, Config
+from prn_keras.runs.settings import REGISTRIES, Config, spelt_out
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.data.benchmark import Monitor
 from prn_keras.training.devices.cluster import read_cluster
@@ -45,6 +45,8 @@ class Plan:
             self.stages.remove("backbone")
         if model != "A" and config.architecture.fusion.kind == "mix":
             self.stages.remove("fusion")
+        if model != "A" and config.architecture.prn.relations == "none":
+            self.stages.remove("prn")
         config.check_registered(name for name in REGISTRIES if part_of(name) in self.stages)
 
         self.batches = batches = _batches(prepared, config, start, out)
@@ -71,8 +73,12 @@ def settled(model: str, asked: Config, start: Start, out: Path) -> Config:
         raise InputError(f"no model {model!r}; choose A, B or C")
     start.check(model, asked)
     config, overruled = start.inherited(model, asked)
+    has_no_head = model != "A" and config.architecture.prn.relations == "none"
+    if has_no_head and (model == "C" or config.architecture.fusion.kind == "mix"):
+        raise InputError("setting prn.relations=none is for model B with fusion.kind=dense")
     if stopped_run(out):
-        return as_begun(out, replace(config, given=asked.given - overruled.keys()))
+        given = spelt_out(dict.fromkeys(asked.given)).keys() - overruled.keys()
+        return as_begun(out, replace(config, given=frozenset(given)))
     absent = of_absent_parts(asked.given, model)  # one file may serve models A, B and C
     refuse_idle(asked.given - set(absent), idle_settings(config) | overruled)
     return config

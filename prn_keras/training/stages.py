@@ -26,6 +26,7 @@ from prn_keras.training.devices.strategy import (
     tensorflow_errors,
 )
 from prn_keras.training.finish import finish, outputs_of
+from prn_keras.training.learning import FEWEST_STEPS
 from prn_keras.training.objectives import Stage
 from prn_keras.training.plan import Plan
 from prn_keras.training.saving.checkpoints import Checkpoints, Place
@@ -33,8 +34,6 @@ from prn_keras.training.saving.logs import Logs
 from prn_keras.training.saving.margins import record_margin
 from prn_keras.training.saving.resuming import check_can_train
 from prn_keras.training.steps import StepLoop
-
-FEWEST_STEPS_TO_JUDGE = 50  # before these, a new layer's running statistics have not settled
 
 
 class Training:
@@ -124,7 +123,7 @@ class Training:
         set_precision(self.model.parts.values(), "float32")
         # The mix can always fall back on the backbone.
         last = "fusion" if "fusion" in plan.stages else "backbone"
-        is_judged = last in plan.start.parts or plan.batches.steps(last) >= FEWEST_STEPS_TO_JUDGE
+        is_judged = last in plan.start.parts or plan.batches.steps(last) >= FEWEST_STEPS
         start = model_at(plan.start, self.model.backbone.size)
         faces, pairs = plan.batches.for_the_finish()
         about, calibration = finish(self.model, start, faces, pairs, self.recipe, is_judged)

@@ -15,6 +15,9 @@ import tensorflow as tf
 
 from data_tools.errors import InputError, Interrupted
 from data_tools.progress import progress
+from prn_keras.runs.folder import METRICS_COLUMNS
+from prn_keras.training.devices.strategy import chiefs_number
+from prn_keras.training.learning import Evidence, LearningCheck, validates_at_chance
 from prn_keras.training.objectives import Stage
 from prn_keras.training.optimizers import (
     build_optimizer,
@@ -48,12 +51,15 @@ class StepLoop:
         if from_checkpoint:
             self.checkpoints.restore(from_checkpoint, variables)
         else:
-            place.stage, place.step = stage.name, 0
+            place.stage, place.step, place.evidence = stage.name, 0, Evidence()
             place.validation_accuracy[stage.name] = None
+        learning = LearningCheck(stage.name, batches, place.evidence)
+        if complaint := learning.complaint(place.step):  # it was stopped for this before
+            raise self._not_learning(complaint)
 
         rate_at = learning_rates(stage.settings, steps)
         train_step = build_train_step(stage, optimizer, self.strategy)
-        part = cluster.share_of(recipe.batch_size)
+        part = cluster.share_of(recipe.batch_size, self.strategy.num_replicas_in_sync)
         last_save = time.monotonic()
         with (
             deferred_signals() as signals,
@@ -63,25 +69,31 @@ class StepLoop:
             for batch in bar:
                 started, rate = time.monotonic(), rate_at(place.step)
                 optimizer.learning_rate = rate
-                measured = train_step(batch, bool(signals))
-                row: dict[str, Any] = measured | {"learning_rate": rate}
+                measured = train_step(batch, place.step / steps, bool(signals))
+                row = {name: value for name, value in measured.items() if name in METRICS_COLUMNS}
+                row["learning_rate"] = rate
                 faces_per_second = recipe.batch_size / (time.monotonic() - started)
                 place.step += 1
                 if not math.isfinite(row["loss"]):
                     raise self._diverged(f"the loss is {row['loss']}")
-                stop = row.pop("stop") > 0
+                stop = measured["stop"] > 0
                 if stage.start and place.step == steps:  # before its validation and checkpoint
                     stage.start.pull_back(recipe.backbone.pull_back)
 
+                learning.add_step(measured)
+                if place.step % batches.steps_per_epoch == 0 or place.step == steps:
+                    row |= self._score_benchmark(stage) | self._validate(stage, learning)
+                complaint = learning.complaint(place.step)
+
                 if self.logs:
-                    if place.step % batches.steps_per_epoch == 0 or place.step == steps:
-                        row |= self._validate(stage)
                     self.logs.write(row | {"stage": stage.name, "step": place.step})
                     due = time.monotonic() - last_save >= recipe.checkpoint_seconds
-                    if stop or due or place.step == steps:
+                    if stop or complaint or due or place.step == steps:
                         self._save(variables, self.logs)
                         last_save = time.monotonic()
                 bar.set_postfix_str(self._status(row, faces_per_second), refresh=False)
+                if complaint:
+                    raise self._not_learning(complaint)
                 if stop:
                     break
             else:  # one that came during the last step; among workers, all must stop together
@@ -90,17 +102,27 @@ class StepLoop:
             saved = f"saved at step {place.step} of the {stage.name} stage"
             raise Interrupted(f"{saved}; the same command resumes", *signals[:1])
 
-    def _validate(self, stage: Stage) -> dict[str, float]:
-        figures, batches = {}, self.plan.batches
-        if self.plan.monitor and (scores := self.plan.monitor.score(stage.embed)):
+    def _score_benchmark(self, stage: Stage) -> dict[str, float]:
+        """The columns of metrics.csv that `--score` fills."""
+        monitor = self.plan.monitor
+        scores = monitor.score(stage.embed) if monitor and self.plan.cluster.is_chief else {}
+        if scores:
             self.place.benchmark[stage.name] = scores
-            figures = {f"benchmark_{name}": value for name, value in scores.items()}
-        if len(batches.validation_faces):
+        return {f"benchmark_{name}": value for name, value in scores.items()}
+
+    def _validate(self, stage: Stage, learning: LearningCheck) -> dict[str, float]:
+        """The chief's validation accuracy. Every worker learns whether it was at chance."""
+        batches, cluster = self.plan.batches, self.plan.cluster
+        columns, is_at_chance = {}, False
+        if cluster.is_chief and len(batches.validation_faces):
             loaded = batches.as_stored(batches.validation_faces)
-            right = np.concatenate([stage.validate(batch) for batch in loaded])
-            figures["validation_accuracy"] = float(right.mean())
-            self.place.validation_accuracy[stage.name] = float(right.mean())
-        return figures
+            predicted = np.concatenate([stage.predict(batch) for batch in loaded])
+            labels = batches.labels[batches.validation_faces[: len(predicted)]]  # see `max_steps`
+            accuracy = float(np.mean(predicted == labels))
+            columns["validation_accuracy"] = self.place.validation_accuracy[stage.name] = accuracy
+            is_at_chance = validates_at_chance(predicted, labels)
+        learning.add_validation(bool(chiefs_number(self.strategy, cluster, is_at_chance)))
+        return columns
 
     def _save(self, variables: Mapping[str, keras.Variable], logs: Logs) -> None:
         values = {name: variable.numpy() for name, variable in variables.items()}
@@ -113,6 +135,13 @@ class StepLoop:
         return InputError(
             f"{sign} at step {self.place.step} of the {self.place.stage} stage; "
             f"try a lower {self.place.stage}.learning_rate in a new run folder"
+        )
+
+    def _not_learning(self, complaint: str) -> InputError:
+        return InputError(
+            f"the {self.place.stage} stage is not learning: at step {self.place.step}, "
+            f"{complaint}. Start again in a new run folder or, to carry on all the same, add "
+            "--set stop_if_not_learning=false"
         )
 
     def _status(self, row: dict[str, Any], faces_per_second: float) -> str:

@@ -13,9 +13,9 @@ from data_tools.errors import InputError, check_version
 from data_tools.writing import written_aside
 from prn_keras.runs import upgrade
 from prn_keras.runs.folder import CONFIG_FILE, any_run
-from prn_keras.runs.settings import REGISTRIES, Config, dotted, nested
+from prn_keras.runs.settings import REGISTRIES, Config, dotted, nested, spelt_out
 
-CONFIG_VERSION = 2
+CONFIG_VERSION = 3
 # Each preset is its files, laid over the defaults in order.
 PRESETS = {
     "demo": ["demo"],
@@ -38,14 +38,16 @@ def load_config(
     """
     if preset not in PRESETS:
         raise InputError(f"no preset {preset!r}; choose from {', '.join(PRESETS)}")
-    config, given = Config(), _read_toml(Path(file)) if file else {}
-    if file and "format_version" in given:
-        config, given = _of_a_run(Path(file), given), {}
+    config = Config()
+    in_file = _read_toml(Path(file)) if file else {}
+    if file and "format_version" in in_file:
+        config, in_file = _of_a_run(Path(file), in_file), {}
     else:
         for name in PRESETS[preset]:
             config = config.changed(_read_toml(Path(__file__).with_name(f"{name}.toml")))
-    given |= dotted(settings) if isinstance(settings, Mapping) else parse_settings(settings)
-    config = replace(config.changed(given), given=frozenset(given))
+    overrides = dotted(settings) if isinstance(settings, Mapping) else parse_settings(settings)
+    config = config.changed(spelt_out(in_file) | spelt_out(overrides))
+    config = replace(config, given=frozenset(in_file | overrides))
     config.check_registered()
     return config
 

@@ -29,6 +29,7 @@ from prn_keras.training.data.selection import (
 )
 
 Batch = dict[str, np.ndarray]
+Places = np.ndarray | slice  # of some faces in a batch
 MOST_LOADERS, MOST_PROBES = 8, 1000
 
 
@@ -79,7 +80,7 @@ class Batches:
         return min(steps, self.recipe.max_steps or steps)
 
     def ahead(
-        self, stage: str, steps: range, part: slice = slice(None)
+        self, stage: str, steps: range, part: Places = slice(None)
     ) -> Generator[Batch, None, None]:
         """`training` for each step in order, made ahead of its use."""
         loaders = min(loky.cpu_count(), MOST_LOADERS)
@@ -90,19 +91,20 @@ class Batches:
             yield from (batch for _, batch in run_ahead(threads, load, steps, loaders + 2))
 
     def training(
-        self, stage: str, step: int, part: slice = slice(None), pool: Executor | None = None
+        self, stage: str, step: int, part: Places = slice(None), pool: Executor | None = None
     ) -> Batch:
         """The global batch of a step, or `part` of it."""
         recipe = self.recipe
         key = [recipe.seed, zlib.crc32(stage.encode()), step]
         rng = np.random.default_rng(key)
-        chosen = sample_faces(rng, self._counts, recipe.batch_size, recipe.faces_per_person)
+        faces_per_person = getattr(recipe, stage).faces_per_person
+        chosen = sample_faces(rng, self._counts, recipe.batch_size, faces_per_person)
         mirrored = recipe.mirror & (rng.random(len(chosen)) < 0.5)
         faces, mirrored = self.training_faces[chosen][part], mirrored[part]
         if self.cache is not None:
             return self.cache.take(faces + mirrored * self.faces)
         # A seed for each face, so that a worker need not augment the other workers' faces.
-        seeds = [[*key, 1 + n] for n in range(len(chosen))[part]]
+        seeds = [[*key, 1 + n] for n in np.arange(len(chosen))[part].tolist()]
         return self._load(faces, mirrored, seeds, pool)
 
     def for_the_finish(self) -> tuple[list[Face], Pairs]:

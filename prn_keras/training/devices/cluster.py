@@ -4,6 +4,8 @@ import json
 import os
 from typing import NamedTuple
 
+import numpy as np
+
 from data_tools.errors import InputError
 
 
@@ -17,9 +19,14 @@ class Cluster(NamedTuple):
     def is_chief(self) -> bool:
         return self.worker == 0
 
-    def share_of(self, batch_size: int) -> slice:
-        each = batch_size // self.workers
-        return slice(self.worker * each, (self.worker + 1) * each)
+    def share_of(self, batch_size: int, replicas: int) -> np.ndarray:
+        """The places in a batch of this worker's faces, replica after replica.
+
+        A person's faces lie side by side in a batch, and are dealt out like cards. Each replica
+        then sees as many people as it can, which its own batch statistics need.
+        """
+        hands = np.arange(batch_size).reshape(-1, replicas).T
+        return np.split(hands.ravel(), self.workers)[self.worker]
 
 
 def read_cluster() -> Cluster:

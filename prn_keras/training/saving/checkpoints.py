@@ -16,9 +16,10 @@ from data_tools.progress import note
 from data_tools.writing import written_aside
 from prn_keras.runs import upgrade
 from prn_keras.runs.folder import CHECKPOINTS, METRICS_FILE
+from prn_keras.training.learning import Evidence
 
 KEPT = 2
-CHECKPOINT_VERSION = 2
+CHECKPOINT_VERSION = 3
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Place:
     metrics_bytes: int = 0
     validation_accuracy: dict[str, float | None] = field(default_factory=dict)
     benchmark: dict[str, dict[str, float]] = field(default_factory=dict)
+    evidence: Evidence = field(default_factory=Evidence)
 
 
 class Checkpoints:
@@ -75,7 +77,8 @@ class Checkpoints:
         with np.load(self._file(number)) as arrays:
             fields = json.loads(str(arrays["place"]))
         check_version(self._file(number), fields.pop("format_version"), CHECKPOINT_VERSION)
-        return Place(**fields)
+        evidence = Evidence(**fields.pop("evidence", {}))
+        return Place(**fields, evidence=evidence)
 
     def restore(self, number: int, variables: Mapping[str, Any]) -> None:
         with np.load(self._file(number)) as arrays:

@@ -11,7 +11,7 @@ from prn_keras.runs.folder import METRICS_COLUMNS, METRICS_FILE, RUN_FILE, check
 from prn_keras.runs.presets import stored_config
 from prn_keras.runs.settings import Config
 
-FREE_TO_CHANGE = ("checkpoint_seconds",)
+FREE_TO_CHANGE = ("checkpoint_seconds", "stop_if_not_learning")
 # The fields of run.json that must agree, and how to say that they don't.
 FIXED = {
     "model": "--model {before}, not {now}",

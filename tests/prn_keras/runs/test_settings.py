@@ -18,6 +18,7 @@ def test_the_settings_table_in_the_docs_is_the_paper_preset():
         if all(name in paper for name in names) and texts not in (
             "unset",
             "20 for the backbone, else 5",
+            "2 for the PRN, else 1",
         ):
             values = re.findall(r"\[.*\]|[^, ]+", texts)
             as_written = [f"{n}={value}" for n, value in zip(names, values, strict=True)]
@@ -31,7 +32,8 @@ def test_a_setting_changes_only_itself_and_a_preset_has_no_idle_one(preset):
     before, paper = load_config(preset), load_config("paper").flat()
     for name, value in paper.items():
         assert load_config(preset, None, {name: value}).flat() == before.flat() | {name: value}
-    assert all(before.flat()[name] == paper[name] for name in idle_settings(before))
+    idle = idle_settings(before).keys() - {"fusion.faces_per_person"}  # the plain name sets it too
+    assert all(before.flat()[name] == paper[name] for name in idle)
 
 
 def test_only_a_runs_own_config_replaces_the_preset(tmp_path):
@@ -39,7 +41,7 @@ def test_only_a_runs_own_config_replaces_the_preset(tmp_path):
     file = tmp_path / "config.toml"
     file.write_text(file.read_text().replace("jitter = 0.0\n", ""))  # as if added since
     assert load_config("cpu", file) == config
-    file.write_text(file.read_text().replace("format_version = 2\nplugins = []\n", ""))
+    file.write_text(file.read_text().replace("format_version = 3\nplugins = []\n", ""))
     assert load_config("cpu", file).recipe.jitter == load_config("cpu").recipe.jitter > 0
 
 
@@ -87,3 +89,19 @@ def test_the_docs_name_every_setting():
     page = (Path(__file__).parents[3] / "docs/training.md").read_text()
     documented = set(re.findall(r"`(?:\w+\.)?(\w+)`", page))
     assert {name.rpartition(".")[2] for name in Config().flat()} <= documented
+
+
+def test_a_plain_faces_per_person_sets_every_stages(tmp_path):
+    def of_stages(config):
+        return [value for name, value in config.flat().items() if "faces_per_person" in name]
+
+    (file := tmp_path / "mine.toml").write_text("faces_per_person = 3\nprn.faces_per_person = 5")
+    assert of_stages(load_config("paper")) == [1, 1, 2, 1]
+    assert of_stages(load_config("paper", file)) == [3, 3, 5, 3]
+    assert of_stages(load_config("paper", file, ["faces_per_person=4"])) == [4, 4, 4, 4]
+
+
+def test_an_earlier_runs_config_keeps_its_batches_and_the_full_weight_of_eq_6(tmp_path):
+    (file := tmp_path / "config.toml").write_text("format_version = 2\nfaces_per_person = 4")
+    expected = load_config("paper", None, {"faces_per_person": 4, "prn.pairwise_warmup": 0})
+    assert load_config("cpu", file) == expected

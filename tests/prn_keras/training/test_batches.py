@@ -8,6 +8,7 @@ from data_tools.faces.landmarks import mirror_points
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.data.map_cache import MapCache
 from prn_keras.training.data.selection import sample_faces, validation_faces
+from prn_keras.training.devices.cluster import Cluster
 
 
 @pytest.fixture
@@ -100,3 +101,24 @@ def test_batches_from_worker_processes_are_the_same(batches, monkeypatch):
     np.testing.assert_equal(
         made, [source.training("backbone", n, slice(2, 6)) for n in range(3, 9)]
     )
+
+
+def test_each_stage_draws_its_own_number_of_faces_a_person(batches):
+    source = batches(batch_size=6, faces_per_person=1, **{"prn.faces_per_person": 3})
+    for stage, expected in (("backbone", [1] * 6), ("prn", [3, 3]), ("fusion", [1] * 6)):
+        _, faces = np.unique(source.training(stage, 0)["labels"], return_counts=True)
+        assert faces.tolist() == expected
+
+
+@pytest.mark.parametrize(("workers", "replicas"), [(1, 4), (2, 4), (4, 4)])
+def test_a_persons_faces_are_dealt_across_the_replicas(batches, workers, replicas):
+    source = batches(batch_size=16, faces_per_person=4, jitter=1)
+    whole = source.training("prn", 0)
+    shares = [
+        source.training("prn", 0, Cluster(workers, worker).share_of(16, replicas))
+        for worker in range(workers)
+    ]
+    labels = np.concatenate([share["labels"] for share in shares])
+    assert [len(set(own)) for own in np.split(labels, replicas)] == [4] * replicas
+    images = [image.tobytes() for share in shares for image in share["image"]]
+    assert sorted(images) == sorted(image.tobytes() for image in whole["image"])

@@ -190,7 +190,7 @@ with mock.patch.object(context, "all_reduce", autospec=True, side_effect=context
     for scale in (2.0**30, 16.0):  # the first is too much for float16
         optimizer.dynamic_scale.assign(scale)
         before = [v.numpy() for v in stage.variables]
-        step(batch, False)
+        step(batch, 0.0, False)
         change = sum(np.abs(v.numpy() - b).sum() for v, b in zip(stage.variables, before))
         moved.append([bool(change > 0), float(optimizer.dynamic_scale.numpy()) / scale])
 copies = [strategy.experimental_local_results(v.value) for v in stage.variables]
@@ -249,7 +249,7 @@ def test_tf_config(monkeypatch):
         "TF_CONFIG", json.dumps({"cluster": machines, "task": {"type": "worker", "index": 0}})
     )
     assert read_cluster() == Cluster(workers=3, worker=1)
-    assert read_cluster().share_of(12) == slice(4, 8)
+    assert read_cluster().share_of(12, replicas=3).tolist() == [1, 4, 7, 10]
     monkeypatch.setenv("TF_CONFIG", json.dumps({"cluster": machines}))
     with pytest.raises(InputError, match="TF_CONFIG must look like"):
         read_cluster()

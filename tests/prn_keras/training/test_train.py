@@ -117,3 +117,23 @@ def test_mistakes_are_refused_before_any_work(prepared, photos, runs, tmp_path, 
     assert before == {file: file.stat().st_mtime_ns for file in runs.rglob("*")}
     with sole_writer(tmp_path / "run"):
         assert "another prn command" in train("--devices", 1)
+
+
+def test_the_weight_of_eq_6_rises_over_its_warm_up(runs, fit, tiny_config, tmp_path):
+    settings = {"max_steps": 8, "prn.pairwise_warmup": 0.5, "prn.pairwise_weight": 2}
+    fit("B", tmp_path, tiny_config(settings), backbone=runs / "A")
+    steps = pd.read_csv(tmp_path / "metrics.csv")
+    weights = (steps.loss - steps.classification - steps.triplet) / steps.pairwise
+    np.testing.assert_allclose(weights, [0, 0.5, 1, 1.5, 2, 2, 2, 2], atol=1e-3)
+
+
+def test_a_fusion_with_no_head_ignores_the_landmarks(runs, prepared, faces, tiny_config, tmp_path):
+    config = tiny_config({"prn.relations": "none", "max_steps": 3}, dense=True)
+    with pytest.raises(data_tools.InputError, match="is for model B"):
+        prn_keras.train("C", prepared, tmp_path, config, backbone=runs / "A")
+    run = prn_keras.train("B", prepared, tmp_path, config, backbone=runs / "A", devices=1)
+    assert list(run["validation_accuracy"]) == ["fusion"]
+    images = np.stack([face.image / np.float32(255) for face in faces[:2]])
+    landmarks = np.stack([face.landmarks for face in faces[:2]])
+    model = prn_keras.load_model(tmp_path)
+    np.testing.assert_array_equal(model([images, landmarks]), model([images, 0 * landmarks]))
