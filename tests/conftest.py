@@ -165,6 +165,14 @@ def runs(prepared, tiny_config, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def model(runs, prepared, tmp_path_factory):
+    """A small model of our own: B, calibrated on its own people, which only an export allows."""
+    folder = shutil.copytree(runs / "B/saved_model", tmp_path_factory.mktemp("B") / "exported")
+    prn_keras.Recognizer.load(folder).calibrate(prepared, save=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def fit(prepared):
     """Trains and writes model.keras, and returns the face model. A mix has a weight of 0."""
     from prn_keras.export.finished_run import save_keras  # after prefer_onednn

@@ -48,7 +48,7 @@ def test_the_version_is_the_same_everywhere(prn):
     version = setup["metadata"]["version"]
     assert prn("--version") == (0, f"prn-keras {version}\n", "")
     assert f"\nversion: {version}\n" in (root / "CITATION.cff").read_text()
-    assert re.findall(r"^## (.*)", (root / "CHANGELOG.md").read_text(), re.M)[0] == version
+    assert re.findall(r"^## (\d.*)", (root / "CHANGELOG.md").read_text(), re.M)[0] == version
 
 
 def test_help_lists_every_command_under_its_job(prn, refused):

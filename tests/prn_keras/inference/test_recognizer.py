@@ -19,14 +19,6 @@ from prn_keras.inference.embedder import Embedder
 
 
 @pytest.fixture(scope="module")
-def model(runs, prepared, tmp_path_factory):
-    """B, calibrated on its own people, which only an export allows."""
-    folder = shutil.copytree(runs / "B/saved_model", tmp_path_factory.mktemp("B") / "exported")
-    prn_keras.Recognizer.load(folder).calibrate(prepared, save=True)
-    return folder
-
-
-@pytest.fixture(scope="module")
 def recognizer(model):
     return prn_keras.Recognizer.load(model)
 
