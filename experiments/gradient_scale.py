@@ -7,9 +7,8 @@ docs/orientation.md shows the result.
 
 import argparse
 
-import failures
-
 import prn_keras
+from prn_keras.cli import scripts
 
 
 def main() -> None:
@@ -24,4 +23,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    failures.run(main)
+    scripts.run(main)

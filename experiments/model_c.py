@@ -7,9 +7,8 @@ docs/training.md has the presets and settings.
 
 from argparse import Namespace
 
-import arguments
-
 import prn_keras
+from prn_keras.cli import scripts
 
 
 def main(args: Namespace) -> None:
@@ -21,4 +20,4 @@ def main(args: Namespace) -> None:
 
 
 if __name__ == "__main__":
-    arguments.run(main, arguments.parser(__doc__))
+    scripts.run_training(main, scripts.training_parser(__doc__))

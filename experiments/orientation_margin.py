@@ -11,9 +11,8 @@ docs/orientation.md has the method.
 from argparse import Namespace
 from pathlib import Path
 
-import arguments
-
 import prn_keras
+from prn_keras.cli import scripts
 
 
 def main(args: Namespace) -> None:
@@ -27,7 +26,7 @@ def main(args: Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parser = arguments.parser(__doc__, preset="orientation")
+    parser = scripts.training_parser(__doc__, preset="orientation")
     parser.add_argument("--model", choices=("A", "B", "C"), default="A")
     parser.add_argument("--by-pose", type=Path, help="a folder per person, with profiles")
-    arguments.run(main, parser)
+    scripts.run_training(main, parser)

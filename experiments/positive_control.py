@@ -12,16 +12,15 @@ import argparse
 import math
 from collections.abc import Iterator, Sequence
 
-import arguments
-import failures
 import numpy as np
 
 import prn_keras
 from data_tools.environment import prefer_onednn, use_tensorflow
 from data_tools.progress import progress
-from prn_keras.evaluation.held_out import Pairs
+from prn_keras.cli import scripts
 from prn_keras.runs.settings import Config
 from prn_keras.training.data.selection import sample_faces
+from prn_keras.training.held_out import Pairs
 
 PARTS, KEY_SIZE, KEY_LENGTH, NOISE = 8, 4, 2.0, 0.1
 SIDE, CHANNELS, LANDMARKS = 9, PARTS + KEY_SIZE, 68
@@ -77,8 +76,8 @@ def unseen_peoples_eer(config: Config, steps: int = STEPS) -> float:
 
     from prn_keras.models.backbones.contract import Backbone
     from prn_keras.training.building import build_face_model
-    from prn_keras.training.objectives import Stage
-    from prn_keras.training.optimizers import build_optimizer, build_train_step, learning_rates
+    from prn_keras.training.optimizers import build_optimizer, learning_rates
+    from prn_keras.training.step import Stage, build_train_step
 
     recipe, rng = config.recipe, np.random.default_rng(config.recipe.seed)
     people = every_person(rng)
@@ -116,6 +115,6 @@ def main(args: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parser = arguments.recipe_parser(__doc__, preset="paper")
+    parser = scripts.recipe_parser(__doc__, preset="paper")
     parser.add_argument("--steps", type=int, default=STEPS, help="default: %(default)s")
-    failures.run(main, parser.parse_args())
+    scripts.run(main, parser.parse_args())

@@ -10,7 +10,6 @@ prints the tables from those files. docs/results.md has the method.
 import argparse
 from pathlib import Path
 
-import failures
 from comparison import summary
 from comparison.design import ROWS
 from comparison.photo_sets import PhotoSets
@@ -18,6 +17,7 @@ from comparison.running import Study
 
 from data_tools import InputError
 from data_tools.environment import prefer_onednn
+from prn_keras.cli import scripts
 from prn_keras.plugins import load_plugin
 
 HERE = Path(__file__).parent
@@ -52,4 +52,4 @@ if __name__ == "__main__":
         parser.error(f"no row {min(unknown)}; choose from {', '.join(ROWS)}")
     if len({path is None for path in (args.sets, args.lfw, args.work)}) > 1:
         parser.error("--sets, --lfw and --work go together")
-    failures.run(main, args)
+    scripts.run(main, args)

@@ -1,5 +1,5 @@
-from .inference.gallery import Gallery as Gallery
-from .inference.recognizer import Recognizer as Recognizer
+from .curation.cluster import cluster as cluster
+from .curation.inspect import inspect as inspect
 from .layers.relations import PairwiseRelations as PairwiseRelations
 from .layers.relations import RelationLayer as RelationLayer
 from .layers.roi_projection import RoIProjection as RoIProjection
@@ -22,19 +22,19 @@ from .models.prn import build_prn as build_prn
 from .plugins import register_backbone as register_backbone
 from .plugins import register_loss as register_loss
 from .plugins import register_relations as register_relations
+from .recognition.gallery import Gallery as Gallery
+from .recognition.recognizer import Recognizer as Recognizer
 from .reporting.plots.gradient_scale import plot_gradient_scale as plot_gradient_scale
 from .reporting.report import write_report as write_report
 from .reporting.tables import figures_table as figures_table
 from .runs.presets import load_config as load_config
 from .workflows.adapt import adapt as adapt
-from .workflows.cluster import cluster as cluster
 from .workflows.compare import compare as compare
 from .workflows.embed import embed as embed
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.explain import explain as explain
 from .workflows.export import export_model as export_model
 from .workflows.import_model import import_model as import_model
-from .workflows.inspect import inspect as inspect
 from .workflows.train import train as train
 
 __version__: str

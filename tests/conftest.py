@@ -159,7 +159,7 @@ def runs(prepared, tiny_config, tmp_path_factory):
         for model, backbone in (("A", None), ("B", folder / "A"), ("C", folder / "A")):
             if not (out := folder / model).exists():
                 config = tiny_config(dense=model == "B")
-                with mock.patch("prn_keras.evaluation.held_out.WEIGHTS", np.array([0.5])):
+                with mock.patch("prn_keras.training.held_out.WEIGHTS", np.array([0.5])):
                     prn_keras.train(model, prepared, out, config, backbone=backbone, devices=1)
     return shutil.copytree(folder, own / "runs")
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from data_tools.faces.face import Face
 from data_tools.faces.finder import Finder
-from data_tools.faces.photo import Photo
 from data_tools.faces.workers import find_faces
+from data_tools.photos.photo import Photo
 
 SAMPLE_SIZE = 32
 ALIGNED_SHARE = 2 / 3

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from data_tools.faces.alignment import FRONTAL_POINTS, alignment
-from data_tools.faces.decoding import decode_crop, encode_crop
 from data_tools.faces.geometry import move_points, similarity, warp_photo
 from data_tools.faces.landmarkers.fitted import fitted_landmarks
 from data_tools.faces.landmarks import mirror_points
 from data_tools.faces.pose import Pose, estimate_pose
 from data_tools.faces.preparation import Preparation
+from data_tools.photos.decoding import decode_crop, encode_crop
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ import numpy as np
 
 from data_tools.errors import InputError
 from data_tools.faces.alignment import CROP_SIZES, FRONTAL_POINTS, is_arcface_aligned
-from data_tools.faces.decoding import UnreadablePhoto, encode_crop
 from data_tools.faces.detectors import DETECTORS
 from data_tools.faces.detectors.search import Search
 from data_tools.faces.face import Face, aligned_face, central_face, unwarped_face
@@ -20,9 +19,10 @@ from data_tools.faces.head_pose import GIVEN_HEAD, head_pose
 from data_tools.faces.landmarkers import LANDMARKERS
 from data_tools.faces.landmarkers.fitted import fitted_landmarks
 from data_tools.faces.options import FindingOptions
-from data_tools.faces.photo import Photo
 from data_tools.faces.pose import estimate_pose
 from data_tools.faces.preparation import Preparation
+from data_tools.photos.decoding import UnreadablePhoto, encode_crop
+from data_tools.photos.photo import Photo
 from data_tools.progress import note
 
 NO_FACE = "no face found"

@@ -9,7 +9,7 @@ from data_tools.faces.detectors.search import SHARP_FACE_PIXELS, View, by_promin
 from data_tools.faces.face import Face
 from data_tools.faces.finder import Finder
 from data_tools.faces.geometry import Detection
-from data_tools.faces.photo import Photo
+from data_tools.photos.photo import Photo
 
 # One canvas is for close-ups, and one for the other faces.
 COARSE_CANVAS, FINE_CANVAS = 160, 640

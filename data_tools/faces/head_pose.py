@@ -13,7 +13,9 @@ FOLLOWED_YAW, PROFILE_YAW = 35, 70
 
 
 class MeanHead(NamedTuple):
-    """Where a detector puts the five points of a frontal face. experiments/fit_head.py gives it.
+    """Where a detector puts the five points of a frontal face.
+
+    experiments/constants/fit_head.py measures it.
 
     The eyes' centre is (0, 0) and the mouth's (0, 1). `profile_yaw` is the median yaw of the
     detector's points on profiles.

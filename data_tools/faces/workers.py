@@ -7,8 +7,8 @@ import loky
 
 from data_tools.faces.face import Face
 from data_tools.faces.finder import Finder, Skip
-from data_tools.faces.photo import Photo
 from data_tools.lookahead import run_ahead
+from data_tools.photos.photo import Photo
 from data_tools.processes import worker_pool
 
 PHOTOS_PER_TASK = 32

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from data_tools.errors import InputError
-from data_tools.faces.photo import Photo
+from data_tools.photos.photo import Photo
 from data_tools.prepared.writer import Known, SetWriter
 from data_tools.sources.collection import Collection
 

@@ -15,9 +15,9 @@ from data_tools.faces.archives import finder_for_archive
 from data_tools.faces.face import Face
 from data_tools.faces.finder import NO_FACE, Finder, Skip
 from data_tools.faces.options import FindingKeywords, FindingOptions
-from data_tools.faces.photo import Photo
 from data_tools.faces.preparation import Preparation
 from data_tools.faces.workers import find_faces
+from data_tools.photos.photo import Photo
 from data_tools.prepared.changes import check_links, file_size, follow_photos, unread_photos
 from data_tools.prepared.store import DATABASE, database_errors, stored_preparation
 from data_tools.prepared.writer import SetWriter

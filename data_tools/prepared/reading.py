@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from data_tools.faces.face import Face
 from data_tools.faces.finder import Finder, Skip
-from data_tools.faces.photo import Photo
 from data_tools.faces.workers import find_faces
+from data_tools.photos.photo import Photo
 from data_tools.prepared.store import DATABASE, PreparedSet
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from data_tools.errors import InputError, first_of
 from data_tools.faces.face import Face
-from data_tools.faces.photo import Photo
 from data_tools.faces.preparation import Preparation
+from data_tools.photos.photo import Photo
 from data_tools.prepared.store import (
     FORMAT_VERSION,
     LATER_SCHEMA,

@@ -10,14 +10,14 @@ from pathlib import Path
 from data_tools.errors import InputError, first_of
 from data_tools.faces.face import Face
 from data_tools.faces.finder import Finder, Skip
-from data_tools.faces.photo import Photo
+from data_tools.photos.photo import Photo
 from data_tools.prepared.reading import faces_for
 from data_tools.progress import progress
 from data_tools.protocols.cfp import read_cfp
 from data_tools.protocols.cross_lfw import read_calfw, read_cplfw
 from data_tools.protocols.folder import read_folder
-from data_tools.protocols.ijba import read_ijba
-from data_tools.protocols.ijbb import read_ijbb
+from data_tools.protocols.ijb.ijba import read_ijba
+from data_tools.protocols.ijb.ijbb import read_ijbb
 from data_tools.protocols.insightface_bin import read_bin
 from data_tools.protocols.kinds import Protocol
 from data_tools.protocols.lfw import read_lfw

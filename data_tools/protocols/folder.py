@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.faces.photo import Photo
+from data_tools.photos.photo import Photo
 from data_tools.prepared.reading import stored_photos
 from data_tools.prepared.store import is_prepared
 from data_tools.protocols.kinds import AllPairs

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.faces.photo import Photo
+from data_tools.photos.photo import Photo
 from data_tools.protocols.kinds import FOLDS, ListedPairs
 
 

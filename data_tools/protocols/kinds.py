@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.faces.photo import Photo
+from data_tools.photos.photo import Photo
 from data_tools.sources.folder import plain_name
 
 FOLDS = 10

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from data_tools.errors import InputError, first_of
-from data_tools.faces.photo import Photo
+from data_tools.photos.photo import Photo
 from data_tools.protocols.folder import peoples_photos
 from data_tools.protocols.kinds import PhotoSearch
 from data_tools.sources.folder import plain_name, printable

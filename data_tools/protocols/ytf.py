@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from data_tools.errors import InputError, first_of
-from data_tools.faces.photo import Photo
 from data_tools.lists import Column, find_file, read_labels, read_list
+from data_tools.photos.photo import Photo
 from data_tools.progress import note
 from data_tools.protocols.kinds import ListedPairs, Templates, check_folds, photo_folder
 from data_tools.sources.folder import list_photos

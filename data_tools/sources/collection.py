@@ -5,8 +5,8 @@ from pathlib import Path
 
 from data_tools.errors import InputError
 from data_tools.faces.archives import EvenSample
-from data_tools.faces.photo import Photo
 from data_tools.lists import existing
+from data_tools.photos.photo import Photo
 from data_tools.sources import vggface2
 from data_tools.sources.folder import list_photos
 from data_tools.sources.people import check_people

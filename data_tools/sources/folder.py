@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from data_tools.errors import InputError
-from data_tools.faces.photo import Photo
+from data_tools.photos.photo import Photo
 from data_tools.progress import progress_if_slow
 from data_tools.sources.video import VIDEO_SUFFIXES
 

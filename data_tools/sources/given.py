@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image
 
 from data_tools.errors import InputError, first_of
-from data_tools.faces.decoding import image_pixels
-from data_tools.faces.photo import Photo
+from data_tools.photos.decoding import image_pixels
+from data_tools.photos.photo import Photo
 from data_tools.sources.folder import is_listed, list_photos, printable
 from data_tools.sources.people import PARTS_OF_A_SET, UNKNOWN, who_is_who
 

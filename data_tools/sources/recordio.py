@@ -9,8 +9,8 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from data_tools.errors import InputError, first_of
-from data_tools.faces.decoding import UnreadablePhoto
 from data_tools.lists import Column, find_file, read_list
+from data_tools.photos.decoding import UnreadablePhoto
 
 MAGIC = struct.pack("<I", 0xCED7230A)
 HEADER = struct.Struct("<IfQQ")  # the number of labels that follow, a lone label, two ids

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from data_tools.faces.photo import Photo
 from data_tools.lists import Column, read_list
+from data_tools.photos.photo import Photo
 from data_tools.sources.folder import plain_name, without_ending
 
 BOX = ("X", "Y", "W", "H")

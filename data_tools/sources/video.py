@@ -10,9 +10,9 @@ from typing import IO, Any, NamedTuple, Self, cast
 import cv2
 import numpy as np
 
-from data_tools.faces.decoding import UnreadablePhoto
-from data_tools.faces.opencv_log import no_opencv_warnings
-from data_tools.faces.photo import Photo
+from data_tools.photos.decoding import UnreadablePhoto
+from data_tools.photos.opencv_log import no_opencv_warnings
+from data_tools.photos.photo import Photo
 
 VIDEO_SUFFIXES = {
     ".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts",

@@ -18,9 +18,9 @@ from prn_keras.training.building import starting_model
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.devices.cluster import Cluster
 from prn_keras.training.devices.strategy import strategy_for
-from prn_keras.training.objectives import Stage
-from prn_keras.training.optimizers import build_optimizer, build_train_step
+from prn_keras.training.optimizers import build_optimizer
 from prn_keras.training.starting_point import Start
+from prn_keras.training.step import Stage, build_train_step
 
 
 @contextmanager

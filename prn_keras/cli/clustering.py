@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 import prn_keras
-from prn_keras.reporting.groups import groups_summary
+from prn_keras.curation.groups_page import groups_summary
 
 
 def cluster(as_json: bool = False, **options: Any) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 import prn_keras
 from data_tools.errors import InputError, first_of
 from data_tools.progress import note
-from prn_keras.inference.recognizer import DEFAULT_FPIR
-from prn_keras.named_models import NAMED_MODELS
+from prn_keras.recognition.recognizer import DEFAULT_FPIR
 from prn_keras.reporting import answers
+from prn_keras.runs.named_models import NAMED_MODELS
 
 
 def embed(out: str, **options: Any) -> None:

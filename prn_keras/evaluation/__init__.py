@@ -1,1 +1,1 @@
-"""Metrics and scoring, in NumPy."""
+"""Benchmarks' figures and their intervals, in NumPy."""

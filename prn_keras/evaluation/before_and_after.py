@@ -6,7 +6,7 @@ import numpy as np
 
 from prn_keras.evaluation.resampling import Figure, resample
 from prn_keras.evaluation.scored import Pairs
-from prn_keras.inference.distances import distance_matrix
+from prn_keras.scores.distances import distance_matrix
 
 FRONTAL_YAW = 25
 FRONTAL_TAR = "frontal_tar_at_far_0.001"

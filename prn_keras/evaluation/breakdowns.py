@@ -9,8 +9,8 @@ import numpy as np
 from data_tools.progress import progress_if_slow
 from data_tools.protocols.groups import Groups
 from data_tools.protocols.kinds import Protocol
-from prn_keras.evaluation.metrics import Roc
 from prn_keras.evaluation.verification import PairFilter, every_pair, pair_scorer
+from prn_keras.scores.metrics import Roc
 
 YAW_BANDS = ("0-30", "30-60", "60-90", "undetected")
 FEWEST_PAIRS, FEWEST_PEOPLE = 100, 5  # of each kind of pair, for a group to be judged

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from prn_keras.evaluation.metrics import Roc
-from prn_keras.inference.distances import from_cosines, unit_rows
-from prn_keras.inference.workload import blocks_of
+from prn_keras.scores.all_pairs import blocks_of
+from prn_keras.scores.distances import from_cosines, unit_rows
+from prn_keras.scores.metrics import Roc
 
 FALSE_POSITIVE_RATES = ("0.1", "0.01")
 RANKS = ("1", "5", "10")

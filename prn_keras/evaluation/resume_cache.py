@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pooch
 
-from data_tools.faces.photo import Photo
+from data_tools.photos.photo import Photo
 from data_tools.prepared.reading import StoredFace
 from data_tools.writing import written_aside
 

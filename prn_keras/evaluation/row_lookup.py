@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from data_tools.errors import InputError, first_of
-from data_tools.faces.photo import Photo
+from data_tools.photos.photo import Photo
 from data_tools.sources.folder import plain_name, shared_folders, without_ending
-from prn_keras.inference.embeddings_file import EmbeddingsFile, check_rows
+from prn_keras.embedding.embeddings_file import EmbeddingsFile, check_rows
 
 
 def rows_for(photos: Sequence[Photo], file: EmbeddingsFile) -> tuple[np.ndarray, list[int]]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from prn_keras.evaluation.identification import Identification
-from prn_keras.evaluation.metrics import Roc, fold_decisions
+from prn_keras.scores.metrics import Roc, fold_decisions
 
 Columns = dict[str, Any]
 

@@ -10,17 +10,17 @@ import numpy as np
 from data_tools.errors import InputError, first_of
 from data_tools.faces.archives import EvenSample, finder_for_archive
 from data_tools.faces.face import Face
-from data_tools.faces.photo import Photo
+from data_tools.photos.photo import Photo
 from data_tools.prepared.reading import StoredFace
 from data_tools.progress import note
 from data_tools.protocols.kinds import PhotoSearch, Protocol, TemplateProtocol
+from prn_keras.embedding.embedder import Embedder
 from prn_keras.evaluation.breakdowns import score_by_pose
 from prn_keras.evaluation.janus import score_templates
 from prn_keras.evaluation.resume_cache import ResumeCache, face_key
 from prn_keras.evaluation.scored import Scored
 from prn_keras.evaluation.searching import score_search
 from prn_keras.evaluation.verification import score_pairs
-from prn_keras.inference.embedder import Embedder
 
 
 def score(protocol: Protocol, rows: np.ndarray) -> Scored:

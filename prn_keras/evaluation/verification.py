@@ -8,10 +8,10 @@ import numpy as np
 
 from data_tools.progress import counter_if_slow
 from data_tools.protocols.kinds import AllPairs, ListedPairs, PairLists, PhotoSearch, Protocol
-from prn_keras.evaluation.metrics import Roc
 from prn_keras.evaluation.scored import Pairs, Scored
 from prn_keras.evaluation.templates import listed_distances, pool
-from prn_keras.inference.distances import distance_matrix, unit_rows
+from prn_keras.scores.distances import distance_matrix, unit_rows
+from prn_keras.scores.metrics import Roc
 
 FALSE_ACCEPT_RATES = ("0.1", "0.01", "0.001", "0.0001", "0.00001")
 BLOCK = 1024  # photos a side, in each block of the distance matrix

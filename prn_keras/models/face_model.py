@@ -58,23 +58,37 @@ class FaceModel:
     def _one_view(
         self, given: Outputs, until: str, training: str, name: str | None = "embedding"
     ) -> Outputs:
-        x, mode = keras.tree.map_structure(_as_tensor, dict(given)), {training: True}.get
+        def mode(part: str) -> bool | None:
+            """None leaves the mode to whoever calls a Keras model that is built from this pass."""
+            return True if part == training else None
+
+        x = keras.tree.map_structure(_as_tensor, dict(given))
         if "map" not in x:
             x["map"], x["global"] = self.backbone(x.get("image"), mode("backbone"), x.get("early"))
-        if self.prn and self.fusion:
-            if self.identity_state and not {until, "state", "relational"} & x.keys():
-                local = [x["map"], x["landmarks"]]
-                x["state"] = self.identity_state(local, training=mode("identity_state"))  # Eq. 7
-            if not {until, "relational"} & x.keys():
-                local = [x[key] for key in ("map", "landmarks", "state") if key in x]
-                x["relational"] = self.prn(local, training=mode("prn"))  # Eq. 3 and 4
-            if until not in x:
-                pools_the_map = len(self.fusion.inputs[0].shape) == 4
-                both = [x["map" if pools_the_map else "global"], x["relational"]]
-                x["fused"] = self.fusion(both, training=mode("fusion"))
-        if until not in x:
-            unit_length = layers.UnitNormalization(dtype="float32", name=name)
-            x["embedding"] = unit_length(x.get("fused", x["global"]))
+        if until in x:
+            return x
+
+        if self.identity_state and "state" not in x and "relational" not in x:
+            local = [x["map"], x["landmarks"]]
+            x["state"] = self.identity_state(local, training=mode("identity_state"))  # Eq. 7
+        if until in x:
+            return x
+
+        if self.prn and "relational" not in x:
+            local = [x[key] for key in ("map", "landmarks", "state") if key in x]
+            x["relational"] = self.prn(local, training=mode("prn"))  # Eq. 3 and 4
+        if until in x:
+            return x
+
+        if self.fusion:
+            pools_the_map = len(self.fusion.inputs[0].shape) == 4
+            both = [x["map" if pools_the_map else "global"], x["relational"]]
+            x["fused"] = self.fusion(both, training=mode("fusion"))  # A.6
+        if until in x:
+            return x
+
+        unit_length = layers.UnitNormalization(dtype="float32", name=name)
+        x["embedding"] = unit_length(x.get("fused", x["global"]))
         return x
 
     @property

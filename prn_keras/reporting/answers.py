@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from prn_keras.inference.calibration import Calibration
-from prn_keras.inference.decisions import Match, Verification
-from prn_keras.inference.results import a_few
+from prn_keras.embedding.results import a_few
+from prn_keras.recognition.decisions import Match, Verification
 from prn_keras.reporting.tables import text_table
+from prn_keras.scores.calibration import Calibration
 
 
 def verdict(result: Verification) -> str:

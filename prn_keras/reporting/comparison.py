@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 from data_tools.writing import Output, written_aside
 from prn_keras.evaluation.identification import Identification
-from prn_keras.evaluation.metrics import Roc
 from prn_keras.evaluation.resampling import Band
 from prn_keras.evaluation.search_resampling import cmc_band, open_set_band
 from prn_keras.reporting.escaping import as_cell, latex_table
@@ -19,6 +18,7 @@ from prn_keras.reporting.pages import PAGE_ENDINGS, write_page
 from prn_keras.reporting.plots.curves import plot_with_bands
 from prn_keras.reporting.plots.saving import PLOT_ENDINGS, as_source, save_figure
 from prn_keras.reporting.tables import figure_title, text_table
+from prn_keras.scores.metrics import Roc
 
 TABLE_ENDINGS = (".csv", ".tex")
 COMPARISON_ENDINGS = (*PAGE_ENDINGS, *PLOT_ENDINGS, *TABLE_ENDINGS)

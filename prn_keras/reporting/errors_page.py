@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from prn_keras.evaluation.mistakes import extremes
 from prn_keras.evaluation.scored import Scored
 from prn_keras.reporting.evaluation_folder import ERRORS_PAGE
+from prn_keras.reporting.mistakes import extremes
 from prn_keras.reporting.pages import write_page
 from prn_keras.reporting.plots.curves import plot_distances
 from prn_keras.reporting.plots.saving import as_source, save_figure

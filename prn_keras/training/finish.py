@@ -10,11 +10,11 @@ import tensorflow as tf
 from data_tools.errors import InputError
 from data_tools.faces.face import Face, face_inputs
 from data_tools.progress import note
-from prn_keras.evaluation.held_out import Pairs, figures_of, has_collapsed
-from prn_keras.inference.calibration import Calibration, CannotCalibrate
-from prn_keras.inference.embedder import BATCH_SIZE, embed_faces
+from prn_keras.embedding.embedder import BATCH_SIZE, embed_faces
 from prn_keras.models.face_model import FaceModel
 from prn_keras.runs.settings import Recipe
+from prn_keras.scores.calibration import Calibration, CannotCalibrate
+from prn_keras.training.held_out import Pairs, figures_of, has_collapsed
 
 
 def finish(

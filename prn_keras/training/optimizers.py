@@ -1,17 +1,14 @@
-"""A stage's optimiser: its schedule, its state, and one step of it on every replica."""
+"""A stage's optimiser: its schedule, its update and its state."""
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from prn_keras.runs.settings import StageRecipe
-from prn_keras.training.data.batches import Batch
-from prn_keras.training.devices.strategy import to_replicas
-from prn_keras.training.objectives import Stage, Tensors
+from prn_keras.training.step import Stage
 
 
 def learning_rates(settings: StageRecipe, steps: int) -> Callable[[int], float]:
@@ -92,33 +89,3 @@ def optimizer_state(optimizer: keras.Optimizer, stage: Stage) -> dict[str, keras
         name = f"{kind}/{name_of[id(next(owners[kind]))]}" if kind in owners else variable.name
         named[f"inner/{name}" if name in named else name] = variable  # under loss scaling
     return {f"optimizer/{name}": variable for name, variable in named.items()}
-
-
-def build_train_step(
-    stage: Stage, optimizer: keras.Optimizer, strategy: tf.distribute.Strategy
-) -> Callable[[Batch, float, bool], dict[str, float]]:
-    """It returns the replicas' mean measures, and a `stop` over 0 if any worker wants to stop."""
-    replicas, forward = strategy.num_replicas_in_sync, partial(stage.features, training=True)
-    if getattr(stage.settings, "xla", False):
-        forward = tf.function(forward, autograph=False, jit_compile=True)
-
-    def replica_step(batch: Tensors, progress: tf.Tensor, stop: tf.Tensor) -> Tensors:
-        with tf.GradientTape() as tape:
-            measured = stage.measure(forward(batch), batch, progress)
-            # The optimiser sums the replicas' gradients.
-            objective = optimizer.scale_loss(measured["loss"] / replicas)
-        gradients = tape.gradient(objective, stage.variables)
-        optimizer.apply([tf.convert_to_tensor(g) for g in gradients], stage.variables)
-        return measured | {"stop": tf.identity(stop)}
-
-    @tf.function(autograph=False)
-    def train_step(batch: Tensors, progress: tf.Tensor, stop: tf.Tensor) -> Tensors:
-        measured = strategy.run(replica_step, args=(batch, progress, stop))
-        return {name: strategy.reduce("mean", value, axis=None) for name, value in measured.items()}
-
-    def step(batch: Batch, progress: float, stop: bool) -> dict[str, float]:
-        shares = to_replicas(strategy, batch)
-        measured = train_step(shares, tf.constant(float(progress)), tf.constant(float(stop)))
-        return {name: float(value) for name, value in measured.items()}
-
-    return step

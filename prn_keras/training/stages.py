@@ -27,13 +27,13 @@ from prn_keras.training.devices.strategy import (
 )
 from prn_keras.training.finish import finish, outputs_of
 from prn_keras.training.learning import FEWEST_STEPS
-from prn_keras.training.objectives import Stage
+from prn_keras.training.loop import StepLoop
 from prn_keras.training.plan import Plan
 from prn_keras.training.saving.checkpoints import Checkpoints, Place
 from prn_keras.training.saving.logs import Logs
 from prn_keras.training.saving.margins import record_margin
 from prn_keras.training.saving.resuming import check_can_train
-from prn_keras.training.steps import StepLoop
+from prn_keras.training.step import Stage
 
 
 class Training:

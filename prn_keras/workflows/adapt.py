@@ -16,12 +16,12 @@ from data_tools.prepared.augmentation import Chances, augmented
 from data_tools.prepared.store import Index, PreparedSet
 from data_tools.progress import progress
 from data_tools.writing import check_new_folder, written_aside
+from prn_keras.embedding.embedder import BATCH_SIZE, embed_faces
 from prn_keras.evaluation.before_and_after import BeforeAndAfter
-from prn_keras.inference.calibration import Calibration
-from prn_keras.inference.distances import unit_rows
-from prn_keras.inference.embedder import BATCH_SIZE, embed_faces
 from prn_keras.runs.folder import finished_run
 from prn_keras.runs.people import TrainedOn
+from prn_keras.scores.calibration import Calibration
+from prn_keras.scores.distances import unit_rows
 from prn_keras.training.data.selection import FEWEST_HELD_OUT, held_out_people
 from prn_keras.training.starting_point import Start
 from prn_keras.workflows.inputs import as_prepared, as_run

@@ -8,22 +8,22 @@ from typing import Any, Unpack, cast
 
 from data_tools.errors import InputError, first_of
 from data_tools.faces.options import FindingKeywords, FindingOptions
-from data_tools.faces.photo import Photo
+from data_tools.photos.photo import Photo
 from data_tools.prepared.reading import stored_photos
 from data_tools.prepared.store import is_prepared
 from data_tools.sources.given import is_one_photo, list_with_people
 from data_tools.sources.people import who_is_who
 from data_tools.sources.video import is_video
-from prn_keras.inference.calibration import Calibration
-from prn_keras.inference.embedder import Embedder
-from prn_keras.inference.embeddings_file import (
+from prn_keras.embedding.embedder import Embedder
+from prn_keras.embedding.embeddings_file import (
     embeddings_output,
     track_columns,
     write_embeddings,
 )
-from prn_keras.inference.networks import open_model
-from prn_keras.inference.results import Embedded
-from prn_keras.inference.videos import embed_media
+from prn_keras.embedding.networks import open_model
+from prn_keras.embedding.results import Embedded
+from prn_keras.embedding.videos import embed_media
+from prn_keras.scores.calibration import Calibration
 
 
 def embed(

@@ -28,15 +28,14 @@ from data_tools.protocols.kinds import (
     TemplateProtocol,
 )
 from data_tools.protocols.search import as_embedded
+from prn_keras.embedding.embedder import Embedder
+from prn_keras.embedding.embeddings_file import EmbeddingsFile
+from prn_keras.embedding.networks import open_model
 from prn_keras.evaluation.breakdowns import YAW_BANDS, score_by_group
 from prn_keras.evaluation.resampling import number_people
 from prn_keras.evaluation.resume_cache import ResumeCache
 from prn_keras.evaluation.row_lookup import rows_for
 from prn_keras.evaluation.scoring import score, score_model
-from prn_keras.inference.embedder import Embedder
-from prn_keras.inference.embeddings_file import EmbeddingsFile
-from prn_keras.inference.networks import open_model
-from prn_keras.inference.workload import SCORING, check_duration
 from prn_keras.reporting.evaluation_folder import (
     MOST_SCORES,
     SCORES,
@@ -48,6 +47,7 @@ from prn_keras.reporting.pages import picture
 from prn_keras.reporting.tables import cautions
 from prn_keras.runs.folder import run_of
 from prn_keras.runs.people import seen_people
+from prn_keras.scores.all_pairs import SCORING, check_duration
 
 
 def evaluate(

@@ -8,11 +8,11 @@ from pathlib import Path
 from data_tools.environment import use_tensorflow
 from data_tools.errors import InputError
 from data_tools.writing import check_new_folder, written_aside
+from prn_keras.embedding.networks import OnnxModel, SavedModel
 from prn_keras.export.onnx_file import write_onnx
-from prn_keras.inference.networks import OnnxModel, SavedModel
-from prn_keras.named_models import model_name
 from prn_keras.runs.description import stored_fields, write_description
 from prn_keras.runs.folder import MODEL_DESCRIPTION, find_saved_model, finished_run
+from prn_keras.runs.named_models import model_name
 from prn_keras.workflows.import_model import import_model
 
 

@@ -14,7 +14,7 @@ from data_tools.faces.alignment import CROP_SIZES
 from data_tools.faces.preparation import Preparation
 from data_tools.writing import check_new_folder, written_aside
 from prn_keras.models.backbones.scalings import SCALINGS
-from prn_keras.named_models import NAMED_MODELS, PREPARATION, model_name
+from prn_keras.runs.named_models import NAMED_MODELS, PREPARATION, model_name
 
 ENDINGS = (".onnx", ".keras", ".h5", ".hdf5")
 
@@ -65,8 +65,8 @@ def import_model(
 
     use_tensorflow()
     from prn_keras.export.finished_run import write_finished_run
+    from prn_keras.importing.backbone import imported_backbone
     from prn_keras.models.face_model import FaceModel
-    from prn_keras.models.importing.backbone import imported_backbone
 
     try:
         imported = imported_backbone(file, SCALINGS[input], bgr, map, output, size)

@@ -20,9 +20,9 @@ from data_tools.prepared.filling import SKIPPED_LIST, prepare
 from data_tools.prepared.store import is_prepared
 from data_tools.progress import note
 from data_tools.sources.collection import Collection
-from prn_keras.named_models import NAMED_MODELS, model_name
 from prn_keras.runs.description import FORMAT_VERSION
 from prn_keras.runs.folder import is_finished
+from prn_keras.runs.named_models import NAMED_MODELS, model_name
 from prn_keras.workflows.import_model import import_model
 
 

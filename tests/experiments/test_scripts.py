@@ -9,17 +9,17 @@ import pytest
 SCRIPTS = Path(__file__).parents[2] / "experiments"
 TRAINING = "--data missing --lfw lfw --out run --preset demo"
 NAMING_A_MISSING_PATH = {
-    "benchmark": "--data missing pipeline",
-    "fit_landmarks": "missing out.txt",
-    "landmark_error": "missing",
+    "speed/benchmark": "--data missing pipeline",
+    "constants/fit_landmarks": "missing out.txt",
+    "checks/landmark_error": "missing",
     "model_a": TRAINING,
     "model_b": TRAINING,
     "model_c": TRAINING,
     "orientation_margin": TRAINING,
-    "pose_agreement": "missing",
-    "prepare_speed": "missing",
+    "checks/pose_agreement": "missing",
+    "speed/prepare_speed": "missing",
     "study": "--results missing",
-    "try_recipe": "trial --data missing --work work",
+    "trials/try_recipe": "trial --data missing --work work",
 }
 
 
@@ -36,7 +36,7 @@ def test_a_missing_path_ends_a_script_with_one_line(script, arguments, tmp_path,
 def test_the_speed_script_names_a_folder_without_photos(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["prepare_speed", str(tmp_path)])
     with pytest.raises(SystemExit) as stop:
-        runpy.run_path(str(SCRIPTS / "prepare_speed.py"), run_name="__main__")
+        runpy.run_path(str(SCRIPTS / "speed/prepare_speed.py"), run_name="__main__")
     assert stop.value.code == f"{tmp_path}: has no photos"
 
 

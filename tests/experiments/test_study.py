@@ -3,10 +3,9 @@ import shutil
 from argparse import Namespace
 from pathlib import Path
 
-import build_sets
 import numpy as np
 import pytest
-from comparison import design, summary
+from comparison import build_sets, design, summary
 from comparison.design import Row
 from comparison.photo_sets import PhotoSets
 from comparison.running import Study

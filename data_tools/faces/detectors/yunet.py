@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from data_tools.faces.geometry import Detection
-from data_tools.faces.opencv_log import no_opencv_warnings
+from data_tools.photos.opencv_log import no_opencv_warnings
 
 LOWEST_SCORE = 0.5
 

@@ -8,7 +8,7 @@ import cv2
 import jinja2
 import numpy as np
 
-from data_tools.faces.decoding import encode_crop
+from data_tools.photos.decoding import encode_crop
 from data_tools.writing import Output, written_aside
 
 PICTURE_SIDE = 112

@@ -10,7 +10,7 @@ from matplotlib.patheffects import withStroke
 
 from data_tools.faces.face import Face
 from data_tools.writing import Output
-from prn_keras.inference.explanation import Explanation, PartPair
+from prn_keras.recognition.explanation import Explanation, PartPair
 from prn_keras.reporting.plots.saving import save_figure
 
 PAIRS_SHOWN = 10

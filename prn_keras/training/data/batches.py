@@ -17,7 +17,6 @@ from data_tools.lookahead import run_ahead
 from data_tools.prepared.augmentation import augmented
 from data_tools.prepared.store import Index, PreparedSet
 from data_tools.processes import worker_pool
-from prn_keras.evaluation.held_out import Pairs
 from prn_keras.runs.people import TrainedOn
 from prn_keras.runs.settings import Recipe
 from prn_keras.training.data.map_cache import MapCache
@@ -27,6 +26,7 @@ from prn_keras.training.data.selection import (
     sample_faces,
     validation_faces,
 )
+from prn_keras.training.held_out import Pairs
 
 Batch = dict[str, np.ndarray]
 Places = np.ndarray | slice  # of some faces in a batch

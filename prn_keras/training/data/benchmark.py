@@ -11,8 +11,8 @@ from data_tools.faces.face import Face
 from data_tools.faces.finder import Finder
 from data_tools.faces.preparation import Preparation
 from data_tools.protocols.benchmarks import faces_of, on_disk, read_protocol
+from prn_keras.embedding.embedder import embed_faces
 from prn_keras.evaluation.verification import score_pairs
-from prn_keras.inference.embedder import embed_faces
 
 BENCHMARKS = ("folder", "pairs", "lfw", "cfp", "cplfw", "calfw", "bin")
 

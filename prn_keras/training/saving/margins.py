@@ -12,7 +12,7 @@ from prn_keras.export.checking import write_errors
 from prn_keras.losses.margin import OrientationTolerantMargin
 from prn_keras.runs.folder import MARGINS
 from prn_keras.training.data.batches import Batches
-from prn_keras.training.objectives import Stage
+from prn_keras.training.step import Stage
 
 FACES = 500
 

@@ -15,18 +15,18 @@ from sklearn.metrics import roc_auc_score, roc_curve
 import prn_keras
 from data_tools import InputError
 from data_tools.faces.alignment import arcface_alignment
-from data_tools.faces.decoding import encode_crop, read_photo
 from data_tools.faces.finder import Finder
 from data_tools.faces.geometry import warp_photo
-from data_tools.faces.photo import Photo
 from data_tools.faces.preparation import Preparation
+from data_tools.photos.decoding import encode_crop, read_photo
+from data_tools.photos.photo import Photo
 from data_tools.protocols.benchmarks import on_disk, read_protocol
 from data_tools.protocols.kinds import ListedPairs
+from prn_keras.embedding.embedder import Embedder
+from prn_keras.embedding.embeddings_file import EmbeddingsFile
 from prn_keras.evaluation.resume_cache import ResumeCache
 from prn_keras.evaluation.row_lookup import rows_for
 from prn_keras.evaluation.scoring import score_model
-from prn_keras.inference.embedder import Embedder
-from prn_keras.inference.embeddings_file import EmbeddingsFile
 
 PEOPLE, SHOTS = range(1, 5), range(1, 5)
 FACES = [(person, shot) for person in PEOPLE for shot in SHOTS]

@@ -10,12 +10,12 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics import roc_auc_score
 
 import prn_keras
-from data_tools.faces.decoding import read_photo
 from data_tools.faces.landmarks import mirror_points
+from data_tools.photos.decoding import read_photo
 from data_tools.protocols.folder import read_folder
 from data_tools.protocols.lfw import read_lfw
+from prn_keras.embedding.embedder import Embedder
 from prn_keras.evaluation import breakdowns, verification
-from prn_keras.inference.embedder import Embedder
 
 
 def test_dlibs_lfw_figures(reference, prn):

@@ -3,10 +3,10 @@ import pytest
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from prn_keras.evaluation.metrics import Roc
 from prn_keras.evaluation.resampling import Figure, number_people, resample, share_of, times_drawn
 from prn_keras.evaluation.scored import Pairs
-from prn_keras.inference.distances import distance_matrix
+from prn_keras.scores.distances import distance_matrix
+from prn_keras.scores.metrics import Roc
 
 PEOPLE, PHOTOS = 40, 5
 

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from data_tools import InputError
-from data_tools.protocols.janus import template_numbers
+from data_tools.protocols.ijb.janus import template_numbers
 from data_tools.protocols.kinds import Templates
 from prn_keras.evaluation import templates
 from prn_keras.evaluation.identification import Identification
-from prn_keras.inference.spread import threshold_at_far
+from prn_keras.scores.spread import threshold_at_far
 
 seeds = st.integers(0, 10**6).map(np.random.default_rng)
 
@@ -79,7 +79,7 @@ def test_identification_against_brute_force_with_ties_in_any_order(rng):
 
     g, p = rng.permutation(8), rng.permutation(60)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("prn_keras.inference.workload.CELLS_PER_BLOCK", 56)
+        patch.setattr("prn_keras.scores.all_pairs.CELLS_PER_BLOCK", 56)
         found = Identification.search(
             directions[gallery[g]], known[g], directions[probes[p]], subjects[p]
         )

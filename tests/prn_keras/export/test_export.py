@@ -15,9 +15,9 @@ import pytest
 import tensorflow as tf
 
 import prn_keras
+from prn_keras.embedding.embedder import Embedder
+from prn_keras.embedding.networks import SavedModel
 from prn_keras.export.folding import fold_batch_norm, spread_rescaling
-from prn_keras.inference.embedder import Embedder
-from prn_keras.inference.networks import SavedModel
 from prn_keras.models.hoisted_lstm import hoist_lstm_inputs
 from prn_keras.models.loading import load_face_model
 

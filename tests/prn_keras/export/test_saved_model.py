@@ -11,9 +11,9 @@ from scipy.spatial.distance import pdist
 import prn_keras
 from data_tools import InputError
 from data_tools.faces.face import face_inputs
+from prn_keras.embedding import networks
+from prn_keras.embedding.networks import SavedModel
 from prn_keras.export import finished_run
-from prn_keras.inference import networks
-from prn_keras.inference.networks import SavedModel
 from prn_keras.models.loading import load_face_model
 
 # A module that is None in sys.modules cannot be imported.

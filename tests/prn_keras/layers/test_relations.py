@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
-from speed.literal_relations import LiteralPairwiseRelations
+from peers.literal_relations import LiteralPairwiseRelations
 
 from prn_keras import PairwiseRelations, RoIProjection
 from prn_keras.layers.relations import distinct_pairs

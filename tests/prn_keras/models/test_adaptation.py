@@ -9,12 +9,12 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 import prn_keras
 from data_tools.sources.orl import copy_orl
 from prn_keras.evaluation.before_and_after import BeforeAndAfter
-from prn_keras.inference.distances import unit_rows
+from prn_keras.importing.backbone import imported_backbone
 from prn_keras.models import adaptation
 from prn_keras.models.adaptation import Adaptation, feature_reader
 from prn_keras.models.backbones.contract import Backbone
-from prn_keras.models.importing.backbone import imported_backbone
 from prn_keras.runs.people import seen_people
+from prn_keras.scores.distances import unit_rows
 
 
 def made_up(rng, people, size=24):

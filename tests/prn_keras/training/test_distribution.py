@@ -169,7 +169,8 @@ import json, sys, prn_keras, numpy as np, tensorflow as tf
 from unittest import mock
 from data_tools import PreparedSet
 from prn_keras.models.walking import every_layer, set_precision
-from prn_keras.training import building, objectives, optimizers
+from prn_keras.training import building, optimizers
+from prn_keras.training.step import Stage, build_train_step
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.devices.cluster import Cluster
 from prn_keras.training.devices.strategy import strategy_for
@@ -179,9 +180,9 @@ strategy = strategy_for(2, Cluster())
 with strategy.scope():
     model = building.build_face_model("A", building.new_backbone(config, 140), config)
     set_precision(model.parts.values(), "float16")
-    stage = objectives.Stage("backbone", model, config.recipe, 6)
+    stage = Stage("backbone", model, config.recipe, 6)
     optimizer = optimizers.build_optimizer(stage.settings, stage.variables, "float16")
-step = optimizers.build_train_step(stage, optimizer, strategy)
+step = build_train_step(stage, optimizer, strategy)
 with PreparedSet(sys.argv[1]) as prepared:
     batch = Batches(prepared, config.recipe).training("backbone", 0)
 

@@ -12,13 +12,13 @@ from sklearn.metrics import roc_curve
 import data_tools
 import prn_keras
 from data_tools.sources.orl import copy_orl
-from prn_keras.evaluation.held_out import Pairs
-from prn_keras.inference.distances import unit_rows
-from prn_keras.inference.embedder import Embedder
+from prn_keras.embedding.embedder import Embedder
 from prn_keras.reporting.run_summary import before_and_after
 from prn_keras.runs.people import TrainedOn, seen_people
+from prn_keras.scores.distances import unit_rows
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.data.selection import held_out_people
+from prn_keras.training.held_out import Pairs
 
 LABELS = np.repeat(range(40), 6)
 NEW_PEOPLE = [f"s{n}" for n in range(11, 21)]

@@ -11,7 +11,7 @@ from prn_keras.runs.settings import ClassFilterSettings
 from prn_keras.training.building import build_face_model, new_backbone
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.data.selection import people_to_keep
-from prn_keras.training.objectives import Stage
+from prn_keras.training.step import Stage
 
 YAWS = [[0, 0, 30, -30, 90], [29.9, -29.9, 0, 45, 45], [-80], [5, 5]]
 INDEX = Index(list("abcd"), np.arange(13), np.repeat(range(4), [5, 5, 1, 2]), np.concatenate(YAWS))

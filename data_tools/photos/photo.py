@@ -1,0 +1,83 @@
+"""A photo, with whatever its source already says about the face in it."""
+
+import hashlib
+import typing
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from data_tools.photos.decoding import UnreadablePhoto, decode_photo, read_photo
+
+
+class Archived(typing.Protocol):
+    """An encoded image inside a larger file."""
+
+    def read(self) -> bytes: ...
+
+
+class Photo(NamedTuple):
+    """`name` is the `/`-separated path from the folder given; `file` is where to read it.
+
+    `content` is for a photo that is no file of its own: its encoded bytes, its RGB pixels, or its
+    place in `file`. `box` is x, y, width and height, and `points` the five
+    points as x, y, x, y…. `is_crop` marks an image from one of InsightFace's files, which usually
+    hold aligned 112×112 crops. `skips_detection` marks a crop that its owner has aligned for the
+    model: it is not searched for a face to cut out, and its pixels stay as they are.
+    """
+
+    name: str
+    file: Path
+    content: bytes | np.ndarray | Archived | None = None
+    box: tuple[float, ...] | None = None
+    points: tuple[float, ...] | None = None
+    is_crop: bool = False
+    skips_detection: bool = False
+
+    @property
+    def person(self) -> str:
+        """The first folder of the name, or "" for a photo outside any person's folder."""
+        folder, slash, _ = self.name.partition("/")
+        return folder if slash else ""
+
+    @property
+    def place(self) -> str:
+        """How a message names it."""
+        in_archive = not isinstance(self.content, np.ndarray | None)
+        return f"{self.file}, image {self.name}" if in_archive else str(self.file)
+
+    def digest(self) -> str:
+        """Of its contents, and of what its source says about it. Empty if it cannot be read."""
+        if known := getattr(self.content, "digest", ""):
+            return known
+        try:
+            content = self.file.read_bytes() if self.content is None else self.content
+            data = content.read() if hasattr(content, "read") else bytes(content)
+        except (OSError, UnreadablePhoto):
+            return ""
+        digest = hashlib.sha256(data)
+        digest.update(repr((self.box, self.points)).encode())
+        return digest.hexdigest()[:24]
+
+    def stamp(self) -> str:
+        """Quicker than `digest`: while it stays the same, so has that."""
+        try:
+            status = self.file.stat()
+        except OSError:
+            return ""
+        said = hash((self.box or (), self.points or ()))
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {said}"
+
+    def pixels(self) -> np.ndarray:
+        match self.content:
+            case None:
+                return read_photo(self.file)
+            case bytes(encoded):
+                return decode_photo(encoded, self.file)
+            case np.ndarray() as array:
+                if array.dtype == np.uint8 and array.shape[2:] == (3,) and array.size:
+                    return np.ascontiguousarray(array)
+                found = f"{array.dtype} of shape {array.shape}"
+                raise UnreadablePhoto(self.file, f"must be H×W×3 uint8 RGB, not {found}")
+            case archived:
+                return decode_photo(archived.read(), self.file)

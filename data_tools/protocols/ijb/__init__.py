@@ -1,0 +1,1 @@
+"""The IARPA Janus benchmarks: IJB-A, IJB-B and IJB-C."""

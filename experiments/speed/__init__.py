@@ -1,1 +1,0 @@
-"""The parts of benchmark.py. Each has `measure`, which yields lines of results."""

@@ -1,0 +1,19 @@
+"""Converting model C to ONNX at the paper's size."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+
+from timing import run_watched
+
+CONVERT = """
+import prn_keras
+from prn_keras.export.onnx import as_onnx
+from prn_keras.models.face_model import FaceModel
+print(len(as_onnx(FaceModel.from_keras(prn_keras.build_model_c()))))
+"""
+
+
+def measure(_: Namespace) -> Iterator[str]:
+    seconds, megabytes, size = run_watched([sys.executable, "-c", CONVERT])
+    yield f"{seconds:.0f} s and {megabytes / 1000:.1f} GB, for a file of {int(size) / 1e6:.0f} MB"

@@ -1,0 +1,1 @@
+"""Checking a collection for mistakes, and sorting one by person."""

@@ -1,0 +1,163 @@
+"""`inspect`: what a prepared set holds and, by a model, what seems wrong in it."""
+
+from collections import Counter
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from data_tools.errors import InputError
+from data_tools.faces.options import FindingKeywords, FindingOptions
+from data_tools.prepared.store import Index, PreparedSet
+from data_tools.progress import note, progress
+from data_tools.writing import Output, written_aside
+from prn_keras.curation.audit import Audit, audit_seconds, hard_faces
+from prn_keras.curation.copies import copies_seconds, find_copies
+from prn_keras.curation.inspection_page import write_inspection
+from prn_keras.curation.likeness import Likeness
+from prn_keras.curation.overlap import OtherSet
+from prn_keras.embedding.embedder import Embedder, embed_faces
+from prn_keras.embedding.embeddings_file import check_rows
+from prn_keras.embedding.networks import Model, open_model
+from prn_keras.evaluation.breakdowns import YAW_BANDS, yaw_bands
+from prn_keras.reporting.pages import PAGE_ENDINGS
+from prn_keras.runs.people import seen_people
+from prn_keras.scores.all_pairs import check_duration
+from prn_keras.scores.calibration import Calibration
+
+FACES_PER_BLOCK = 256
+LIST_ENDING = ".txt"
+
+
+def inspect(
+    prepared: str | PathLike[str],
+    model: str | PathLike[str] | None = None,
+    out: str | PathLike[str] | None = None,
+    *,
+    against: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    **finding: Unpack[FindingKeywords],
+) -> dict[str, Any]:
+    """Summarise a prepared set. Nothing in it is changed.
+
+    Args:
+        model: A name, a run or an export. It adds `mixed` (folders of several people), `suspects`
+            (photos probably under the wrong person, the worst first), `hard` (those that it cannot
+            judge), `duplicates` and `same_person` (folders that hold one person).
+        out: An .html page with the faces side by side, or a .txt list of our people in `overlap`.
+        against: A prepared set, or anything that `prepare` takes. It adds `overlap`: each of our
+            people who is there too, with their name there.
+        overwrite: Let `out` replace a list, or a file that prn-keras did not write.
+        finding: As for `Recognizer.load`, for the photos of `against`.
+
+    Returns what `prn inspect --json` prints.
+    """
+    options, output = FindingOptions(**finding), None
+    if out is not None:
+        output = Output(out, "the output", (*PAGE_ENDINGS, LIST_ENDING), overwrite)
+    if against is not None and model is None:
+        raise InputError("--against needs a --model to compare the faces")
+    if against is None and output and output.ending == LIST_ENDING:
+        raise InputError(f"{out}: a list is of the people that --against finds")
+    with PreparedSet(prepared) as stored:
+        index = stored.index()
+        if not index.people:
+            raise InputError(f"{prepared}: has no faces")
+        counts = np.bincount(index.labels)
+        poses = stored.head_poses(index.ids)
+        bands = np.bincount(yaw_bands(poses[:, 1]), minlength=len(YAW_BANDS))
+        found: dict[str, Any] = {
+            "people": len(index.people),
+            "faces": len(index.ids),
+            "preparation": str(stored.preparation),
+        }
+        found["faces_per_person"] = {
+            "fewest": int(counts.min()),
+            "median": float(np.median(counts)),
+            "most": int(counts.max()),
+        }
+        found["by_yaw"] = dict(zip(YAW_BANDS, bands.tolist(), strict=True))
+        found["skipped"] = dict(Counter(stored.skipped().values()).most_common())
+        other = None
+        if model is not None:
+            network = open_model(Path(model))
+            network.description["preparation"].check_can_read(stored.preparation, stored.folder)
+            _check_size(index, network.size)
+            if seen := seen_people(Path(model), index.people):
+                note(f"The model trained on {seen} of these people, and may know their mistakes")
+            if against is not None:
+                embedder = Embedder.of(network, options=options)
+                other = OtherSet.embed(Path(against), embedder, len(index.people))
+            found |= _findings(stored, index, poses[:, 1], network, other)
+        if output and output.ending == LIST_ENDING:
+            with written_aside(output) as aside:
+                aside.write_text("".join(f"{ours}\n" for ours, _ in found["overlap"]), "utf-8")
+        elif output:
+            write_inspection(found, stored, poses, output, other.faces if other else {})
+    return found
+
+
+def _check_size(index: Index, size: int) -> None:
+    faces = len(index.ids)
+    check_duration(
+        audit_seconds(index.labels, size) + copies_seconds(faces, size),
+        f"searching {faces:,} faces of {len(index.people):,} people for mistakes",
+        "prepare and inspect some of the people at a time, or leave out --model",
+    )
+
+
+def _findings(
+    stored: PreparedSet, index: Index, yaw: np.ndarray, network: Model, other: OtherSet | None
+) -> dict[str, Any]:
+    paths, people = [path for _, path in stored.listing()], index.people
+    rows = _embed(stored, index, network)
+    check_rows(rows, paths, network.path)
+    calibration = Calibration.from_fields(network.description)
+    spread, poor = (calibration.spread, calibration.poor) if calibration else (None, None)
+
+    found: dict[str, Any] = {"mixed": [], "suspects": [], "hard": [], "same_person": []}
+    if spread or len(people) > 1:
+        likeness = Likeness.of(rows, index.labels, spread)
+        audit = Audit(rows, index.labels, likeness, hard_faces(rows, yaw, poor))
+        found = _named(audit, paths, index)
+    else:
+        note("One person, and a model with no calibration: only duplicates can be found")
+    copies = find_copies(rows, lambda faces: stored.faces(index.ids[list(faces)]))
+    found["duplicates"] = [[paths[n] for n in group] for group in copies]
+    if other:
+        theirs, matches = list(other.faces), other.shared_with(rows, index.labels, spread)
+        found["overlap"] = [[people[match.ours], theirs[match.theirs]] for match in matches]
+    return found
+
+
+def _embed(stored: PreparedSet, index: Index, network: Model) -> np.ndarray:
+    rows = np.empty((len(index.ids), network.size), np.float32)
+    starts = range(0, len(rows), FACES_PER_BLOCK)
+    for start in progress(starts, len(starts), "Embedding", "block"):
+        block = slice(start, start + FACES_PER_BLOCK)
+        rows[block] = embed_faces(network.embed, stored.faces(index.ids[block]))
+    return rows
+
+
+def _named(audit: Audit, paths: list[str], index: Index) -> dict[str, Any]:
+    people, same_person = index.people, audit.same_person()
+    suspects, hard = audit.suspects(same_person)
+    return {
+        "mixed": [
+            {"person": people[folder], "groups": [[paths[n] for n in faces] for faces in groups]}
+            for folder, groups in audit.mixed().items()
+        ],
+        "suspects": [
+            {
+                "path": paths[suspect.face],
+                "person": people[index.labels[suspect.face]],
+                "suggested": None if suspect.suggested is None else people[suspect.suggested],
+                "cosine_with_own": suspect.own,
+                "cosine_with_suggested": suspect.other,
+            }
+            for suspect in suspects
+        ],
+        "hard": [paths[n] for n in hard],
+        "same_person": [[people[n] for n in group] for group in same_person],
+    }

@@ -1,0 +1,120 @@
+"""A pretrained face network as a backbone, with its own embedding as the global feature."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import keras
+import numpy as np
+from keras import layers, ops
+
+from data_tools.errors import InputError
+from data_tools.faces.alignment import CROP_SIZES
+from data_tools.faces.preparation import Preparation
+from prn_keras.importing.keras_network import KerasNetwork
+from prn_keras.importing.onnx_graph import OnnxNetwork
+from prn_keras.importing.outputs import embedding_among
+from prn_keras.importing.own_scaling import input_needed
+from prn_keras.models.agreement import TOLERANCE, probe_images, true_float32
+from prn_keras.models.backbones.contract import Backbone
+from prn_keras.models.backbones.scalings import SCALINGS
+from prn_keras.models.backbones.structure import Cells, Trace
+from prn_keras.models.blocks import image_input
+
+TOLERANCE_IF_ROUNDED = 0.02  # float16 keeps three digits, and each layer adds its error
+
+
+class Imported(NamedTuple):
+    """With the names of the tensors that were taken, and the side of the network's own input."""
+
+    backbone: Backbone
+    map: str
+    output: str
+    size: int
+    preparation: Preparation
+
+
+def imported_backbone(
+    file: Path,
+    scaling: tuple,
+    bgr: bool = False,
+    map_name: str | None = None,
+    output: str | None = None,
+    size: int | None = None,
+) -> Imported:
+    """`scaling` takes RGB in 0..1 to what the network expects.
+
+    A network for any size but the paper's takes ArcFace's crops, and resizes them itself.
+    """
+    source = OnnxNetwork(file) if file.suffix.lower() == ".onnx" else KerasNetwork(file)
+    size = source.side(size)
+    crop = size if size in CROP_SIZES.values() else CROP_SIZES["arcface"]
+    _check_scaling(scaling, source.expects)
+
+    probes = probe_images(crop)
+    fed = np.stack([cv2.resize(probe, (size, size)) for probe in probes]) * scaling[0] + scaling[1]
+    with true_float32():
+        outputs = source.run((fed[..., ::-1] if bgr else fed).astype(np.float32), output)
+    output = embedding_among(outputs, was_named=output is not None)
+
+    image = image_input(crop)
+    x = layers.Rescaling(*scaling, name="input_scaling")(image)
+    if size != crop:
+        x = ops.image.resize(x, (size, size), "bilinear")
+    if bgr:
+        x = ops.flip(x, axis=-1)
+    tensors, embedding = source.rebuild(x, output)
+
+    candidates = {name: x for name, x in tensors.items() if len(x.shape) in (3, 4)}
+    trace = Trace(keras.Model(image, [embedding, *candidates.values()]))
+    map_name, cells = _choose_map(trace, list(candidates), map_name)
+    _check_scaling(scaling, source.expects or input_needed(trace, scaling))
+    feature_map = _as_map(tensors[map_name], cells)
+    backbone = Backbone(keras.Model(image, [feature_map, embedding], name="backbone"))
+    _check_agreement(backbone, probes, outputs[output], source.rounds)
+    return Imported(backbone, map_name, output, size, source.preparation)
+
+
+def _check_scaling(scaling: tuple, needed: str | None) -> None:
+    if needed and scaling != SCALINGS[needed]:
+        raise InputError(f"it scales its pixels itself, so it needs --input {needed}")
+
+
+def _choose_map(trace: Trace, names: list[str], wanted: str | None) -> tuple[str, Cells]:
+    """By default, the last on the way to the embedding. `names` are of the other outputs."""
+    embedding, *tensors = trace.outputs
+    on_the_way = trace.leading_to(embedding)
+    maps = {
+        name: cells
+        for name, x in zip(names, tensors, strict=True)
+        if (cells := trace.cells(x)) and cells.rows > 1 and (id(x) in on_the_way or name == wanted)
+    }
+    if not maps:
+        raise InputError("it has no feature map, and no tokens for the patches of the image")
+    name = wanted or list(maps)[-1]
+    if name not in maps:
+        last = {each.rows: f"{name} ({each.rows}×{each.columns})" for name, each in maps.items()}
+        raise InputError(f"has no map {name!r}; the last of each size: {', '.join(last.values())}")
+    return name, maps[name]
+
+
+def _as_map(x: Any, cells: Cells) -> Any:
+    """Tokens are put back in their rows and columns, without the class token."""
+    if len(x.shape) == 4:
+        return x
+    if extra := x.shape[1] - cells.rows * cells.columns:
+        x = layers.Cropping1D((extra, 0), name="patch_tokens")(x)
+    return layers.Reshape((cells.rows, cells.columns, x.shape[-1]), name="map_of_tokens")(x)
+
+
+def _check_agreement(
+    backbone: Backbone, probes: np.ndarray, expected: np.ndarray, is_rounded: bool
+) -> None:
+    with true_float32():
+        found = ops.convert_to_numpy(backbone(probes)[1])
+    expected = expected.reshape(found.shape).astype(np.float64)
+    gap = np.max(np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1))
+    if not gap <= (TOLERANCE_IF_ROUNDED if is_rounded else TOLERANCE):
+        raise InputError(
+            f"its Keras layers and the original disagree, by {gap:.2g} of an embedding"
+        )

@@ -1,0 +1,1 @@
+"""Verifying and identifying people, and explaining a model's answer."""

@@ -1,0 +1,1 @@
+"""Distances, the ROC, all pairs, calibration and the judge, in NumPy."""

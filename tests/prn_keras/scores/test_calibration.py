@@ -1,0 +1,213 @@
+"""The promised rates, on made-up people and on real ones whom the calibration never met."""
+
+import json
+import shutil
+from dataclasses import replace
+from itertools import combinations
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist, pdist
+from scipy.stats import beta
+
+import prn_keras
+from data_tools import InputError, PreparedSet
+from data_tools.photos.decoding import encode_crop, read_photo
+from prn_keras.scores.calibration import Calibration, CannotCalibrate
+from prn_keras.scores.poor_photos import is_blurred
+from prn_keras.scores.spread import Spread, sample_of
+
+
+def made_up(rng, people, each, size=128, noise=0.7):
+    labels = np.arange(people).repeat(each)
+    rows = rng.normal(size=(people, size))[labels] + noise * rng.normal(size=(len(labels), size))
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True), labels
+
+
+@pytest.mark.parametrize("far", [1e-2, 1e-4, 1e-6])
+def test_the_spread_against_the_exact_law_of_random_directions(far):
+    rows, labels = made_up(np.random.default_rng(0), 100, 6)
+    threshold = Calibration.of_embeddings(rows, labels, 0.01).spread.threshold(far)
+    # A quarter of the squared distance is Beta-distributed. The tail errs on the safe side.
+    assert far / 20 < beta.cdf(threshold / 4, 63.5, 63.5) < 1.2 * far
+
+
+@given(st.floats(0.05, 1.9), st.floats(1e-9, 0.9), st.floats(1e-9, 0.9))
+def test_a_rarer_rate_never_has_a_looser_threshold(threshold, first, second):
+    spread = Spread.from_threshold(threshold, 0.01)
+    assert spread.threshold(0.01) == pytest.approx(threshold)
+    assert 0 < spread.threshold(min(first, second)) <= spread.threshold(max(first, second)) + 1e-12
+
+
+@pytest.mark.parametrize(("people", "each"), [(20, 10), (200, 3), (1000, 1)])
+@pytest.mark.parametrize("stored", ["whole", "threshold alone"])
+def test_few_strangers_get_a_name_in_a_gallery_of_any_size(people, each, stored):
+    rng = np.random.default_rng(0)
+    fields = json.loads(json.dumps(Calibration.of_embeddings(*made_up(rng, 30, 4), 0.01).fields()))
+    calibration = Calibration.from_fields(
+        fields if stored == "whole" else fields | {"calibration": 0}
+    )
+    rows, labels = made_up(rng, people, each + 1)
+    is_probe = np.arange(len(rows)) % (each + 1) == 0
+    gallery = prn_keras.Gallery(labels[~is_probe].astype(str), rows[~is_probe])
+    threshold = calibration.search_threshold(gallery.snapshot(), 0.01)
+    nearest = [
+        cdist(probes, gallery.embeddings, "sqeuclidean").min(axis=1)
+        for probes in (made_up(rng, 1000, 1)[0], rows[is_probe])
+    ]
+    assert np.mean(nearest[0] <= threshold) <= 0.02
+    assert np.mean(nearest[1] <= threshold) >= 0.9
+
+
+def test_the_shares_that_a_calibration_reports():
+    rows, labels = made_up(np.random.default_rng(1), 20, 5, noise=1.5)
+    calibration = Calibration.of_embeddings(rows, labels, 0.02)
+    accepted = pdist(rows, "sqeuclidean") <= calibration.threshold
+    same = pdist(labels[:, None]) == 0
+    assert accepted[~same].sum() == 95
+    assert 0.1 < calibration.tar == pytest.approx(accepted[same].mean())
+    assert Calibration.of_embeddings(rows[::5], labels[::5], 0.02).tar is None
+
+
+def test_a_model_near_chance_or_collapsed_is_refused():
+    rows, labels = made_up(np.random.default_rng(0), 30, 6, noise=3.6)
+    with pytest.raises(CannotCalibrate, match=r"little better than chance \(its EER is 3\d%"):
+        Calibration.of_embeddings(rows, labels, 0.01)
+    with pytest.raises(CannotCalibrate, match="everyone the same embedding"):
+        Calibration.of_embeddings(np.ones((30, 4)), range(30), 0.01)
+
+
+def test_a_sample_keeps_some_faces_of_many_people():
+    labels = np.random.default_rng(0).permutation(np.r_[np.zeros(5000, int), np.arange(900) // 3])
+    counts = np.bincount(labels[sample_of(labels, 500)])
+    assert (counts.sum(), counts.max() <= 20, np.median(counts[counts > 0])) == (500, True, 3)
+
+
+def test_real_strangers_get_no_name_and_the_enrolled_do(named, reference, tmp_path, prn):
+    orl = reference("orl")
+    for person in range(1, 21):
+        (tmp_path / f"gallery/s{person}").mkdir(parents=True)
+        for photo in (1, 2, 3):
+            shutil.copy(orl / f"s{person}/{photo}.pgm", tmp_path / f"gallery/s{person}")
+    probes = [orl / f"s{person}/{photo}.pgm" for person in range(1, 41) for photo in (4, 5)]
+    outcome = prn("identify", "mobilefacenet", tmp_path / "gallery", *probes, "--json")
+    answers = [match["person"] for match in json.loads(outcome.out)]
+    assert answers[40:] == [None] * 40
+    assert sum(a == probe.parent.name for a, probe in zip(answers, probes, strict=True)) >= 38
+    assert "about 1% of strangers get a name" in outcome.err
+    outcome = prn("identify", "mobilefacenet", tmp_path / "gallery", probes[-1], "--threshold", 2)
+    assert "nobody" not in outcome.out
+
+
+@pytest.mark.parametrize("stored", ["whole", "threshold alone"])
+def test_blurred_strangers_are_not_one_person(named, reference, stored):
+    if stored == "threshold alone":
+        fields = named.calibration.fields() | {"calibration": None}
+        named.calibration = Calibration.from_fields(fields)
+    pairs = list(combinations(sorted(reference("faults-99cdba6/blurred").iterdir()), 2))
+    for first, second in pairs:
+        result = named.verify(first, second)
+        assert (result.distance < result.threshold, result.same) == (True, False)
+        assert "too poor to judge" in result.reason
+    gallery = named.gallery()
+    gallery.add("blurred", named.embed(pairs[0][0]))
+    (match,) = named.identify(gallery, pairs[0][1])
+    assert (match.distance < match.threshold, match.person, bool(match.reason)) == (
+        True,
+        None,
+        True,
+    )
+
+    sharp = read_photo(reference("orl/s1/1.pgm"))
+    for other in (read_photo(reference("orl/s1/3.pgm")), cv2.GaussianBlur(sharp, (0, 0), 1.5)):
+        assert named.verify(sharp, other).same
+    named.threshold = named.threshold  # given by hand, so the plain distance decides
+    assert named.verify(*pairs[0]).same
+
+
+def test_calibrating_on_photos_measures_poor_ones_and_is_kept(named, photos, reference, prn):
+    fields = json.loads(prn("calibrate", "mobilefacenet", photos, "--json").out)
+    again = prn_keras.Recognizer.load("mobilefacenet")
+    assert again.threshold == fields["threshold"] != named.threshold
+    assert (fields["tar"] > 0.95, again.threshold_from) == (True, "60 faces of 6 other people")
+    blurred = sorted(reference("faults-99cdba6/blurred").iterdir())
+    outcome = prn("verify", "mobilefacenet", *blurred[:2], "--json")
+    assert again.calibration.poor is not None
+    assert "too poor" in json.loads(outcome.out)["reason"]
+
+
+def test_embeddings_with_no_fingerprint_need_trust(named, photos, tmp_path, prn, refused):
+    embedded, file = named.embed_batch(photos), tmp_path / "theirs.npz"
+    np.savez(file, paths=embedded.paths, embeddings=embedded.embeddings)
+    for command in (
+        ("identify", "mobilefacenet", file, photos / "s1/1.pgm"),
+        ("calibrate", "mobilefacenet", file),
+    ):
+        assert "--trust-embeddings" in refused(*command)
+        assert prn_keras.Recognizer.load("mobilefacenet").threshold == named.threshold
+        assert prn(*command, "--trust-embeddings").status == 0
+    with pytest.raises(InputError, match="no fingerprint"):
+        named.identify(prn_keras.Gallery.load(file), photos / "s1/1.pgm")
+    assert prn("evaluate", "folder", photos, "--embeddings", file).status == 0
+
+
+def test_a_model_replaced_meanwhile_is_not_stamped(reference, photos, tmp_path):
+    shutil.copyfile(reference("release-99cdba6/C.onnx"), file := tmp_path / "model.onnx")
+    recognizer = prn_keras.Recognizer.load(file)
+    gallery = prn_keras.Gallery.load(reference("release-99cdba6/C.npz"))
+    file.chmod(0o600)
+    for far in (0.1, 0.05):  # another command's calibration is no other model
+        prn_keras.Recognizer.load(file).calibrate(gallery, 0.2, save=True)
+        recognizer.calibrate(gallery, far, save=True)
+    assert (file.stat().st_mode & 0o777, b"trained_on" in file.read_bytes()) == (0o600, False)
+    shutil.copyfile(other := reference("release-7cb6e79/C.onnx"), file)
+    with pytest.raises(InputError, match="was replaced by another model"):
+        recognizer.calibrate(gallery, save=True)
+    assert file.read_bytes() == other.read_bytes()
+
+
+def test_people_whom_a_run_trained_on_are_left_out(reference, photos, tmp_path, refused):
+    run = shutil.copytree(reference("release-99cdba6/C"), tmp_path / "C")
+    assert "trained on 6 of these 6 people" in refused("calibrate", run, photos)
+    recognizer = prn_keras.Recognizer.load(run)
+    gallery = recognizer.gallery(reference("release-99cdba6/C.npz"))
+    gallery.add("S1", gallery.embeddings[:3])
+    recognizer.calibrate(gallery)
+    assert recognizer.threshold_from == "40 faces of 4 other people"
+
+
+def share_called_too_poor(recognizer, faces):
+    """Of faces that are each compared with themselves."""
+    answers = [recognizer.verify(face.image, face.image, aligned=True) for face in faces]
+    return np.mean([not answer.same for answer in answers])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("calibrated_again", [False, True])
+def test_a_weak_model_calls_few_ordinary_photos_too_poor(reference, photos, calibrated_again):
+    recognizer = prn_keras.Recognizer.load(reference("release-4519f78/C.onnx"))
+    if calibrated_again:
+        recognizer.calibrate(photos)
+    with PreparedSet(reference("release-4519f78/prepared")) as stored:
+        assert share_called_too_poor(recognizer, stored.faces(stored.index().ids)) <= 0.02
+
+
+@pytest.mark.parametrize("blurred_share", [0.04, 1])
+def test_blur_is_not_too_poor_where_it_is_ordinary(faces, blurred_share):
+    """To this made-up model, blurred faces are nearly all alike, and sharp ones unrelated."""
+    rng = np.random.default_rng(0)
+
+    def embed(faces):
+        rows = rng.normal(size=(len(faces), 256))
+        rows[:, 0] += [50 * is_blurred(face.image) for face in faces]
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    faces = list(faces)
+    for n in range(round(blurred_share * len(faces))):
+        faces[n] = replace(faces[n], jpeg=encode_crop(cv2.GaussianBlur(faces[n].image, (0, 0), 6)))
+    rows = embed(faces)
+    poor = Calibration.measure(embed, faces, rows, range(len(faces))).poor
+    assert not any(poor.is_too_poor(row) for row in rows)
