@@ -12,7 +12,7 @@ _PAGE = rb'<!DOCTYPE html>.{0,300}<meta name="generator" content="prn-keras">'
 _HEADERS = (
     rb"theta,xi,abs_g",
     rb"name,figure,value,low,high(,against,difference\w*(,\w+){2})?",
-    rb"path,group,faces_in_group,left_out_as",
+    rb"path,group,faces_in_group,left_out_as(,x,y,width,height)?",
 )
 BEGINNINGS = {
     ".html": _PAGE,

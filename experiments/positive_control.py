@@ -19,14 +19,14 @@ from data_tools.environment import prefer_onednn, use_tensorflow
 from data_tools.progress import progress
 from prn_keras.cli import scripts
 from prn_keras.runs.settings import Config
+from prn_keras.scores.all_pairs import all_pairs
 from prn_keras.training.data.selection import sample_faces
-from prn_keras.training.held_out import Pairs
 
 PARTS, KEY_SIZE, KEY_LENGTH, NOISE = 8, 4, 2.0, 0.1
 SIDE, CHANNELS, LANDMARKS = 9, PARTS + KEY_SIZE, 68
 TRAINING_PEOPLE, TEST_PEOPLE, TEST_FACES_EACH = 64, 40, 10
 UNITS, STEPS = 64, 1500
-HEADS = {
+HEADS: dict[str, dict] = {
     "PRN": {},
     "Parts summed": {"prn.pairs": False},
     "Dense layers on the averaged map": {"prn.pairs": False, "region": 2 * SIDE - 1},
@@ -101,8 +101,8 @@ def unseen_peoples_eer(config: Config, steps: int = STEPS) -> float:
         train_step(batch, step / steps, False)
 
     unseen = TRAINING_PEOPLE + np.arange(TEST_PEOPLE).repeat(TEST_FACES_EACH)
-    embeddings = tf.math.l2_normalize(stage.embed(draw_faces(people[unseen], rng)), axis=1)
-    eer = Pairs(unseen).roc(embeddings.numpy()).eer
+    embeddings = stage.embed(draw_faces(people[unseen], rng))
+    eer = all_pairs(embeddings.numpy(), unseen).roc().eer
     assert eer is not None
     return eer
 

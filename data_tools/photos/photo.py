@@ -47,15 +47,19 @@ class Photo(NamedTuple):
         return f"{self.file}, image {self.name}" if in_archive else str(self.file)
 
     def digest(self) -> str:
-        """Of its contents, and of what its source says about it. Empty if it cannot be read."""
+        """A hash of its contents and of what its source says of it. Empty if it is unreadable."""
         if known := getattr(self.content, "digest", ""):
             return known
         try:
-            content = self.file.read_bytes() if self.content is None else self.content
-            data = content.read() if hasattr(content, "read") else bytes(content)
+            if self.content is None:
+                with self.file.open("rb") as stream:  # a video may not fit in memory
+                    digest = hashlib.file_digest(stream, "sha256")
+            elif isinstance(self.content, bytes | np.ndarray):
+                digest = hashlib.sha256(bytes(self.content))
+            else:
+                digest = hashlib.sha256(self.content.read())
         except (OSError, UnreadablePhoto):
             return ""
-        digest = hashlib.sha256(data)
         digest.update(repr((self.box, self.points)).encode())
         return digest.hexdigest()[:24]
 

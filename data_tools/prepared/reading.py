@@ -1,6 +1,7 @@
 """A prepared set in the place of a folder of photos, so that nothing is detected again."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,9 +37,13 @@ def stored_photos(folder: Path) -> list[Photo]:
 
 
 def faces_for(photos: Sequence[Photo], finder: Finder) -> Iterator[tuple[Photo, Face | Skip]]:
-    """A prepared set's are read, and others found."""
-    stored = [photo.content for photo in photos if isinstance(photo.content, StoredFace)]
-    if not stored:
-        return find_faces(photos, finder)
-    finder.preparation.check_can_read(stored[0].prepared.preparation, stored[0].prepared.folder)
-    return zip(photos, map(StoredFace.face, stored), strict=True)
+    """Each photo with its main face, which is read from its prepared set, or else found."""
+    for prepared, group in groupby(photos, lambda photo: getattr(photo.content, "prepared", None)):
+        together = list(group)
+        if prepared is None:
+            yield from find_faces(together, finder)
+            continue
+        finder.preparation.check_can_read(prepared.preparation, prepared.folder)
+        for photo in together:
+            assert isinstance(photo.content, StoredFace)
+            yield photo, photo.content.face()

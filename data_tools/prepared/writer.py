@@ -20,7 +20,7 @@ from data_tools.prepared.store import (
     head_poses_from_points,
     read_meta,
 )
-from data_tools.sources.people import name_key
+from data_tools.sources.people import person_key
 
 
 class Known(NamedTuple):
@@ -48,8 +48,8 @@ class SetWriter:
             raise InputError(
                 f"{folder}: was prepared with {self.preparation}; use those, or a new folder"
             )
-        self._excluded = {name_key(name): name for name in meta.get("excluded", [])}
-        self._key_of = cache(name_key)
+        self._excluded = {person_key(name): name for name in meta.get("excluded", [])}
+        self._key_of = cache(person_key)
         db.execute("BEGIN")  # so that a run that is refused leaves the set as it was
         if meta["format_version"] < FORMAT_VERSION:
             self._upgrade()
@@ -76,9 +76,9 @@ class SetWriter:
 
     def exclude(self, people: set[str], may_remove: bool) -> None:
         """The set remembers them, so that a later run cannot add them by mistake."""
-        listed = {name_key(name): name for name in sorted(people)}
+        listed = {person_key(name): name for name in sorted(people)}
         stored = self._db.execute("SELECT DISTINCT person FROM faces") if listed else []
-        inside = sorted(name for (name,) in stored if name_key(name) in listed)
+        inside = sorted(name for (name,) in stored if person_key(name) in listed)
         if inside and not may_remove:
             raise InputError(
                 f"{self._folder}: already holds {first_of(inside)}, whom --exclude lists; "

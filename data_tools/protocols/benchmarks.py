@@ -22,10 +22,10 @@ from data_tools.protocols.insightface_bin import read_bin
 from data_tools.protocols.kinds import Protocol
 from data_tools.protocols.lfw import read_lfw
 from data_tools.protocols.pairs import read_pairs
-from data_tools.protocols.search import person_in, read_search
+from data_tools.protocols.search import people_in, read_search
 from data_tools.protocols.ytf import read_ytf
 from data_tools.sources.folder import plain_name, without_ending
-from data_tools.sources.people import UNKNOWN, name_key, who_is_who
+from data_tools.sources.people import UNKNOWN, one_spelling, who_is_who
 
 READERS: dict[str, Callable[[Path], Protocol]] = {
     "folder": read_folder,
@@ -129,8 +129,8 @@ def people_named(
     elif benchmark == "ytf":
         stated = [name.split("/")[-3:][0] for name in names]
     elif benchmark == "search":
-        stated = [name_key(person_in(name)) for name in names]
+        stated = people_in(names)
     elif benchmark not in ("folder", "pairs", "lfw", "cfp"):
         return None
     people = who_is_who(names, stated=stated, pairs=pairs)
-    return None if UNKNOWN in people else people
+    return None if UNKNOWN in people else one_spelling(people)

@@ -10,7 +10,7 @@ from data_tools.prepared.reading import stored_photos
 from data_tools.prepared.store import is_prepared
 from data_tools.protocols.kinds import AllPairs
 from data_tools.sources.folder import list_photos
-from data_tools.sources.people import check_people
+from data_tools.sources.people import check_people, one_spelling
 
 
 def peoples_photos(folder: Path) -> list[Photo]:
@@ -25,9 +25,8 @@ def peoples_photos(folder: Path) -> list[Photo]:
 
 def read_folder(folder: Path) -> AllPairs:
     photos = peoples_photos(folder)
-    _, labels, counts = np.unique(
-        [p.person for p in photos], return_inverse=True, return_counts=True
-    )
+    people = one_spelling([photo.person for photo in photos])
+    _, labels, counts = np.unique(people, return_inverse=True, return_counts=True)
     if len(counts) < 2 or counts.max() < 2:
         raise InputError(
             f"{folder}: found {len(photos)} photos in {len(counts)} people's folders; "

@@ -11,7 +11,7 @@ from data_tools.errors import InputError, first_of
 from data_tools.lists import Column, check_values, read_list
 from data_tools.progress import note
 from data_tools.sources.folder import plain_name
-from data_tools.sources.people import name_key
+from data_tools.sources.people import lower_case, person_key
 
 MOST_VALUES = 1000
 
@@ -29,7 +29,7 @@ def read_groups(file: Path, paths: Sequence[str], people: Sequence[str] | None) 
     if table.attrs["header"]["path"] == "person":
         if people is None:
             raise InputError(f"{file}: the photos' folders do not say who is who; give `path`s")
-        keys, wanted = listed.map(name_key), list(map(name_key, people))
+        keys, wanted = listed.map(person_key), list(map(person_key, people))
     else:
         depth = min(path.count("/") for path in paths) + 1
         wanted = list(map(plain_name, paths))
@@ -37,7 +37,7 @@ def read_groups(file: Path, paths: Sequence[str], people: Sequence[str] | None) 
 
     groups: Groups = {}
     for column, cells in table.items():
-        values = cells.groupby(cells.map(name_key)).transform("first")[cells != ""]
+        values = cells.groupby(cells.map(lower_case)).transform("first")[cells != ""]
         agrees = (values.groupby(keys).transform("first") == values).to_numpy()
         check_values(file, listed[values.index], agrees, f"a second {column} for")
         of_photo = pd.Series(wanted).map(dict(zip(keys[values.index], values, strict=True)))

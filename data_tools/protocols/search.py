@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from data_tools.photos.photo import Photo
 from data_tools.protocols.folder import peoples_photos
 from data_tools.protocols.kinds import PhotoSearch
 from data_tools.sources.folder import plain_name, printable
-from data_tools.sources.people import name_key
+from data_tools.sources.people import lower_case, one_spelling
 
 ROLES = ("probes", "gallery")
 
@@ -23,12 +23,12 @@ def read_search(probes: Path, gallery: Path) -> PhotoSearch:
     for folder in (probes, gallery):
         if not (listed := peoples_photos(folder)):
             raise InputError(f"{folder}: no photos in a folder per person, as in name/1.jpg")
-        sides.append(sorted(listed, key=lambda p: (name_key(p.person), plain_name(p.name))))
+        sides.append(sorted(listed, key=lambda p: (lower_case(p.person), plain_name(p.name))))
     in_gallery = set(map(_place, sides[1]))
     if shared := [photo.name for photo in sides[0] if _place(photo) in in_gallery]:
         raise InputError(f"{probes}: a probe is also the gallery's photo: {first_of(shared)}")
 
-    people = [name_key(photo.person) for side in sides for photo in side]
+    people = one_spelling([lower_case(photo.person) for side in sides for photo in side])
     names, labels = np.unique(people, return_inverse=True)
     count = len(sides[0])
     if not np.isin(labels[:count], labels[count:]).any():
@@ -47,8 +47,9 @@ def read_search(probes: Path, gallery: Path) -> PhotoSearch:
     return PhotoSearch(photos, 1.0, labels, count, about=about)
 
 
-def person_in(name: str) -> str:
-    return name.split("/")[1]
+def people_in(names: Iterable[str]) -> list[str]:
+    """The person of each of a search's photos, spelt alike among the probes and the gallery."""
+    return one_spelling([lower_case(name.split("/")[1]) for name in names])
 
 
 def as_embedded(

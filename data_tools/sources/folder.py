@@ -74,10 +74,16 @@ def shared_folders(paths: Sequence[str]) -> int:
 
 
 def without_roots(paths: Sequence[str]) -> list[str]:
-    """Absolute paths lose the folders that they share, which tell of a machine and its user."""
-    absolute = [path for path in paths if _is_absolute(path)]
-    depth = max(1, shared_folders(absolute))
-    return [path.split("/", depth)[-1] if _is_absolute(path) else path for path in paths]
+    """Absolute paths lose the folders that they share, which tell of a machine and its user.
+
+    They keep the last of those folders if they would otherwise take another path's name.
+    """
+    absolute = {path for path in paths if _is_absolute(path)}
+    relative = set(paths) - absolute if absolute else set()
+    depth = max(1, shared_folders(list(absolute)))
+    while depth > 1 and any(path.split("/", depth)[-1] in relative for path in absolute):
+        depth -= 1
+    return [path.split("/", depth)[-1] if path in absolute else path for path in paths]
 
 
 def _is_absolute(path: str) -> bool:

@@ -2,17 +2,15 @@
 
 import io
 import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import compress
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from data_tools.errors import InputError, first_of
+from data_tools.errors import InputError
 from data_tools.photos.decoding import image_pixels
 from data_tools.photos.photo import Photo
 from data_tools.sources.folder import is_listed, list_photos, printable
@@ -21,8 +19,15 @@ from data_tools.sources.people import PARTS_OF_A_SET, UNKNOWN, who_is_who
 PhotoLike = str | PathLike[str] | np.ndarray | Image.Image | bytes | IO[bytes]
 
 
+class Listed(NamedTuple):
+    """A photo or video, and the person whose folder it is in, or `UNKNOWN`."""
+
+    photo: Photo
+    person: str
+
+
 def is_one_photo(given: object) -> bool:
-    """As against a folder, a list, or a batch of arrays."""
+    """Whether it is a single file or image, and not a folder, a list or a batch of arrays."""
     if isinstance(given, str | PathLike):
         return not Path(given).is_dir()
     if isinstance(given, np.ndarray):
@@ -36,6 +41,8 @@ def is_one_photo(given: object) -> bool:
 
 def one_photo(given: Any, position: int = 0, aligned: bool = False) -> Photo:
     """A file is named as it was given, and anything else for its kind and position."""
+    if isinstance(given, Photo):
+        return given
     if isinstance(given, str | PathLike):
         if not os.path.exists(given):
             raise InputError(f"{given}: no such photo or folder")
@@ -57,70 +64,74 @@ def one_photo(given: Any, position: int = 0, aligned: bool = False) -> Photo:
     return Photo(name, Path(name), content, skips_detection=aligned)
 
 
-def list_given(given: Any, aligned: bool = False, videos: bool = False) -> list[Photo]:
-    """Photos, and the photos of folders, which are named from their folder.
-
-    With `videos`, a folder's videos are listed among its photos, unless those are aligned crops.
-    """
-    photos: list[Photo] = []
+def as_sources(given: Any, aligned: bool = False) -> list[Photo]:
+    """A `Photo` for each thing that was given, though it be a folder or another kind of file."""
     is_one = is_one_photo(given) or isinstance(given, str | PathLike)
-    for position, source in enumerate([given] if is_one else given):
-        photo = one_photo(source, position, aligned)
-        if photo.content is not None or not photo.file.is_dir():
-            photos.append(photo)
-            continue
-        found = list(list_photos(photo.file, videos and not aligned, with_progress=True))
-        if not found:
-            raise InputError(f"{source}: holds no photos")
-        photos += [each._replace(skips_detection=aligned) for each in found]
-    named = Counter(name for name, _ in {(photo.name, photo.file) for photo in photos})
-    if clashes := sorted(name for name, count in named.items() if count > 1):
-        raise InputError(
-            f"two photos would be named {first_of(clashes)}; give a common parent folder"
-        )
-    return photos
+    return [one_photo(each, n, aligned) for n, each in enumerate([given] if is_one else given)]
 
 
-def list_with_people(sources: Sequence[Any], videos: bool = False) -> tuple[list[Photo], list[str]]:
-    """Like `list_given`, with each photo's person.
+def list_given(sources: Sequence[Photo], videos: bool = False) -> list[list[Listed]]:
+    """For each source: itself or, of a folder, its photos and perhaps its `videos`.
 
     One folder holds a folder per person. Several, as from `photos/*`, are named from the folder
     that they share, and so are read as that folder would be.
     """
-    is_folder = [isinstance(each, str | PathLike) and os.path.isdir(each) for each in sources]
-    folders = [Path(os.path.abspath(each)) for each in compress(sources, is_folder)]
-    photos, people = [], []
-    if len(folders) == 1:
-        photos = list_given(next(compress(sources, is_folder)), videos=videos)
-        people = [photo.person for photo in photos]
-    elif folders:
-        photos, people = _list_folders(folders, videos)
-    single = [one_photo(each, n) for n, each in enumerate(sources) if not is_folder[n]]
+    folders = {n: each for n, each in enumerate(sources) if is_folder(each)}
+    singles = {n: each for n, each in enumerate(sources) if n not in folders}
     # Beside folders, a photo is one that lay loose among them.
-    people += [UNKNOWN] * len(single) if folders else who_is_who([p.name for p in single])
-    return photos + single, people
+    people = [UNKNOWN] * len(singles) if folders else _people_of(list(singles.values()))
+    listed = {n: [Listed(singles[n], person)] for n, person in zip(singles, people, strict=True)}
+    listed |= zip(folders, _list_folders(list(folders.values()), videos), strict=True)
+    return [listed[n] for n in range(len(sources))]
 
 
-def _list_folders(folders: Sequence[Path], videos: bool) -> tuple[list[Photo], list[str]]:
+def is_folder(source: Photo) -> bool:
+    return source.content is None and source.file.is_dir()
+
+
+def _people_of(photos: Sequence[Photo]) -> list[str]:
+    """By their paths' folders. Absolute paths share none with the others, so are read apart."""
+    person_of: dict[str, str] = {}
+    for is_absolute in (False, True):
+        names = [photo.name for photo in photos if photo.file.is_absolute() == is_absolute]
+        person_of.update(zip(names, who_is_who(names), strict=True))
+    return [person_of[photo.name] for photo in photos]
+
+
+def _list_folders(sources: Sequence[Photo], videos: bool) -> list[list[Listed]]:
+    inside = [_photos_in(source, videos) for source in sources]
+    if len(sources) < 2:
+        return [[Listed(photo, photo.person) for photo in photos] for photos in inside]
+    folders = [Path(os.path.abspath(source.file)) for source in sources]
     root = Path(os.path.commonpath([folder.parent for folder in folders]))
-    inside = [list_given(folder, videos=videos) for folder in folders]
     # `a b` with folders in each could be two people's albums, or two collections of people.
     are_parts = all(folder.name.lower() in PARTS_OF_A_SET for folder in folders)
     is_whole_root = set(folders) == {f for f in root.iterdir() if f.is_dir() and is_listed(f.name)}
-    hold_photos = all(any(not photo.person for photo in each) for each in inside)
-    photos: list[Photo] = []
-    for folder, each in zip(folders, inside, strict=True):
+    hold_photos = all(any(not photo.person for photo in photos) for photos in inside)
+    are_people = is_whole_root or (hold_photos and all(f.parent == root for f in folders))
+
+    def from_root(photo: Photo, folder: Path) -> Listed:
         prefix = printable(folder.relative_to(root).as_posix())
-        photos += [photo._replace(name=f"{prefix}/{photo.name}") for photo in each]
-    if are_parts:
-        return photos, [photo.person for each in inside for photo in each]
-    if is_whole_root or (hold_photos and all(folder.parent == root for folder in folders)):
-        return photos, [photo.person for photo in photos]
-    return photos, [UNKNOWN] * len(photos)
+        renamed = photo._replace(name=f"{prefix}/{photo.name}")
+        if are_parts:
+            return Listed(renamed, photo.person)
+        return Listed(renamed, renamed.person if are_people else UNKNOWN)
+
+    return [
+        [from_root(photo, folder) for photo in photos]
+        for folder, photos in zip(folders, inside, strict=True)
+    ]
+
+
+def _photos_in(folder: Photo, videos: bool) -> list[Photo]:
+    photos = list(list_photos(folder.file, videos, with_progress=True))
+    if not photos:
+        raise InputError(f"{folder.name}: holds no photos")
+    return [photo._replace(skips_detection=folder.skips_detection) for photo in photos]
 
 
 def _contents(file: IO[bytes]) -> bytes:
-    """Its position is put back, so that it can be given again."""
+    """An open file's bytes. Its position is put back, so that it can be given again."""
     try:
         contents = file.read()
         if getattr(file, "seekable", bool)():

@@ -15,9 +15,31 @@ UNKNOWN = ""
 PARTS_OF_A_SET = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
 
 
-def name_key(name: str) -> str:
-    """Equal for spellings of one name: in any letter case or Unicode form, with `_` or spaces."""
-    return "_".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+def person_key(name: str) -> str:
+    """The one rule for when two names are one person's: their keys are equal.
+
+    Letter case, accents and separators don't count, as in `Ann Lee`, `annlee` and `ánn-lee`. Only
+    a separator between digits does, so `1_23` and `12_3` stay apart.
+    """
+    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(words_of(name))) or name
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a name, in lower case and without accents."""
+    decomposed = unicodedata.normalize("NFKD", name).casefold()
+    return re.findall(r"[^\s_.,'’-]+", re.sub("[\u0300-\u036f]", "", decomposed))
+
+
+def one_spelling(names: Sequence[str]) -> list[str]:
+    """Each name as the first of its person's names is spelt."""
+    first: dict[str, str] = {}
+    spelling = {name: first.setdefault(person_key(name), name) for name in dict.fromkeys(names)}
+    return [spelling[name] for name in names]
+
+
+def lower_case(text: str) -> str:
+    """A text in one letter case and Unicode form, with `_` for spaces, to sort or store it by."""
+    return "_".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
 
 
 def who_is_who(
@@ -75,14 +97,14 @@ def read_excluded(file: Path, people: set[str]) -> tuple[set[str], list[str]]:
     """Those of `people` whom a list names, one a line, and the lines that name nobody."""
     known = defaultdict(set)
     for person in people:
-        known[name_key(person)].add(person)
+        known[person_key(person)].add(person)
     excluded, unmatched = set[str](), []
     for line in filter(None, (line.strip(" \t,;|") for line in read_lines(file))):
         readings = [line, re.split(r"[,;|\t]", line)[0]]
         # A first word is a name only if it, or the next, is a number or an ID: "Ann Lee" is no Ann.
         if re.match(r"\S*\d\S* |\S+ +\d+( |$)", line):
             readings.append(line.split()[0])
-        keys = (name_key(reading.strip('"/\\ ')) for reading in readings)
+        keys = (person_key(reading.strip('"/\\ ')) for reading in readings)
         if key := next((key for key in keys if key in known), None):
             excluded |= known[key]
         else:

@@ -8,7 +8,7 @@ a model from an earlier release has.
 
 import argparse
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import combinations
 from pathlib import Path
 
@@ -18,14 +18,14 @@ import numpy as np
 from data_tools.faces.face import Face
 from data_tools.photos.decoding import read_photo
 from data_tools.sources.folder import list_photos
-from data_tools.sources.given import list_given
 from prn_keras import Gallery
 from prn_keras.embedding.embedder import Embedder
+from prn_keras.embedding.inputs import list_inputs
 from prn_keras.embedding.networks import open_model
-from prn_keras.recognition.decisions import alike_by_blur, too_poor
+from prn_keras.embedding.reader import Reader
 from prn_keras.scores.calibration import Calibration
 from prn_keras.scores.distances import distance_matrix
-from prn_keras.scores.poor_photos import PoorPhotos
+from prn_keras.scores.judge import Judge
 from prn_keras.scores.spread import number_names
 
 GALLERIES = ((20, 10), (200, 3), (1000, 1))  # people, and photos each
@@ -54,7 +54,7 @@ SPOILINGS = {
 
 
 def searches(
-    calibration: Calibration, rows: np.ndarray, labels: np.ndarray, people: int, each: int
+    judge: Judge, rows: np.ndarray, labels: np.ndarray, people: int, each: int
 ) -> dict[str, float]:
     """The strangers are one face each of all who are not enrolled."""
     rng, counts = np.random.default_rng(0), np.bincount(labels)
@@ -64,8 +64,8 @@ def searches(
         shuffled = [rng.permutation(faces) for faces in faces_of]
         enrolled = rng.choice(np.flatnonzero(counts > each), people, replace=False)
         known = np.concatenate([shuffled[person][:each] for person in enrolled])
-        gallery = Gallery(labels[known].astype(str), rows[known]).snapshot()
-        threshold = calibration.search_threshold(gallery, 0.01)
+        gallery = Gallery(labels[known].astype(str), rows[known]).named()
+        threshold = gallery.judged_by(judge).search_threshold(0.01, len(known))
         strangers = [shuffled[n][0] for n in np.setdiff1d(np.arange(len(counts)), enrolled)]
         named.append(np.mean(distance_matrix(rows[strangers], rows[known]).min(1) <= threshold))
         distances = distance_matrix(rows[[shuffled[n][each] for n in enrolled]], rows[known])
@@ -78,31 +78,33 @@ def searches(
     }
 
 
-class Pairs:
+class Verifier:
     """Decides pairs of some faces as `Recognizer.verify` does, embedding each face once."""
 
-    def __init__(self, embedder: Embedder, photos: list) -> None:
-        self._embedder, self.faces = embedder, list[Face]()
-        self.found = embedder.main_faces(photos, visit=self.faces.append)
-        self._own: dict[int, PoorPhotos | None] = {}
+    def __init__(self, embedder: Embedder, photos: object) -> None:
+        self.faces = Reader(embedder, Judge(None)).keeping_blurred().read(list_inputs(photos))
+        self._embed = embedder.embed_faces
+        self._made: dict[bytes, np.ndarray] = {}
 
-    def accepted(self, calibration: Calibration, pairs: list, plain: bool = False) -> float:
-        same = []
-        for i, j in pairs:
-            first, second = self.found.embeddings[[i, j]]
-            room = calibration.threshold - np.sum((first - second) ** 2)
-            poor = None if plain or room < 0 else calibration.poor or self._like(calibration, i, j)
-            reason = too_poor(poor, {"1": first, "2": second})
-            same.append(room >= 0 and not (reason or alike_by_blur(poor, first, second, room)))
-        return float(np.mean(same))
+    def accepted(self, judge: Judge, pairs: list) -> float:
+        """The share of the `pairs` of face numbers that the `judge` takes for one person."""
+        return float(np.mean([self._is_same(judge, i, j) for i, j in pairs]))
 
-    def _like(self, calibration: Calibration, *numbers: int) -> PoorPhotos | None:
-        for n in set(numbers) - self._own.keys():
-            self._own[n] = PoorPhotos.like(
-                self._embedder.embed_faces, [self.faces[n]], calibration.spread
-            )
-        directions = [poor.directions for n in numbers if (poor := self._own[n])]
-        return PoorPhotos(np.concatenate(directions), calibration.spread) if directions else None
+    def _is_same(self, judge: Judge, i: int, j: int) -> bool:
+        first, second, threshold = self.faces.template(i), self.faces.template(j), judge.threshold
+        assert threshold is not None
+        if not judge.compare(first, second, threshold).same:
+            return False
+        judge = judge.having_seen(self.faces.crops[[i, j]].tolist(), self._embed_once)
+        is_too_poor = judge.too_poor("1", first) or judge.too_poor("2", second)
+        return not is_too_poor and judge.compare(first, second, threshold).same
+
+    def _embed_once(self, faces: Sequence[Face]) -> np.ndarray:
+        """The judge blurs a face further for each of its pairs, and always in the same way."""
+        for face in faces:
+            if face.jpeg not in self._made:
+                self._made[face.jpeg] = self._embed([face])[0]
+        return np.array([self._made[face.jpeg] for face in faces])
 
 
 def main() -> None:
@@ -116,20 +118,21 @@ def main() -> None:
     whole = Calibration.from_fields(model.description)
     alone = Calibration.from_fields(model.description | {"calibration": None})
     assert whole and alone  # noqa: PT018
-    both = {"calibration": whole, "threshold alone": alone}
+    both = {"calibration": Judge.of(whole), "threshold alone": Judge.of(alone)}
+    plain = Judge.of(whole, fixed_threshold=whole.threshold)
 
-    def shares(faces: Pairs, pairs: list) -> dict[str, float]:
+    def shares(faces: Verifier, pairs: list) -> dict[str, float]:
         guarded = {name: faces.accepted(each, pairs) for name, each in both.items()}
-        return {"plain distance": faces.accepted(whole, pairs, plain=True), **guarded}
+        return {"plain distance": faces.accepted(plain, pairs), **guarded}
 
     photos = [photo for photo in list_photos(args.people) if photo.person]
-    good = Pairs(embedder, photos)
-    labels = number_names([path.partition("/")[0] for path in good.found.paths])
+    good = Verifier(embedder, args.people)
+    labels = number_names(good.faces.people.tolist())
     results: dict[str, dict] = {}
     for people, each in GALLERIES:
         results[f"gallery of {people} with {each}"] = {
-            name: searches(calibration, good.found.embeddings, labels, people, each)
-            for name, calibration in both.items()
+            name: searches(judge, good.faces.vectors, labels, people, each)
+            for name, judge in both.items()
         }
     rng = np.random.default_rng(0)
     neighbours = np.flatnonzero(labels[:-1] == labels[1:])
@@ -141,7 +144,7 @@ def main() -> None:
     one_each = list({photo.person: photo for photo in photos}.values())
     pixels = [read_photo(one_each[n].file) for n in rng.permutation(len(one_each))[:SPOILED_PEOPLE]]
     for name, spoil in SPOILINGS.items():
-        poor = Pairs(embedder, list_given([spoil(photo) for photo in pixels]))
+        poor = Verifier(embedder, [spoil(photo) for photo in pixels])
         if pairs := list(combinations(range(len(poor.faces)), 2)):
             results[f"strangers {name}"] = {"faces": len(poor.faces), **shares(poor, pairs)}
     print(json.dumps(results, indent=1))

@@ -24,14 +24,15 @@ def same_pairs(labels: Iterable[Hashable]) -> int:
 
 
 def main(args: argparse.Namespace) -> None:
-    stored = EmbeddingsFile(args.embeddings)
-    person_of = dict(zip(stored.paths, stored.people(), strict=True))
-    for seed in range(DRAWS if args.faces < len(stored.paths) else 1):
-        chosen = np.random.default_rng(seed).permutation(len(stored.paths))[: args.faces]
-        paths = [stored.paths[n] for n in chosen]
+    stored = EmbeddingsFile(args.embeddings).read()
+    every_path = stored.paths
+    person_of = dict(zip(every_path, stored.people, strict=True))
+    for seed in range(DRAWS if args.faces < len(stored) else 1):
+        chosen = np.random.default_rng(seed).permutation(len(stored))[: args.faces]
+        paths = [every_path[n] for n in chosen]
         with tempfile.TemporaryDirectory() as scratch:
             file = Path(scratch, "draw.npz")
-            np.savez(file, paths=paths, embeddings=stored.rows[chosen])
+            np.savez(file, paths=paths, embeddings=stored.vectors[chosen])
             found = prn_keras.cluster(args.model, file, trust_embeddings=True)
         placed = [(n, person_of[path]) for n, group in enumerate(found["groups"]) for path in group]
         right = same_pairs(placed)

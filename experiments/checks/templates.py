@@ -17,16 +17,16 @@ from data_tools.errors import InputError
 from prn_keras import Gallery, Recognizer
 from prn_keras.cli import scripts
 from prn_keras.embedding.embeddings_file import EmbeddingsFile
-from prn_keras.scores.calibration import Calibration
 from prn_keras.scores.distances import distance_matrix, row_lengths
+from prn_keras.scores.judge import Judge
 from prn_keras.scores.spread import number_names
-from prn_keras.scores.templates import tightened, weight_of, weighted_mean
+from prn_keras.scores.templates import tightened, weighted_mean
 
 SIZES, DRAWS, FPIR = (1, 3, 10), 100, 0.01
 
 
 def rates(
-    calibration: Calibration, known: np.ndarray, probes: np.ndarray, is_tightened: bool
+    judge: Judge, known: np.ndarray, probes: np.ndarray, is_tightened: bool
 ) -> dict[str, float]:
     """Row n of both is the mean of one person's template. The first half are enrolled."""
     distances, is_same = distance_matrix(probes, known), np.eye(len(known), dtype=bool)
@@ -37,10 +37,10 @@ def rates(
             return distances <= threshold
         return distances <= np.vectorize(tightened)(threshold, agreements)
 
-    accepted, enrolled = within(calibration.threshold), len(known) // 2
-    gallery = Gallery(map(str, range(enrolled)), known[:enrolled]).snapshot()
+    accepted, enrolled = within(judge.threshold or 0), len(known) // 2
+    gallery = Gallery(map(str, range(enrolled)), known[:enrolled]).named()
     everyone, nearest = np.arange(len(probes)), distances[:, :enrolled].argmin(axis=1)
-    is_named = within(calibration.search_threshold(gallery, FPIR))[everyone, nearest]
+    is_named = within(gallery.judged_by(judge).search_threshold(FPIR, enrolled))[everyone, nearest]
     return {
         "far": accepted[~is_same].mean(),
         "tar": accepted[is_same].mean(),
@@ -50,11 +50,12 @@ def rates(
 
 
 def main(model: Path, file: Path) -> None:
-    stored, calibration = EmbeddingsFile(file), Recognizer.load(model).calibration
+    stored, calibration = EmbeddingsFile(file).read(), Recognizer.load(model).calibration
     if not calibration:
         raise InputError(f"{model}: has no calibration")
-    labels, rows = number_names(stored.people()), stored.rows
-    weights = np.array([weight_of(row, None, calibration.poor) for row in rows])
+    labels, rows = number_names(stored.people.tolist()), stored.vectors
+    judge = Judge.of(calibration)
+    weights = np.array([judge.quality(row, None) for row in rows])
     # The same people serve for every size, so they need two of the largest template.
     people = np.flatnonzero(np.bincount(labels) >= 2 * max(SIZES))
     faces_of = [np.flatnonzero(labels == person) for person in people]
@@ -68,7 +69,7 @@ def main(model: Path, file: Path) -> None:
                 for part in (np.s_[:size], np.s_[size : 2 * size])
             )
             for name, found in draws.items():
-                found.append(rates(calibration, known, probes, name == "tightened"))
+                found.append(rates(judge, known, probes, name == "tightened"))
         results[f"{size} a side"] = {
             name: {key: round(float(np.mean([d[key] for d in found])), 4) for key in found[0]}
             for name, found in draws.items()

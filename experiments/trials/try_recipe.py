@@ -29,8 +29,7 @@ from prn_keras.cli import scripts
 from prn_keras.embedding.embedder import embed_faces
 from prn_keras.embedding.networks import open_model
 from prn_keras.evaluation.resampling import Figure, resample
-from prn_keras.evaluation.scored import Pairs
-from prn_keras.scores.distances import distance_matrix
+from prn_keras.scores.all_pairs import all_pairs
 
 HELD_OUT = slice(None, None, 4)
 MOST_FACES_A_PERSON = 14  # or the few with many photos would give most same-person pairs
@@ -116,8 +115,7 @@ def changed(faces: Sequence[Face], chances: Chances) -> list[Face]:
 
 
 def score_all_pairs(name: str, rows: np.ndarray, labels: np.ndarray) -> dict[str, Figure]:
-    i, j = np.triu_indices(len(rows), 1)
-    found = resample(Pairs(i, j, labels[i] == labels[j], distance_matrix(rows, rows)[i, j]), labels)
+    found = resample(all_pairs(rows, labels), labels)
     return {f"{name}/{short}": found[key] for key, short in SHOWN.items() if key in found}
 
 

@@ -7,6 +7,7 @@ import data_tools
 import prn_keras
 from data_tools.progress import note
 from prn_keras.cli.results import fields_of
+from prn_keras.curation.inspection_summary import inspection_summary
 from prn_keras.reporting import tables
 from prn_keras.workflows.pose import photo_poses
 
@@ -40,7 +41,7 @@ def prepare(out: str, as_json: bool = False, **options: Any) -> None:
 
 def inspect(as_json: bool = False, **options: Any) -> None:
     found = prn_keras.inspect(**options)
-    print(json.dumps(found) if as_json else tables.inspection_summary(found))
+    print(json.dumps(found) if as_json else inspection_summary(found))
 
 
 def pose(photos: list[str], as_json: bool = False, **finding: Any) -> None:

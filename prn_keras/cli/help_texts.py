@@ -153,17 +153,27 @@ GROUPS: dict[str, dict[str, Help]] = {
         ),
         "identify": Help(
             "Say which person of a gallery each photo shows, if any.",
-            ["prn identify mobilefacenet known_people one.jpg clip.mp4 --top 3"],
+            [
+                "prn identify mobilefacenet known_people one.jpg clip.mp4 --top 3",
+                "prn identify mobilefacenet archive.npz one.jpg --all-faces",
+            ],
             "The threshold is set for this gallery's size, from the model's calibration. Rates "
             "rarer than the calibration could measure are extrapolated. The threshold is "
-            "tightened where the gallery's people are more alike than the calibration's.",
+            "tightened where the gallery's people are more alike than the calibration's.\n"
+            "With --all-faces, a folder counts as a person only if most of its photos' main faces "
+            "are one person's, and its name is no date.",
         ),
         "embed": Help(
             "Write the embeddings of photos and videos to a file.",
-            ["prn embed mobilefacenet photos --out gallery.npz"],
+            [
+                "prn embed mobilefacenet photos --out gallery.npz",
+                "prn embed mobilefacenet gallery.npz more_photos --out gallery.npz",
+            ],
             "Both photos and photos/* take the folders in photos as the people. Photos with no "
             "face are skipped and listed. With --all-faces, only photo#1, the main face, gets its "
             "folder's person.\n"
+            "An embeddings file among the photos keeps all its faces, and a photo that it holds "
+            "is not embedded again. Another photo of the same name gets its folder's in front.\n"
             "Videos may be MP4, MOV, Matroska, WebM, AVI, MPEG, WMV, FLV or Ogg, known by their "
             "endings. Playlists are refused, and a truncated file is read as far as it goes. "
             "Doubtful detections are left out, as are brief or blurred moments in another track's "

@@ -10,6 +10,7 @@ from prn_keras.cli.help_texts import COMMANDS, overview
 MODEL = "MODEL", "a name from prn models, a run folder, a SavedModel or an exported .onnx file"
 PEOPLE = "a folder per person, its prepared set, or its embeddings file"
 PHOTOS = "PHOTO", "a photo or a folder of photos"
+ANYTHING = "PHOTO", "a photo, a video, a folder, a prepared set or an embeddings file"
 PICTURE = "FILE", "a .png, .svg or .pdf file"
 # The options that several commands take.
 SHARED: dict[str, dict[str, Any]] = {
@@ -136,7 +137,8 @@ def build_parser() -> argparse.ArgumentParser:
         "clustering:cluster", *finding, "--trust-embeddings", "--json", "--overwrite", "--plugin"
     )
     add("model", *MODEL)
-    add("photos", "PHOTO", "a photo, a folder, a prepared set or an embeddings file", nargs="+")
+    add("photos", *ANYTHING, nargs="+")
+    add("--all-faces", None, "group every face, and not only each main one", action="store_true")
     add(
         "--threshold",
         "DISTANCE",
@@ -202,12 +204,14 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", "DIR", "also write the scores, the plots and a page of errors")
     add("--mirror", None, "average each face with its mirror image", action="store_true")
 
-    add = command("recognition:embed", *finding, "--feature", "--overwrite", "--plugin")
+    add = command(
+        "recognition:embed", *finding, "--feature", "--trust-embeddings", "--overwrite", "--plugin"
+    )
     add("model", *MODEL)
-    add("photos", "PHOTO", "a photo, a video or a folder of them", nargs="+")
+    add("photos", *ANYTHING, nargs="+")
     add("--out", "FILE.npz", "the embeddings file", required=True)
     add("--central-crop", "SHARE", "if no face is found, crop this share; LFW: 0.5", type=float)
-    add("--all-faces", None, "every face, with its box", action="store_true")
+    add("--all-faces", None, "every face, and not only each main one", action="store_true")
 
     deciding = (*finding, "--json", "--plugin")
     add = command("recognition:verify", *deciding)
@@ -219,6 +223,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("model", *MODEL)
     add("gallery", "GALLERY", PEOPLE)
     add("--top", "K", "also list the K nearest people", type=int)
+    add("--all-faces", None, "search every face, and list the photos found", action="store_true")
     either = group.choices["identify"].add_mutually_exclusive_group()
     either.add_argument(
         "--fpir",
@@ -229,7 +234,7 @@ def build_parser() -> argparse.ArgumentParser:
     either.add_argument(
         "--threshold", metavar="DISTANCE", type=float, help="decide by this distance alone"
     )
-    add("photos", "PROBE", "a photo, a video, a folder or an embeddings file", nargs="+")
+    add("photos", "PROBE", ANYTHING[1], nargs="+")
 
     add = command("recognition:calibrate", *deciding, "--trust-embeddings")
     add("model", *MODEL)

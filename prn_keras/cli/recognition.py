@@ -36,6 +36,7 @@ def identify(
     top: int | None = None,
     fpir: float = DEFAULT_FPIR,
     threshold: float | None = None,
+    all_faces: bool = False,
     trust_embeddings: bool = False,
     as_json: bool = False,
     **options: Any,
@@ -43,15 +44,18 @@ def identify(
     recognizer = prn_keras.Recognizer.load(**options)
     recognizer.threshold = threshold
     recognizer.check_search_size(gallery, photos)
-    known = recognizer.gallery(gallery, trust_embeddings=trust_embeddings)
+    reading = {"all_faces": all_faces, "trust_embeddings": trust_embeddings}
+    known = recognizer.gallery(gallery, **reading)
     matches = recognizer.identify(
-        known, photos, top=1 if top is None else top, fpir=fpir, trust_embeddings=trust_embeddings
+        known, photos, top=1 if top is None else top, fpir=fpir, **reading
     )
     if not (found := [match for match in matches if not match.skipped]):
         raise InputError(first_of([f"{match.path}: {match.skipped}" for match in matches]))
     note(*known.notes, *answers.notes_on(matches))
     if threshold is None:
-        note(answers.search_note(recognizer.search_threshold(known, fpir), fpir, len(known)))
+        faces = len(known) if found[0].photos is None else len(known.every_face())
+        threshold = recognizer.search_threshold(known, fpir, all_faces=all_faces)
+        note(answers.search_note(threshold, fpir, faces))
     if as_json:
         print(json.dumps([answers.match_fields(match, bool(top)) for match in found]))
     else:

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from data_tools.progress import progress_if_slow
-from prn_keras.curation.grouping import judge_quality
-from prn_keras.curation.likeness import Likeness, matching_people
-from prn_keras.curation.linkage import connected, link, link_seconds
-from prn_keras.scores.all_pairs import MATCHING, blocks_of
-from prn_keras.scores.poor_photos import PoorPhotos
+from prn_keras.curation.linkage import connected, link
+from prn_keras.curation.same_people import matching_people
+from prn_keras.scores.all_pairs import bands_of
+from prn_keras.scores.judge import Judge
 
 # False-accept rates. Two faces in one folder count as one person's within the first one's distance,
 # and as strangers' beyond the second one's.
@@ -18,7 +17,7 @@ LIKE_FAR, UNLIKE_FAR = 0.01, 0.05
 FEWEST_OF_AN_INTRUDER = 3  # faces, most of them clear; fewer are suspects
 WRONG_SUGGESTIONS = 0.05  # the chance that a face is accepted as one of many strangers'
 WRONG_MERGERS = 0.0001  # for `matching_people`
-HARD_YAW, HARD_DOUBT = 40, 0.2
+HARD_YAW, HARD_DOUBT = 40, 0.2  # beyond which many faces are unlike their own person
 
 
 class Suspect(NamedTuple):
@@ -30,17 +29,10 @@ class Suspect(NamedTuple):
     other: float | None = None
 
 
-def hard_faces(rows: np.ndarray, yaw: np.ndarray, poor: PoorPhotos | None) -> np.ndarray:
+def hard_faces(rows: np.ndarray, yaw: np.ndarray, judge: Judge) -> np.ndarray:
     """Whether each is turned, undetected or poor, and so may well be unlike its own person."""
-    _, doubts = judge_quality(poor, rows)
+    _, doubts = judge.doubts(rows)
     return np.isnan(yaw) | (np.abs(yaw) >= HARD_YAW) | (doubts > HARD_DOUBT)
-
-
-def audit_seconds(labels: np.ndarray, size: int) -> float:
-    """Each folder is grouped, and then each face and each folder meets every folder."""
-    counts = np.bincount(labels).tolist()
-    across = MATCHING.seconds((len(labels) + len(counts)) * len(counts), size)
-    return across + sum(link_seconds(count, size) for count in counts)
 
 
 class Audit:
@@ -50,10 +42,10 @@ class Audit:
     """
 
     def __init__(
-        self, rows: np.ndarray, labels: np.ndarray, likeness: Likeness, is_hard: np.ndarray
+        self, rows: np.ndarray, labels: np.ndarray, judge: Judge, is_hard: np.ndarray
     ) -> None:
         self._rows, self._labels = rows.astype(np.float32, copy=False), labels
-        self._likeness, self._is_hard = likeness, is_hard
+        self._judge, self._is_hard = judge, is_hard
         order = np.argsort(labels, kind="stable")
         folders = np.split(order, np.cumsum(np.bincount(labels))[:-1])
         pairs = [len(faces) ** 2 for faces in folders]
@@ -74,7 +66,7 @@ class Audit:
 
     def same_person(self) -> list[list[int]]:
         """Groups of folders that hold one person."""
-        matches = matching_people(self._means, self._means, self._likeness, WRONG_MERGERS)
+        matches = matching_people(self._means, self._means, self._judge, WRONG_MERGERS)
         links = np.array([(match.ours, match.theirs) for match in matches], int)
         return connected(links.reshape(-1, 2), len(self._means))
 
@@ -87,11 +79,11 @@ class Audit:
         for group in same_person:
             person[group] = group[0]
         sizes = np.bincount(self._labels[self._is_main])
-        accepted = self._likeness.cosine(min(LIKE_FAR, WRONG_SUGGESTIONS / len(person)))
-        unlike = self._likeness.cosine(UNLIKE_FAR)
+        accepted = self._judge.cosine_at(min(LIKE_FAR, WRONG_SUGGESTIONS / len(person)))
+        unlike = self._judge.cosine_at(UNLIKE_FAR)
 
         suspects, hard = [], []
-        for block in blocks_of(len(self._rows), len(person), "Suspects"):
+        for block in bands_of(len(self._rows), len(person), "Suspects"):
             cosines, labels = self._rows[block] @ self._means.T, self._labels[block]
             # A face is not compared with itself, and a folder's only face is never a suspect.
             total = cosines[np.arange(len(labels)), labels] * sizes[labels] - self._is_main[block]
@@ -118,10 +110,10 @@ class Audit:
         If no two faces are alike, they all stand for the folder's person.
         """
         rows = self._rows[faces]
-        main, *groups = link(rows, self._likeness.distance(LIKE_FAR))
+        main, *groups = link(rows, self._judge.threshold_at(LIKE_FAR))
         if len(main) == 1:
             return [faces]
-        people, unlike = [main], self._likeness.cosine(UNLIKE_FAR)
+        people, unlike = [main], self._judge.cosine_at(UNLIKE_FAR)
         for group in groups:
             if len(group) < FEWEST_OF_AN_INTRUDER or self._is_hard[faces[group]].mean() > 0.5:
                 continue

@@ -12,7 +12,7 @@ import numpy as np
 from data_tools.faces.face import Face
 from data_tools.progress import progress_if_slow
 from prn_keras.curation.linkage import connected
-from prn_keras.scores.all_pairs import MATCHING, blocks_of
+from prn_keras.scores.all_pairs import bands_of
 from prn_keras.scores.distances import row_lengths
 
 SKETCH = 128  # numbers of an embedding, which are enough to find a copy
@@ -29,11 +29,6 @@ def find_copies(rows: np.ndarray, faces: Callable[[Sequence[int]], list[Face]]) 
     pairs = progress_if_slow(near, [1] * len(near), "Duplicates", "pair")
     links = [pair for pair in pairs if _are_copies(*faces(pair))]
     return connected(np.array(links, int).reshape(-1, 2), len(rows))
-
-
-def copies_seconds(faces: int, size: int) -> float:
-    """For finding each face's neighbours."""
-    return MATCHING.seconds(faces**2 // 2, min(size, SKETCH))
 
 
 def _are_copies(first: Face, second: Face) -> bool:
@@ -80,7 +75,7 @@ def _neighbours(rows: np.ndarray) -> Iterator[tuple[int, int]]:
     if rows.shape[1] > SKETCH:
         rows = rows @ np.random.default_rng(0).standard_normal((rows.shape[1], SKETCH), np.float32)
         rows /= row_lengths(rows)[:, None]
-    for block in blocks_of(len(rows), len(rows), "Neighbours", triangle=True):
+    for block in bands_of(len(rows), len(rows), "Neighbours", triangle=True):
         likeness = rows[block] @ rows[: block.stop].T
         likeness[:, block.start :][np.triu_indices(len(likeness))] = -np.inf
         each = np.arange(len(likeness))
@@ -92,7 +87,7 @@ def _neighbours(rows: np.ndarray) -> Iterator[tuple[int, int]]:
 
 
 def _grey(crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """And a mask, which keeps away from the edges and from the black beyond the photo's own."""
+    """The crop in grey, and a mask that avoids its edges and the black beyond the photo's own."""
     grey = cv2.resize(
         cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), (SIDE, SIDE), interpolation=cv2.INTER_AREA
     )

@@ -1,23 +1,25 @@
 """What `prn cluster` found: for the terminal, as a table, or as a page of faces."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from data_tools.faces.face import Face
-from data_tools.faces.finder import Finder
 from data_tools.photos.photo import Photo
-from data_tools.prepared.reading import faces_for
-from data_tools.progress import progress
+from data_tools.progress import progress_if_slow
 from data_tools.writing import Output, written_aside
+from prn_keras.curation.pictures import Pictures
+from prn_keras.embedding.table import Box, Embeddings
 from prn_keras.reporting.escaping import as_cell
-from prn_keras.reporting.pages import PAGE_ENDINGS, picture, write_page
+from prn_keras.reporting.pages import PAGE_ENDINGS, write_page
 from prn_keras.reporting.tables import text_table
 
 GROUPS_ENDINGS = (".csv", *PAGE_ENDINGS)
 MOST_GROUPS, MOST_IN_A_GROUP, MOST_ALONE = 100, 16, 100  # on the page
 ROWS_PRINTED = 20
+CSV_COLUMNS = ["path", "group", "faces_in_group", "left_out_as", "x", "y", "width", "height"]
 
 
 def groups_summary(found: Mapping[str, Any]) -> str:
@@ -40,45 +42,50 @@ def groups_summary(found: Mapping[str, Any]) -> str:
 
 
 def write_groups(
-    found: Mapping[str, Any], out: Output, photos: Sequence[Photo], finder: Finder
+    found: Mapping[str, Any], faces: Embeddings, photos: Sequence[Photo], out: Output
 ) -> None:
-    """The page finds the faces that it shows again. Without `photos`, it has only their names."""
+    """`photos` are those of the `faces` that were embedded just now."""
+    row_of = {path: row for row, path in enumerate(faces.paths)}
     if out.ending == ".csv":
+        boxes = {path: faces.box(row) for path, row in row_of.items()}
         with written_aside(out) as aside:
-            aside.write_text(_csv(found), "utf-8", "replace")
+            aside.write_text(_csv(found, boxes), "utf-8", "replace")
         return
-    groups = found["groups"][:MOST_GROUPS]
+
+    groups, alone = found["groups"][:MOST_GROUPS], found["alone"][:MOST_ALONE]
     samples = [_spread_over(group, MOST_IN_A_GROUP) for group in groups]
-    alone = found["alone"][:MOST_ALONE]
-    wanted = set(alone).union(*samples)
-    pictures = {}
-    if needed := [photo for photo in photos if photo.name in wanted]:
-        for photo, face in progress(faces_for(needed, finder), len(needed), "Drawing", "photo"):
-            if isinstance(face, Face):
-                pictures[photo.name] = picture(face.image)
+    wanted, pictures = list(chain(*samples, alone)), Pictures(faces, photos)
+    drawing = progress_if_slow(wanted, [1] * len(wanted), "Drawing", "face")
+    picture_of = {path: pictures.of(row_of[path]) for path in drawing}
 
     def shown(paths: Sequence[str]) -> list[tuple[str, str]]:
-        return [(path, pictures.get(path, "")) for path in paths]
+        return [(path, picture_of[path]) for path in paths]
 
     cards = []
     for number, (group, sample) in enumerate(zip(groups, samples, strict=True), 1):
         part = f", of which {len(sample)} are shown" if len(sample) < len(group) else ""
         cards.append((f"Group {number}: {len(group):,} faces{part}", shown(sample)))
-    write_page("groups.html", out, found=found, cards=cards, alone=shown(alone))
+    template = Path(__file__).with_name("groups.html")
+    write_page(template, out, found=found, cards=cards, alone=shown(alone))
 
 
 def _spread_over(paths: Sequence[str], most: int) -> list[str]:
+    """At `most` so many of the paths, evenly spaced."""
     count = min(most, len(paths))
     return [paths[n * len(paths) // count] for n in range(count)]
 
 
-def _csv(found: Mapping[str, Any]) -> str:
-    """A row for every photo. One that is in no group has the reason."""
-    rows: list[tuple] = []
+def _csv(found: Mapping[str, Any], boxes: Mapping[str, Box | None]) -> str:
+    """A row for every face and skipped photo. One that is in no group has the reason."""
+
+    def row(path: str, *cells: object) -> tuple:
+        box = boxes.get(path)
+        return as_cell(path), *cells, *(map(round, box) if box else [""] * 4)
+
+    rows = []
     for number, group in enumerate(found["groups"], 1):
-        rows += [(as_cell(path), number, len(group), "") for path in group]
+        rows += [row(path, number, len(group), "") for path in group]
     reasons = dict.fromkeys(found["alone"], "alone")
     reasons |= dict.fromkeys(found["too_poor"], "too poor to judge") | found["skipped"]
-    rows += [(as_cell(path), "", "", as_cell(reason)) for path, reason in reasons.items()]
-    table = pd.DataFrame(rows, columns=["path", "group", "faces_in_group", "left_out_as"])
-    return table.to_csv(index=False, lineterminator="\n")
+    rows += [row(path, "", "", as_cell(reason)) for path, reason in reasons.items()]
+    return pd.DataFrame(rows, columns=CSV_COLUMNS).to_csv(index=False, lineterminator="\n")

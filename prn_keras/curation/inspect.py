@@ -12,21 +12,22 @@ from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.prepared.store import Index, PreparedSet
 from data_tools.progress import note, progress
 from data_tools.writing import Output, written_aside
-from prn_keras.curation.audit import Audit, audit_seconds, hard_faces
-from prn_keras.curation.copies import copies_seconds, find_copies
+from prn_keras.curation.audit import Audit, hard_faces
+from prn_keras.curation.copies import find_copies
 from prn_keras.curation.inspection_page import write_inspection
-from prn_keras.curation.likeness import Likeness
-from prn_keras.curation.overlap import OtherSet
+from prn_keras.curation.overlap import embed_other_set, shared_people
+from prn_keras.curation.same_people import judge_among
 from prn_keras.embedding.embedder import Embedder, embed_faces
-from prn_keras.embedding.embeddings_file import check_rows
 from prn_keras.embedding.networks import Model, open_model
+from prn_keras.embedding.table import Embeddings, check_vectors
 from prn_keras.evaluation.breakdowns import YAW_BANDS, yaw_bands
 from prn_keras.reporting.pages import PAGE_ENDINGS
 from prn_keras.runs.people import seen_people
-from prn_keras.scores.all_pairs import check_duration
+from prn_keras.scores.all_pairs import check_size
 from prn_keras.scores.calibration import Calibration
+from prn_keras.scores.judge import Judge
 
-FACES_PER_BLOCK = 256
+FACES_PER_BLOCK = 256  # whose crops are in memory at once
 LIST_ENDING = ".txt"
 
 
@@ -52,6 +53,10 @@ def inspect(
         finding: As for `Recognizer.load`, for the photos of `against`.
 
     Returns what `prn inspect --json` prints.
+
+    >>> found = inspect("prepared", out="collection.html")
+    >>> found["people"], found["faces"]
+    (6, 60)
     """
     options, output = FindingOptions(**finding), None
     if out is not None:
@@ -79,55 +84,54 @@ def inspect(
         }
         found["by_yaw"] = dict(zip(YAW_BANDS, bands.tolist(), strict=True))
         found["skipped"] = dict(Counter(stored.skipped().values()).most_common())
-        other = None
+        others = None
         if model is not None:
             network = open_model(Path(model))
             network.description["preparation"].check_can_read(stored.preparation, stored.folder)
-            _check_size(index, network.size)
+            check_size(
+                len(index.ids),
+                f"searching {len(index.ids):,} faces for mistakes",
+                "prepare and inspect some of the people at a time, or leave out --model",
+            )
+            judge = Judge.of(Calibration.from_fields(network.description))
             if seen := seen_people(Path(model), index.people):
                 note(f"The model trained on {seen} of these people, and may know their mistakes")
             if against is not None:
                 embedder = Embedder.of(network, options=options)
-                other = OtherSet.embed(Path(against), embedder, len(index.people))
-            found |= _findings(stored, index, poses[:, 1], network, other)
+                others = embed_other_set(Path(against), embedder, judge)
+            found |= _findings(stored, index, poses[:, 1], network, judge, others)
         if output and output.ending == LIST_ENDING:
             with written_aside(output) as aside:
                 aside.write_text("".join(f"{ours}\n" for ours, _ in found["overlap"]), "utf-8")
         elif output:
-            write_inspection(found, stored, poses, output, other.faces if other else {})
+            write_inspection(found, stored, poses, output, others)
     return found
 
 
-def _check_size(index: Index, size: int) -> None:
-    faces = len(index.ids)
-    check_duration(
-        audit_seconds(index.labels, size) + copies_seconds(faces, size),
-        f"searching {faces:,} faces of {len(index.people):,} people for mistakes",
-        "prepare and inspect some of the people at a time, or leave out --model",
-    )
-
-
 def _findings(
-    stored: PreparedSet, index: Index, yaw: np.ndarray, network: Model, other: OtherSet | None
+    stored: PreparedSet,
+    index: Index,
+    yaw: np.ndarray,
+    network: Model,
+    judge: Judge,
+    others: Embeddings | None,
 ) -> dict[str, Any]:
     paths, people = [path for _, path in stored.listing()], index.people
     rows = _embed(stored, index, network)
-    check_rows(rows, paths, network.path)
-    calibration = Calibration.from_fields(network.description)
-    spread, poor = (calibration.spread, calibration.poor) if calibration else (None, None)
+    check_vectors(rows, paths, network.path)
 
     found: dict[str, Any] = {"mixed": [], "suspects": [], "hard": [], "same_person": []}
-    if spread or len(people) > 1:
-        likeness = Likeness.of(rows, index.labels, spread)
-        audit = Audit(rows, index.labels, likeness, hard_faces(rows, yaw, poor))
+    if judge.calibration or len(people) > 1:
+        is_hard = hard_faces(rows, yaw, judge)
+        audit = Audit(rows, index.labels, judge_among(judge, rows, index.labels), is_hard)
         found = _named(audit, paths, index)
     else:
         note("One person, and a model with no calibration: only duplicates can be found")
     copies = find_copies(rows, lambda faces: stored.faces(index.ids[list(faces)]))
     found["duplicates"] = [[paths[n] for n in group] for group in copies]
-    if other:
-        theirs, matches = list(other.faces), other.shared_with(rows, index.labels, spread)
-        found["overlap"] = [[people[match.ours], theirs[match.theirs]] for match in matches]
+    if others:
+        shared = shared_people(rows, index.labels, others, judge)
+        found["overlap"] = [[people[ours], theirs] for ours, theirs in shared.items()]
     return found
 
 

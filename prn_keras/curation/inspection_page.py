@@ -3,14 +3,15 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from data_tools.faces.face import Face
 from data_tools.prepared.store import PreparedSet
 from data_tools.writing import Output
 from prn_keras.curation.collection_plot import plot_collection
+from prn_keras.embedding.table import Embeddings
 from prn_keras.reporting.pages import picture, write_page
 from prn_keras.reporting.plots.saving import as_source
 
@@ -22,9 +23,9 @@ def write_inspection(
     stored: PreparedSet,
     poses: np.ndarray,
     out: Output,
-    theirs: Mapping[str, tuple[str, Face]],
+    others: Embeddings | None,
 ) -> None:
-    """`poses` are the set's `head_poses`. `theirs` has a photo of each person of another set."""
+    """`poses` are the set's `head_poses`, and `others` the faces that it was checked against."""
     id_of = {path: id_ for id_, path in stored.listing()}
     paths = list(id_of)
     of_person = defaultdict(list)
@@ -59,8 +60,10 @@ def write_inspection(
         ]
 
     def overlap_card(ours: str, their_name: str) -> tuple[str, list]:
-        path, face = theirs[their_name]
-        return f"{ours} = {their_name}", [*shown([typical(ours)]), (path, picture(face.image))]
+        assert others
+        first_face = np.argmax(others.people == their_name)
+        theirs = others.sources[first_face], picture(others.crops[first_face].image)
+        return f"{ours} = {their_name}", [*shown([typical(ours)]), theirs]
 
     def first(key: str) -> list:
         return found.get(key, [])[:MOST_CARDS]
@@ -71,7 +74,7 @@ def write_inspection(
     spread = plot_collection(np.array([count for count, _ in counts]), poses[is_detected])
     sample_step = math.ceil(len(paths) / SAMPLE)
     write_page(
-        "inspection.html",
+        Path(__file__).with_name("inspection.html"),
         out,
         name=stored.folder.resolve().name,
         found=found,

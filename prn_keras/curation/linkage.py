@@ -12,9 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from data_tools.progress import counter_if_slow
-from prn_keras.scores.all_pairs import MATCHING, blocks_of
+from prn_keras.scores.all_pairs import bands_of
 
-PASSES = 2  # over all ordered pairs, about, in all the rounds together
 ROUNDING = 1e-6  # of a cosine in float32
 
 
@@ -34,12 +33,8 @@ def link(rows: np.ndarray, threshold: float, doubts: np.ndarray | None = None) -
     return sorted((sorted(group) for group in members if group), key=len, reverse=True)
 
 
-def link_seconds(faces: int, size: int) -> float:
-    return MATCHING.seconds(PASSES * faces**2, size)
-
-
 class _Groups:
-    """Those that may still be joined. `names` are the numbers of their first faces.
+    """The groups that may still be joined. `names` are the numbers of their first faces.
 
     Each knows its `nearest` other, their `cosine`, and a `bound` on its cosine with any third.
     """
@@ -57,7 +52,7 @@ class _Groups:
         """The names of the pairs that each round joins, and how many groups it leaves open."""
         while len(self.names):
             (stale,) = np.nonzero(self.is_stale)
-            for block in blocks_of(len(stale), len(self.names), "Comparing"):
+            for block in bands_of(len(stale), len(self.names), "Comparing"):
                 self._find_nearest(stale[block])
             is_open = self.cosine >= least
             first, second = self._mutually_nearest(is_open)

@@ -1,82 +1,79 @@
 """The people whom two sets share, by their faces."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
 from data_tools.errors import InputError, first_of
 from data_tools.faces.archives import finder_for_archive
 from data_tools.faces.face import Face
+from data_tools.photos.photo import Photo
 from data_tools.prepared.reading import stored_photos
 from data_tools.prepared.store import is_prepared
 from data_tools.progress import note
 from data_tools.sources.collection import Collection
-from prn_keras.curation.likeness import Likeness, Match, matching_people, person_means
+from data_tools.sources.given import Listed
+from prn_keras.curation.same_people import judge_among, matching_people, person_means
 from prn_keras.embedding.embedder import Embedder
-from prn_keras.scores.all_pairs import MATCHING, check_duration
-from prn_keras.scores.spread import Spread, number_names
+from prn_keras.embedding.inputs import Inputs, with_own_people
+from prn_keras.embedding.reader import Reader
+from prn_keras.embedding.table import Embeddings
+from prn_keras.scores.judge import Judge
+from prn_keras.scores.spread import number_names
 
 WRONG_OVERLAPS = 0.001  # for `matching_people`; to miss a shared person is the worse mistake
 MOST_EACH = 20  # photos, after which a person's mean hardly moves
 
 
-@dataclass(frozen=True)
-class OtherSet:
-    """`labels` say whose each of `rows` is. `faces` has one of each person's, with its path."""
+def embed_other_set(source: Path, embedder: Embedder, judge: Judge) -> Embeddings:
+    """Some faces of each person in a prepared set or in anything that `prepare` takes.
 
-    rows: np.ndarray
-    labels: np.ndarray
-    faces: dict[str, tuple[str, Face]]
+    Each person's first face keeps its crop.
+    """
+    listed: Iterable[Photo]
+    if is_prepared(source):
+        listed = stored_photos(source)
+    else:
+        listed = collection = Collection(source)
+        collection.people()  # which checks the layout, and takes the sample
+        finder = finder_for_archive(embedder.finder, collection.sample.photos)
+        embedder = replace(embedder, finder=finder)
+    photos, counts = [], Counter[str]()
+    for photo in listed:
+        counts[photo.person] += 1
+        if photo.person and counts[photo.person] <= MOST_EACH:
+            photos.append(photo)
 
-    @classmethod
-    def embed(cls, source: Path, embedder: Embedder, our_people: int = 0) -> Self:
-        """From a prepared set or anything that `prepare` takes, to compare with `our_people`."""
-        if is_prepared(source):
-            listed = iter(stored_photos(source))
-        else:
-            collection = Collection(source)
-            collection.people()  # which checks the layout, and takes the sample
-            finder = finder_for_archive(embedder.finder, collection.sample.photos)
-            listed, embedder = iter(collection), replace(embedder, finder=finder)
-        photos, taken = [], Counter[str]()
-        for photo in listed:
-            taken[photo.person] += 1
-            if photo.person and taken[photo.person] <= MOST_EACH:
-                photos.append(photo)
-        check_duration(
-            MATCHING.seconds(our_people * len(taken), embedder.size),
-            f"comparing {our_people:,} people with the {len(taken):,} in {source}",
-            "give --against a part of them at a time",
-        )
+    found = set[str]()
 
-        rows, people, faces, skipped = [], [], dict[str, tuple[str, Face]](), dict[str, str]()
-        for batch in embedder.in_batches(photos, skipped):
-            for photo, face, row in batch:
-                rows.append(row)
-                people.append(photo.person)
-                faces.setdefault(photo.person, (photo.name, face))
-        if not faces:
-            raise InputError(f"{source}: no photo gave a face")
-        if unseen := sorted(set(taken) - set(faces) - {""}):
-            note(f"{source}: no face to compare for {first_of(unseen)}")
-        return cls(np.array(rows), number_names(people), faces)
+    def is_first_face(each: Listed, _: Face) -> bool:
+        is_first = each.person not in found
+        found.add(each.person)
+        return is_first
 
-    def shared_with(
-        self, rows: np.ndarray, labels: np.ndarray, calibrated: Spread | None
-    ) -> list[Match]:
-        """Each of our people who is here, with the likest of those here. The surest come first."""
-        ours, theirs = person_means(rows, labels), person_means(self.rows, self.labels)
-        if len(ours) > len(theirs):
-            likeness = Likeness.of(rows, labels, calibrated)
-        elif len(theirs) > 1 or calibrated:
-            likeness = Likeness.of(self.rows, self.labels, calibrated)
-        else:
-            raise InputError("a model with no calibration needs a set of two people or more")
-        best: dict[int, Match] = {}
-        matches = matching_people(ours, theirs, likeness, WRONG_OVERLAPS)
-        for match in sorted(matches, key=lambda match: -match.cosine):
-            best.setdefault(match.ours, match)
-        return list(best.values())
+    faces = Reader(embedder, judge, keeps_crop=is_first_face).read(
+        Inputs(media=with_own_people(photos))
+    )
+    if not len(faces):
+        raise InputError(f"{source}: no photo gave a face")
+    if faceless := sorted({photo.person for photo in photos} - found):
+        note(f"{source}: no face to compare for {first_of(faceless)}")
+    return faces
+
+
+def shared_people(
+    vectors: np.ndarray, labels: np.ndarray, others: Embeddings, judge: Judge
+) -> dict[int, str]:
+    """For each of our people who is among the `others`, their name there. The surest come first."""
+    names = list(dict.fromkeys(others.people.tolist()))
+    their_labels = number_names(others.people.tolist())
+    ours, theirs = person_means(vectors, labels), person_means(others.vectors, their_labels)
+    larger_set = (vectors, labels) if len(ours) > len(theirs) else (others.vectors, their_labels)
+    matches = matching_people(ours, theirs, judge_among(judge, *larger_set), WRONG_OVERLAPS)
+    shared: dict[int, str] = {}
+    for match in sorted(matches, key=lambda match: -match.cosine):
+        shared.setdefault(match.ours, names[match.theirs])
+    return shared

@@ -1,14 +1,16 @@
-"""An embeddings file: an `.npz` with `paths` (N strings) and `embeddings` (N×D numbers)."""
+"""The table of embedded faces as an `.npz` file. docs/formats.md lists its arrays."""
 
 import json
+import os
 import zipfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,165 +19,160 @@ from data_tools.sources.folder import without_roots
 from data_tools.sources.people import who_is_who
 from data_tools.writing import Output, written_aside
 from prn_keras.embedding.stored_rows import StoredRows, reading
-from prn_keras.scores.distances import row_lengths
+from prn_keras.embedding.table import (
+    DEFAULTS,
+    Embeddings,
+    Maker,
+    check_agreements,
+    check_vectors,
+    face_path,
+)
 
-EMBEDDINGS_VERSION = 3  # version 1 has no `about`, and version 2 no `skipped` and no videos
-OPTIONAL_ARRAYS = ("about", "people", "digests", "boxes", "times", "agreements", "skipped")
-Times = tuple[float, float]
-
-
-class Maker(NamedTuple):
-    """The model that made some embeddings. Its `fingerprint` is None if that is unknown."""
-
-    fingerprint: str | None = None
-    feature: str = "embedding"
+EMBEDDINGS_VERSION = 4
+# The table's columns of numbers that a file keeps, where they say more than their defaults.
+NUMBER_COLUMNS = ("boxes", "times", "agreements", "detected", "quality")
+OPTIONAL_ARRAYS = ("about", "people", "digests", "skipped", *NUMBER_COLUMNS)
+NO_FACE_STORED = "gave no face"  # a file keeps the skipped photos' names, but not the reasons
 
 
 def embeddings_output(file: str | PathLike[str], overwrite: bool = False) -> Output:
     return Output(file, "an embeddings file", (".npz",), overwrite)
 
 
-def write_embeddings(
-    output: Output,
-    paths: Sequence[str],
-    embeddings: np.ndarray,
-    maker: Maker,
-    columns: Mapping[str, Any],
-    skipped: Sequence[str] = (),
-) -> None:
-    """`columns` are other arrays with a row for each path. The photos `skipped` gave no face."""
-    about = json.dumps({"format_version": EMBEDDINGS_VERSION} | maker._asdict()).encode()
-    names = without_roots([*paths, *skipped])
-    if skipped:
-        columns = {**columns, "skipped": np.array(names[len(paths) :], str)}
+def write_embeddings(faces: Embeddings, output: Output) -> None:
+    """Absolute paths lose their first folders, which tell of a machine and its user."""
+    sources = [*faces.sources.tolist(), *faces.skipped]
+    names = without_roots(sources)
+    paths = list(map(face_path, names, faces.numbers.tolist()))
+    _check_distinct(paths, output.file)
+    lost_folders = {
+        source.removesuffix(name)
+        for source, name in zip(sources, names, strict=True)
+        if source != name
+    }
+    about = {"format_version": EMBEDDINGS_VERSION, **faces.maker._asdict()}
+    about["folders"] = _ways_to([*faces.folders, *map(Path, sorted(lost_folders))], output.file)
+
+    arrays: dict[str, Any] = {
+        "paths": np.array(paths, str),
+        "embeddings": faces.vectors,
+        "about": np.array(json.dumps(about).encode()),
+        "people": faces.people.astype(str),
+    }
+    if faces.digests.any():
+        arrays["digests"] = [digest.encode() for digest in faces.digests.tolist()]
+    if faces.skipped:
+        arrays["skipped"] = np.array(names[len(faces) :], str)
+    for name in NUMBER_COLUMNS:
+        column = getattr(faces, name)
+        if not np.array_equal(column, np.broadcast_to(DEFAULTS[name], column.shape), True):
+            arrays[name] = column
     with written_aside(output) as aside, aside.open("wb") as stream:
-        np.savez(
-            stream,
-            paths=np.array(names[: len(paths)], str),
-            embeddings=embeddings,
-            about=np.array(about),
-            **columns,
+        np.savez(stream, **arrays)
+
+
+def _ways_to(folders: Iterable[Path], file: Path) -> list[str]:
+    """The folders' paths from the file's own, but none that would spell out the user's home."""
+    start, home, ways = file.resolve().parent, Path.home().resolve(), []
+    for folder in map(Path.resolve, folders):
+        shared = next(
+            (each for each in (start, *start.parents) if folder.is_relative_to(each)), None
         )
-
-
-def track_columns(times: Sequence[Times | None], agreements: Sequence[float]) -> dict[str, Any]:
-    """What a file needs only if some of its rows are pooled from several frames."""
-    columns: dict[str, Any] = {}
-    if any(times):
-        columns["times"] = [each or (np.nan, np.nan) for each in times]
-    if any(agreement < 1 for agreement in agreements):
-        columns["agreements"] = np.array(agreements, float)
-    return columns
+        enters_home = folder.is_relative_to(home) and not start.is_relative_to(home)
+        if shared and shared != shared.parent and not enters_home:
+            ways.append(Path(os.path.relpath(folder, start)).as_posix())
+    return list(dict.fromkeys(ways))
 
 
 class EmbeddingsFile:
-    """Each of its `rows` has `size` numbers. They are read when first used."""
+    """An open file, whose `vectors` of `size` numbers are read only when they are needed."""
 
     def __init__(self, file: Path, may_be_empty: bool = False) -> None:
         self.file = file
         self._arrays, self._stored_rows = _open(file)
         self.size = self._stored_rows.shape[1]
-        self.maker = _maker(file, self._arrays.get("about"))
+        self._about = _about(file, self._arrays.get("about"))
+        self.maker = Maker(**{key: self._about[key] for key in Maker._fields if key in self._about})
         paths = _texts(self._arrays.pop("paths"))
         self.paths = [path.replace("\\", "/") for path in paths]  # from Windows
         if not (paths or may_be_empty):
             raise InputError(f"{file}: 'paths' is empty")
-        if len(set(self.paths)) < len(paths):
-            repeated = [path for path, count in Counter(self.paths).items() if count > 1]
-            raise InputError(f"{file}: a path is repeated: {first_of(repeated)}")
+        _check_distinct(self.paths, file)
 
     @cached_property
-    def rows(self) -> np.ndarray:
+    def vectors(self) -> np.ndarray:
         return self._stored_rows.read()
 
-    def map_rows(self) -> None:
-        """Makes `rows` a view of the file. That is for short jobs: it must not be written over."""
-        self.rows = self._stored_rows.mapped()
+    def map_vectors(self) -> None:
+        """Makes `vectors` a view of the file, for a short job: it must not be written over."""
+        self.vectors = self._stored_rows.mapped()
 
-    def rows_at(self, numbers: np.ndarray) -> np.ndarray:
-        """Only the rows with these ascending `numbers` are kept, but every one is checked."""
-        kept = np.empty((len(numbers), self.size), np.float32)
+    @cached_property
+    def outline(self) -> Embeddings:
+        """The table of its faces, but with vectors of no numbers."""
+        columns = {name: self.numbers(name) for name in NUMBER_COLUMNS}
+        check_agreements(columns["agreements"], self.file)
+        # Other systems' paths may end in `#subject`, but those files have no boxes or times.
+        is_numbered = np.isfinite(columns["times"][:, 0]) | self._has("boxes")
+        sources, numbers = list(self.paths), np.zeros(len(self.paths), int)
+        for row in np.flatnonzero(is_numbered).tolist():
+            source, mark, number = sources[row].rpartition("#")
+            if mark and number.isdecimal() and number == str(int(number[:9])) != "0":
+                sources[row], numbers[row] = source, int(number)
+        bystanders = np.flatnonzero(numbers > 1).tolist()
+        ways = self._about.get("folders")
+        return Embeddings.of(
+            np.empty((len(self.paths), 0), np.float32),
+            sources=sources,
+            numbers=numbers,
+            people=who_is_who(self.paths, stated=self.texts("people"), bystanders=bystanders),
+            digests=self.texts("digests") or "",
+            **columns,
+            maker=self.maker,
+            skipped=dict.fromkeys(self.skipped, NO_FACE_STORED),
+            folders=[self.file.resolve().parent / str(way) for way in ways or ["."]],
+        )
+
+    def read(self, rows: np.ndarray | None = None) -> Embeddings:
+        """The whole table, or the faces with these ascending numbers. Every vector is checked."""
+        faces = self.outline if rows is None else self.outline.take(rows)
+        rows = np.arange(len(faces)) if rows is None else rows
+        vectors = np.empty((len(rows), self.size), np.float32)
         for place, block in self._stored_rows.blocks():
-            check_rows(block, self.paths[place], self.file)
-            inside = slice(*np.searchsorted(numbers, [place.start, place.stop]))
-            kept[inside] = block[numbers[inside] - place.start]
-        return kept
+            with np.errstate(over="ignore"):  # the check then names the face
+                block = block.astype(np.float32, copy=False)
+            check_vectors(block, self.paths[place], self.file)
+            inside = slice(*np.searchsorted(rows, [place.start, place.stop]))
+            vectors[inside] = block[rows[inside] - place.start]
+        return replace(faces, vectors=vectors)
 
     @property
     def skipped(self) -> list[str]:
+        """The photos that gave no face."""
         return _texts(self._arrays.get("skipped", np.empty(0)).ravel())
 
-    @property
-    def boxes(self) -> np.ndarray | None:
-        """Only a file of all the faces in each photo has them."""
-        return self._numbers("boxes", 4)
-
-    @property
-    def times(self) -> np.ndarray | None:
-        """Only a file with videos' tracks has them. A photo's are NaN."""
-        return self._numbers("times", 2)
-
-    def track_times(self) -> list[Times | None]:
-        if self.times is None:
-            return [None] * len(self.paths)
-        return [(start, end) if start <= end else None for start, end in self.times.tolist()]
-
-    def agreements(self) -> list[float]:
-        """The length of each row's mean, before it was scaled. A photo's is 1."""
-        if (agreements := self._numbers("agreements")) is None:
-            return [1.0] * len(self.paths)
-        check_agreements(agreements, self.file)
-        return agreements.tolist()
-
-    def is_track(self) -> np.ndarray:
-        """Whether each row is pooled from a video's frames."""
-        has_times = np.array([times is not None for times in self.track_times()], bool)
-        return has_times | (np.array(self.agreements()) < 1)
-
-    def column(self, name: str) -> list[str] | None:
-        """An optional array of texts or whole numbers, with one for each path."""
+    def texts(self, name: str) -> list[str] | None:
+        """An optional array of texts or whole numbers, if it has one for each path."""
         array = self._arrays.get(name, np.empty(0))
         is_there = array.shape == (len(self.paths),) and array.dtype.kind in "USiu"
         return _texts(array) if is_there else None
 
-    def bystanders(self) -> list[int]:
-        if self.boxes is not None:
-            return bystanders_among(self.paths)
-        if self.times is None:
-            return []
-        times = self.track_times()
-        return [n for n in bystanders_among(self.paths) if times[n]]
+    def numbers(self, name: str) -> np.ndarray:
+        """One of the `NUMBER_COLUMNS`, or else its default for each path."""
+        default = DEFAULTS[name]
+        if self._has(name):
+            return self._arrays[name].astype(default.dtype, copy=False)
+        return np.broadcast_to(default, (len(self.paths), *default.shape))
 
-    def people(self) -> list[str]:
-        return who_is_who(self.paths, stated=self.column("people"), bystanders=self.bystanders())
-
-    def _numbers(self, name: str, *row_shape: int) -> np.ndarray | None:
-        array = self._arrays.get(name)
-        if array is None or array.shape != (len(self.paths), *row_shape):
-            return None
-        return array if array.dtype.kind in "fiu" else None
+    def _has(self, name: str) -> bool:
+        array, shape = self._arrays.get(name), (len(self.paths), *DEFAULTS[name].shape)
+        return array is not None and array.shape == shape and array.dtype.kind in "fiub"
 
 
-def bystanders_among(paths: Sequence[str]) -> list[int]:
-    """The numbers of the faces after the main one of a photo or video, which is `#1`."""
-    numbers = (path.rpartition("#")[2] for path in paths)
-    return [n for n, number in enumerate(numbers) if number.isdecimal() and number != "1"]
-
-
-def check_rows(rows: np.ndarray, paths: Sequence[str], origin: object) -> None:
-    """A row that cannot be scaled to unit length would turn the scores into NaN."""
-    with np.errstate(all="ignore"):
-        quick = np.einsum("nd,nd->n", rows, rows)
-        suspect = np.flatnonzero(~(np.isfinite(quick) & (quick > 0)))
-        lengths = row_lengths(rows[suspect].astype(np.float64))
-    if len(unusable := suspect[~(np.isfinite(lengths) & (lengths > 0))]):
-        offenders = first_of([paths[row] for row in unusable.tolist()])
-        raise InputError(f"{origin}: the embedding is NaN, infinite or zero for {offenders}")
-
-
-def check_agreements(agreements: np.ndarray, origin: object) -> None:
-    if not np.all((agreements > 0) & (agreements <= 1)):
-        raise InputError(f"{origin}: an agreement must be over 0 and at most 1")
+def _check_distinct(paths: list[str], file: Path) -> None:
+    if len(set(paths)) < len(paths):
+        repeated = [path for path, count in Counter(paths).items() if count > 1]
+        raise InputError(f"{file}: a path is repeated: {first_of(repeated)}")
 
 
 def _open(file: Path) -> tuple[dict[str, np.ndarray], StoredRows]:
@@ -209,11 +206,12 @@ def _texts(array: np.ndarray) -> list[str]:
     return array.astype(str, copy=False).tolist()
 
 
-def _maker(file: Path, about: np.ndarray | None) -> Maker:
+def _about(file: Path, array: np.ndarray | None) -> dict[str, Any]:
+    """What our own files say of themselves. Another system's says nothing."""
     try:
-        fields = json.loads(about.item()) if about is not None else {}
+        fields = json.loads(array.item()) if array is not None else {}
         version = fields["format_version"]
     except (ValueError, TypeError, KeyError):
-        return Maker()
+        return {}
     check_version(file, version, EMBEDDINGS_VERSION)
-    return Maker(**{name: fields[name] for name in Maker._fields if name in fields})
+    return fields

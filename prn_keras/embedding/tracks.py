@@ -11,17 +11,17 @@ import cv2
 import numpy as np
 
 from data_tools.faces.face import Face
-from prn_keras.scores.calibration import Calibration
 from prn_keras.scores.distances import distance_matrix, unit_rows
-from prn_keras.scores.templates import Template, tightened, weight_of
+from prn_keras.scores.judge import Judge
+from prn_keras.scores.templates import Template
 
 # The share of strangers who are taken for the face that was just in their place, and the share
 # who are taken for any other. A split track is a smaller harm than two people in one.
 JOINED_IN_PLACE, JOINED_ELSEWHERE = 1e-3, 1e-3
-FEWEST_RIVALS = 10
+FEWEST_RIVALS = 10  # tracks that a threshold allows for, as more people may yet appear
 LONGEST_PAUSE = 1.0  # seconds for which a face that is not found keeps its place
 PLACE_BONUS = 0.1  # a distance; of two faces that look the same, each keeps to its own place
-POOR_WEIGHT = 0.5
+POOR_WEIGHT = 0.5  # a quality under which a face's embedding is not trusted to follow it
 SAME_PICTURE = 0.8  # the correlation of two crops; even blurred strangers' is seldom as high
 
 
@@ -53,16 +53,15 @@ class Track:
         self.numbers, self.seen_with, self.neighbours = {number}, set[int](), set[int]()
 
     @property
-    def agreement(self) -> float:
-        return float(np.linalg.norm(self.row_sum)) / self.weight
-
-    @property
     def is_poor(self) -> bool:
         return self.best_weight < POOR_WEIGHT
 
     def template(self) -> Template:
-        times = round(self.start, 3), round(self.end, 3)
-        return Template.of_mean(self.row_sum / self.weight, self.best_face, times)
+        return Template.of_mean(self.row_sum / self.weight)
+
+    def span(self) -> tuple[float, float]:
+        """Its start and end, in seconds."""
+        return round(self.start, 3), round(self.end, 3)
 
     def takes_place_of(self, earlier: "Track") -> bool:
         smaller, larger = sorted([self.side, earlier.side])
@@ -97,11 +96,10 @@ class Track:
 
 
 class Tracker:
-    """Without a `calibration`, a face is followed only while it keeps its place and its look."""
+    """Without a calibration, a face is followed only while it keeps its place and its look."""
 
-    def __init__(self, calibration: Calibration | None) -> None:
-        self._calibration = calibration
-        self._poor = calibration.poor if calibration else None
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
         self._tracks: list[Track] = []
         self._in_view: list[Track] = []
         self._numbers = count()
@@ -109,7 +107,7 @@ class Tracker:
     def add_frame(self, time: float, sightings: Sequence[Sighting]) -> None:
         self._end_frame(time)
         faces = [
-            Track(next(self._numbers), seen, time, weight_of(seen.row, seen.face, self._poor))
+            Track(next(self._numbers), seen, time, self._judge.quality(seen.row, seen.face))
             for seen in sightings
         ]
         track_of = self._assign(faces)
@@ -179,26 +177,26 @@ class Tracker:
         return kept
 
     def _thresholds(self) -> tuple[float, float]:
-        """For a face elsewhere, and for one in a track's place."""
-        if not self._calibration:
+        """The thresholds for a face that is elsewhere, and for one in a track's place."""
+        if not self._judge.calibration:
             return -np.inf, -np.inf
-        spread, rivals = self._calibration.spread, max(FEWEST_RIVALS, len(self._tracks))
-        return spread.search_threshold(JOINED_ELSEWHERE, rivals), spread.threshold(JOINED_IN_PLACE)
+        rivals = max(FEWEST_RIVALS, len(self._tracks))
+        elsewhere = self._judge.search_threshold(JOINED_ELSEWHERE, rivals)
+        return elsewhere, self._judge.threshold_at(JOINED_IN_PLACE)
 
     def _match(self, first: Track, second: Track, distance: float, threshold: float) -> bool:
-        if distance > threshold:
+        if distance > threshold:  # as for most pairs, which then need no more work
             return False
-        penalty = self._poor.penalty(first.row_sum, second.row_sum) if self._poor else 0
-        return distance + penalty <= tightened(threshold, first.agreement * second.agreement)
+        return self._judge.compare(first.template(), second.template(), threshold).same
 
     def _look_same(self, face: Track, track: Track) -> bool:
         """Pixels decide only where embeddings cannot, as they would follow a slow dissolve."""
-        cannot_judge = face.is_poor or track.is_poor or not self._calibration
+        cannot_judge = face.is_poor or track.is_poor or not self._judge.calibration
         return cannot_judge and face.is_same_picture(track)
 
 
 def _people_among(tracks: Sequence[Track]) -> list[Track]:
-    """As against false detections, and bad moments of the face that was in their place."""
+    """Leaves out false detections, and bad moments of the face that was in their place."""
     sure = [track for track in tracks if track.is_sure]
     lasting = [track for track in sure if track.sightings > 1]
     if not lasting:

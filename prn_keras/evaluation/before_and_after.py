@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from prn_keras.evaluation.resampling import Figure, resample
-from prn_keras.evaluation.scored import Pairs
-from prn_keras.scores.distances import distance_matrix
+from prn_keras.scores.all_pairs import all_pairs
 
-FRONTAL_YAW = 25
+FRONTAL_YAW = 25  # degrees of the head's own turn, within which both eyes show well
 FRONTAL_TAR = "frontal_tar_at_far_0.001"
 SHOWN = ("eer", "tar_at_far_0.01", "tar_at_far_0.001", FRONTAL_TAR)
 
@@ -48,11 +47,9 @@ class BeforeAndAfter:
 
 def _figures(rows: np.ndarray, labels: np.ndarray, yaw: np.ndarray) -> dict[str, Figure]:
     people = np.unique(labels, return_inverse=True)[1]
-    first, second = np.triu_indices(len(rows), 1)
-    distances = distance_matrix(rows, rows)[first, second]
-    pairs = Pairs(first, second, people[first] == people[second], distances)
+    pairs = all_pairs(rows, people)
     figures, is_frontal = resample(pairs, people), np.abs(yaw) < FRONTAL_YAW
-    frontal = resample(pairs.where(is_frontal[first] & is_frontal[second]), people)
+    frontal = resample(pairs.where(is_frontal[pairs.first] & is_frontal[pairs.second]), people)
     figures |= {f"frontal_{name}": figure for name, figure in frontal.items()}
     return {name: figures[name] for name in SHOWN if name in figures}
 

@@ -9,7 +9,8 @@ import numpy as np
 from data_tools.progress import progress_if_slow
 from data_tools.protocols.groups import Groups
 from data_tools.protocols.kinds import Protocol
-from prn_keras.evaluation.verification import PairFilter, every_pair, pair_scorer
+from prn_keras.evaluation.verification import every_pair, pair_scorer
+from prn_keras.scores.all_pairs import PairFilter
 from prn_keras.scores.metrics import Roc
 
 YAW_BANDS = ("0-30", "30-60", "60-90", "undetected")

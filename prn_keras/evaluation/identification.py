@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from prn_keras.scores.all_pairs import blocks_of
+from prn_keras.scores.all_pairs import bands_of
 from prn_keras.scores.distances import from_cosines, unit_rows
 from prn_keras.scores.metrics import Roc
 
@@ -40,7 +40,7 @@ class Identification:
         has_mate = np.isin(probe_subjects, enrolled)
         mate = np.where(has_mate, np.searchsorted(enrolled, probe_subjects), 0)
         blocks = []
-        for block in blocks_of(len(probes), len(gallery), "Searching"):
+        for block in bands_of(len(probes), len(gallery), "Searching"):
             to_entries = from_cosines(unit_rows(probes[block]) @ columns)
             distances = to_entries
             if len(enrolled) < len(gallery):

@@ -12,8 +12,8 @@ import pandas as pd
 import scipy  # which loads `sparse` on its first use
 
 from data_tools.protocols.benchmarks import people_named
-from prn_keras.evaluation.scored import Pairs
 from prn_keras.scores.metrics import Roc
+from prn_keras.scores.pairs import Pairs
 
 REPLICATES, CORNERS, COUPLES_PER_BLOCK = 200, 4000, 20_000
 RESAMPLED_RATES = ("0.1", "0.01", "0.001")

@@ -11,7 +11,8 @@ import numpy as np
 from data_tools.errors import InputError, first_of
 from data_tools.photos.photo import Photo
 from data_tools.sources.folder import plain_name, shared_folders, without_ending
-from prn_keras.embedding.embeddings_file import EmbeddingsFile, check_rows
+from prn_keras.embedding.embeddings_file import EmbeddingsFile
+from prn_keras.embedding.table import check_vectors
 
 
 def rows_for(photos: Sequence[Photo], file: EmbeddingsFile) -> tuple[np.ndarray, list[int]]:
@@ -19,8 +20,8 @@ def rows_for(photos: Sequence[Photo], file: EmbeddingsFile) -> tuple[np.ndarray,
     names = [photo.name for photo in photos]
     in_order = list(range(len(file.paths)))
     order = in_order if names == file.paths else _row_numbers(photos, file)
-    rows = file.rows if order == in_order else file.rows[order]
-    check_rows(rows, names, file.file)
+    rows = file.vectors if order == in_order else file.vectors[order]
+    check_vectors(rows, names, file.file)
     return rows, order
 
 

@@ -3,37 +3,15 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from prn_keras.evaluation.identification import Identification
-from prn_keras.scores.metrics import Roc, fold_decisions
+from prn_keras.scores.metrics import Roc
+from prn_keras.scores.pairs import Pairs
 
 Columns = dict[str, Any]
-
-
-class Pairs(NamedTuple):
-    """Some pairs of one `list`. `first` and `second` are numbers of names."""
-
-    first: np.ndarray
-    second: np.ndarray
-    same: np.ndarray
-    distance: np.ndarray
-    fold: np.ndarray | None = None
-    list: str = ""
-
-    def where(self, keep: np.ndarray | slice) -> "Pairs":
-        return Pairs._make(x[keep] if isinstance(x, np.ndarray) else x for x in self)
-
-    def roc(self) -> Roc:
-        return Roc.from_distances(self.distance[self.same], [self.distance[~self.same]])
-
-    def right(self) -> np.ndarray | None:
-        """Whether each is decided rightly at its fold's threshold, if there are folds."""
-        if self.fold is None:
-            return None
-        return fold_decisions(self.distance, self.same, self.fold) == self.same
 
 
 @dataclass
@@ -58,12 +36,5 @@ class Scored:
 
     def whole_lists(self) -> list[Pairs]:
         """In memory, each list in one block."""
-        lists = []
-        for _, blocks in groupby(self.pairs(), lambda block: block.list):
-            columns = zip(*blocks, strict=True)
-            lists.append(
-                Pairs._make(
-                    np.concatenate(c) if isinstance(c[0], np.ndarray) else c[0] for c in columns
-                )
-            )
-        return lists
+        lists = groupby(self.pairs(), lambda block: block.list)
+        return [Pairs.joined(list(blocks)) for _, blocks in lists]

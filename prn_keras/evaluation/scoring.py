@@ -2,24 +2,21 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from itertools import chain, groupby
-from pathlib import Path
 
 import numpy as np
 
 from data_tools.errors import InputError, first_of
 from data_tools.faces.archives import EvenSample, finder_for_archive
 from data_tools.faces.face import Face
-from data_tools.photos.photo import Photo
-from data_tools.prepared.reading import StoredFace
 from data_tools.progress import note
 from data_tools.protocols.kinds import PhotoSearch, Protocol, TemplateProtocol
+from data_tools.protocols.search import people_in
 from prn_keras.embedding.embedder import Embedder
 from prn_keras.evaluation.breakdowns import score_by_pose
+from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.janus import score_templates
 from prn_keras.evaluation.resume_cache import ResumeCache, face_key
 from prn_keras.evaluation.scored import Scored
-from prn_keras.evaluation.searching import score_search
 from prn_keras.evaluation.verification import score_pairs
 
 
@@ -31,10 +28,30 @@ def score(protocol: Protocol, rows: np.ndarray) -> Scored:
     return score_pairs(protocol, rows)
 
 
+def score_search(protocol: PhotoSearch, rows: np.ndarray) -> Scored:
+    """The figures of a user's own search: 1:N, and 1:1 across the probes and the gallery.
+
+    A person's distance is that of their nearest gallery photo, as in `prn identify`.
+    """
+    scored = score_pairs(protocol, rows)
+    probes, gallery = slice(protocol.probes), slice(protocol.probes, None)
+    people = np.array(people_in(scored.names))
+    found = Identification.search(rows[gallery], people[gallery], rows[probes], people[probes])
+    scored.searches = {"Probes with a mate": found}
+    scored.probe_scores = [found.columns(scored.names[probes], scored.names[gallery])]
+    scored.figures |= found.figures() | {
+        "cmc": [found.rank(n) for n in range(1, found.last_rank() + 1)],
+        "probes": protocol.probes,
+        "strangers": int(np.sum(found.ranks == 0)),
+        "gallery_people": len(set(people[gallery])),
+    }
+    return scored
+
+
 def score_model(
     protocol: Protocol, embedder: Embedder, cache: ResumeCache
 ) -> tuple[Scored, np.ndarray]:
-    """And each photo's embedding."""
+    """Embeds the protocol's photos. Returns their scores, and each photo's embedding."""
     is_archive = protocol.photos[0].is_crop
     if is_archive:
         finder = finder_for_archive(embedder.finder, EvenSample(protocol.photos).photos)
@@ -73,10 +90,7 @@ def _embed_once(
     key_of = dict(zip((photo.name for photo in left), places, strict=True))
     turned = []
     try:
-        for batch in chain.from_iterable(
-            embedder.in_batches(list(part), skipped, central_crop=protocol.central_crop)
-            for _, part in groupby(left, _prepared_set)
-        ):
+        for batch in embedder.in_batches(left, skipped, central_crop=protocol.central_crop):
             made = [(key_of[photo.name], row, _head_yaw(face)) for photo, face, row in batch]
             for key, row, angle in made:
                 rows[places[key]], yaw[places[key]] = row, angle
@@ -91,11 +105,6 @@ def _embed_once(
     if turned:
         note(f"A photo was turned, and its face is set upright: {first_of(turned)}")
     return rows, yaw
-
-
-def _prepared_set(photo: Photo) -> Path | None:
-    """A search's two sides may each be a prepared set or a folder."""
-    return photo.file if isinstance(photo.content, StoredFace) else None
 
 
 def _head_yaw(face: Face) -> float:

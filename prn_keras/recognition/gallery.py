@@ -1,12 +1,11 @@
-"""`Gallery`: known people's embeddings, and the search among them."""
+"""`Gallery`: known people's embeddings, which may change while they are searched."""
 
 import sys
 import threading
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, compress, count
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -14,80 +13,21 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from data_tools.errors import InputError, first_of
-from data_tools.sources.people import UNKNOWN, check_people
-from prn_keras.embedding.embeddings_file import (
-    EmbeddingsFile,
-    Maker,
-    Times,
-    check_agreements,
-    check_rows,
-    embeddings_output,
-    track_columns,
-    write_embeddings,
-)
-from prn_keras.scores.all_pairs import MATCHING, blocks_of, check_duration
-from prn_keras.scores.distances import distance_matrix, row_lengths
-from prn_keras.scores.spread import Spread
+from data_tools.errors import InputError
+from data_tools.sources.people import UNKNOWN, check_people, person_key
+from prn_keras.embedding.embeddings_file import EmbeddingsFile, embeddings_output, write_embeddings
+from prn_keras.embedding.results import a_few
+from prn_keras.embedding.table import Embeddings, Maker, check_agreements, check_vectors
+from prn_keras.recognition.matches import Candidate, nearest_candidates
+from prn_keras.recognition.search import FaceIndex
 
 
-class Candidate(NamedTuple):
-    """`distance` is to the person's nearest face."""
-
-    person: str
-    distance: float
-
-
-class Source(NamedTuple):
-    """What an embeddings file said of a face's photo, to be written back with it."""
-
-    path: str
-    digest: str = ""
-    box: tuple[float, ...] | None = None
-    times: Times | None = None
-
-
-@dataclass(frozen=True)
-class KnownFaces:
-    """A gallery at one moment. It never changes, so a search needs no lock.
-
-    A row that is pooled from a video's frames has an agreement under 1; see `templates`.
-    """
+class _Addition(NamedTuple):
+    """Some faces that were added since the gallery was last read."""
 
     people: list[str]
-    rows: np.ndarray
-    sources: list[Source | None]
+    vectors: np.ndarray
     agreements: np.ndarray
-
-    def where(self, kept: list[bool]) -> "KnownFaces":
-        people, sources = compress(self.people, kept), compress(self.sources, kept)
-        mask = np.array(kept, bool)
-        return KnownFaces(list(people), self.rows[mask], list(sources), self.agreements[mask])
-
-    def of_photos(self) -> "KnownFaces":
-        """Without the videos' tracks."""
-        is_photo = [
-            agreement == 1 and not (source and source.times)
-            for agreement, source in zip(self.agreements.tolist(), self.sources, strict=True)
-        ]
-        return self if all(is_photo) else self.where(is_photo)
-
-    @cached_property
-    def spread(self) -> Spread | None:
-        return Spread.of_gallery(self.rows, self.people)
-
-    def nearest(self, rows: np.ndarray, top: int) -> list[list[tuple[int, float]]]:
-        """For each of `rows`: the nearest face of each of the `top` people, and its distance."""
-        check_search_size(len(rows), *self.rows.shape)
-        lengths = row_lengths(self.rows)
-        found = []
-        for part in blocks_of(len(rows), len(self.rows), "Searching"):
-            block = rows[part].astype(np.float32)
-            for row, likeness in zip(block, block @ self.rows.T, strict=True):
-                faces = _best_of_each(likeness / lengths, self.people, top)
-                exact = distance_matrix(row[None], self.rows[faces])[0].tolist()
-                found.append(sorted(zip(faces, exact, strict=True), key=lambda each: each[1]))
-        return found
 
 
 class Gallery:
@@ -96,6 +36,16 @@ class Gallery:
     `Recognizer.gallery` makes one, or an empty one, that knows its model's `fingerprint`, so that
     no other model uses it. `notes` lists skipped photos and choices of face. `unverified_file` is
     the file that it was loaded from, unless the user has vouched for that.
+
+    Names that differ only in letter case, accents or separators are one person's, who keeps the
+    first spelling.
+
+    >>> gallery = Gallery(["Ann Lee", "Bob"], [[1.0, 0.0], [0.0, 1.0]])
+    >>> gallery.add("ann_lee", [0.6, 0.8])
+    >>> gallery.people
+    ['Ann Lee', 'Bob', 'Ann Lee']
+    >>> gallery.nearest([[0.0, 2.0]])
+    [[Candidate(person='Bob', distance=0.0)]]
     """
 
     def __init__(
@@ -110,17 +60,50 @@ class Gallery:
         self.notes, self.maker = list(notes), maker or Maker()
         self.unverified_file: Path | None = None
         self._lock = threading.RLock()
-        self._blocks = [_checked(list(people), embeddings, agreements)]  # joined when next read
-        self._bystanders = _checked([], ())  # never searched, but kept for saving
-        self._skipped: list[str] = []
+        self._spellings: dict[str, str] = {}  # by `person_key`
+        no_faces = Embeddings.of(np.empty((0, 0), np.float32))
+        self._named = FaceIndex(no_faces)
+        self._unnamed = no_faces  # bystanders and loose photos, which only an archive's search sees
+        self._additions: list[_Addition] = []
+        if people := list(people):
+            self._add(people, np.asarray(embeddings), agreements)
+
+    @classmethod
+    def of(cls, faces: Embeddings, where: object, notes: Iterable[str] = ()) -> Self:
+        """From a table of faces, which came from `where`."""
+        check_people(where, faces.people.tolist(), faces.sources.tolist())
+        gallery, is_named = cls(notes=notes, maker=faces.maker), faces.people != UNKNOWN
+        named = faces.take(is_named)
+        people = np.array(gallery._spelt(named.people.tolist()), object)
+        gallery._named = FaceIndex(replace(named, people=people))
+        gallery._unnamed = replace(faces.take(~is_named), skipped={}, folders=())
+        if is_named.any():
+            loose = faces.sources[~is_named & faces.is_main]
+            skips = [f"Skipped {source}: not in a person's folder" for source in loose]
+            gallery.notes += a_few(skips, "are in no person's folder")
+        if is_named.any() and not faces.is_main.all():
+            gallery.notes.append(f"{where}: only the main face of a photo or video is its person's")
+        return gallery
+
+    @classmethod
+    def load(cls, file: str | PathLike[str], *, trust_embeddings: bool = False) -> Self:
+        """From `save`, or from `prn embed`.
+
+        A file with no fingerprint is matched against a model only with `trust_embeddings`.
+        """
+        gallery = cls.of(EmbeddingsFile(Path(file), may_be_empty=True).read(), file)
+        gallery.unverified_file = None if trust_embeddings else Path(file)
+        return gallery
 
     @property
     def people(self) -> list[str]:
-        return self.snapshot().people
+        """The person of each face, as a new list."""
+        return self.named().faces.people.tolist()
 
     @property
     def embeddings(self) -> np.ndarray:
-        return self.snapshot().rows
+        """A read-only row for each of `people`."""
+        return self.named().faces.vectors
 
     @property
     def fingerprint(self) -> str | None:
@@ -128,176 +111,123 @@ class Gallery:
 
     def __len__(self) -> int:
         with self._lock:
-            return sum(len(block.people) for block in self._blocks)
+            return len(self._named.faces) + sum(len(each.people) for each in self._additions)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_blocks": [self.snapshot()], "_lock": None}
+        with self._lock:
+            return vars(self) | {"_named": self.named(), "_additions": [], "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
 
-    def snapshot(self) -> KnownFaces:
+    def named(self) -> FaceIndex:
+        """The faces that have a person, as they are now."""
         with self._lock:
-            self._blocks = [_joined(self._blocks)]
-            return self._blocks[0]
+            if self._additions:
+                people, vectors, agreements = zip(*self._additions, strict=True)
+                added = Embeddings.of(
+                    np.concatenate(vectors),
+                    people=[name for names in people for name in names],
+                    agreements=np.concatenate(agreements),
+                )
+                self._named = FaceIndex(Embeddings.joined([self._named.faces, added], self.maker))
+                self._additions = []
+            return self._named
+
+    def every_face(self) -> Embeddings:
+        """The named faces as they are now, and then the others."""
+        with self._lock:
+            return Embeddings.joined([self.named().faces, self._unnamed], self.maker)
+
+    @property
+    def size(self) -> int:
+        """The numbers in each embedding, or 0 while there is none."""
+        with self._lock:
+            held = [self._named.faces.vectors, self._unnamed.vectors]
+            held += [addition.vectors for addition in self._additions[:1]]
+            return next((vectors.shape[1] for vectors in held if len(vectors)), 0)
 
     def add(self, person: str, embeddings: ArrayLike, agreements: ArrayLike = 1.0) -> None:
         """One face (D,) or several (N, D) of a person, from `Recognizer.embed`.
 
         For videos' tracks, also give their `agreements`, from `Recognizer.embed_batch`.
         """
-        rows = np.array(embeddings, ndmin=2)
-        new = _checked([person] * len(rows), rows, agreements)
-        with self._lock:
-            last = self._blocks[-1]
-            if last.people and last.rows.shape[1] != new.rows.shape[1]:
-                raise InputError(
-                    f"the gallery has {last.rows.shape[1]} numbers a face, not {new.rows.shape[1]}"
-                )
-            self._blocks.append(new)
+        vectors = np.array(embeddings, ndmin=2)
+        self._add([person] * len(vectors), vectors, agreements)
 
     def remove(self, person: str) -> None:
         """Every face of theirs, and all else that came from their photos."""
-        name = _spelt(person)
+        key = person_key(_checked_name(person))
         with self._lock:
-            known = self.snapshot()
-            theirs = [each == name for each in known.people]
-            if not any(theirs):
+            if key not in self._spellings:
                 raise InputError(f"the gallery has nobody called {person!r}")
-            self._blocks = [known.where([not each for each in theirs])]
-            photos = set(map(_photo_of, compress(known.sources, theirs)))
-            kept = [_photo_of(source) not in photos for source in self._bystanders.sources]
-            self._bystanders = self._bystanders.where(kept)
-            self._skipped = [path for path in self._skipped if name not in _spelt(path).split("/")]
+            faces = self.named().faces
+            is_theirs = faces.people == self._spellings.pop(key)
+            their_photos = set(faces.sources[is_theirs].tolist())
+            is_elsewhere = [source not in their_photos for source in self._unnamed.sources]
+            self._unnamed = self._unnamed.take(np.array(is_elsewhere, bool))
+            skipped = {
+                source: reason
+                for source, reason in faces.skipped.items()
+                if key not in map(person_key, source.split("/"))
+            }
+            self._named = FaceIndex(replace(faces.take(~is_theirs), skipped=skipped))
 
     def save(self, file: str | PathLike[str], *, overwrite: bool = False) -> None:
         """As an embeddings file (.npz). It replaces one of ours, and another with `overwrite`."""
         output = embeddings_output(file, overwrite)
         with self._lock:  # to the end, or an earlier state could be the last one written
-            faces = _joined([self.snapshot(), self._bystanders])
-            sources = _with_paths(faces)
-            columns: dict[str, Any] = {"people": np.array(faces.people, str)}
-            if any(source.digest for source in sources):
-                columns["digests"] = [source.digest.encode() for source in sources]
-            if any(source.box for source in sources):
-                columns["boxes"] = [source.box or (np.nan,) * 4 for source in sources]
-            columns |= track_columns([s.times for s in sources], faces.agreements.tolist())
-            paths = [source.path for source in sources]
-            write_embeddings(output, paths, faces.rows, self.maker, columns, self._skipped)
+            write_embeddings(_with_sources(self.every_face()), output)
 
-    @classmethod
-    def load(cls, file: str | PathLike[str], *, trust_embeddings: bool = False) -> Self:
-        """From `save`, or from `prn embed` on a folder per person.
-
-        A file with no fingerprint is matched against a model only with `trust_embeddings`.
-        """
-        stored = EmbeddingsFile(Path(file), may_be_empty=True)
-        people = people_in(stored)
-        check_rows(stored.rows, stored.paths, file)
-        digests = stored.column("digests") or [""] * len(people)
-        boxes = [None] * len(people) if stored.boxes is None else map(tuple, stored.boxes.tolist())
-        faces = KnownFaces(
-            people,
-            stored.rows.astype(np.float32, copy=False),
-            list(map(Source, stored.paths, digests, boxes, stored.track_times())),
-            np.array(stored.agreements()),
-        )
-        gallery = cls(maker=stored.maker)
-        gallery.unverified_file = None if trust_embeddings else Path(file)
-        gallery._blocks, gallery._skipped = [faces], stored.skipped
-        if UNKNOWN in people:
-            gallery._blocks = [faces.where([person != UNKNOWN for person in people])]
-            gallery._bystanders = faces.where([person == UNKNOWN for person in people])
-            gallery.notes.append(f"{file}: only the main face of a photo or video is its person's")
-        return gallery
-
-    def nearest(self, rows: np.ndarray, top: int = 1) -> list[list[Candidate]]:
-        """For each of `rows`, the `top` nearest people, each once."""
-        known = self.snapshot()
-        if not known.people:
+    def nearest(self, rows: ArrayLike, top: int = 1) -> list[list[Candidate]]:
+        """For each of the embeddings in `rows`, the `top` nearest people, each once."""
+        index, probes = self.named(), np.asarray(rows)
+        if not len(index.faces):
             raise InputError("the gallery is empty")
         return [
-            [Candidate(known.people[face], distance) for face, distance in found]
-            for found in known.nearest(rows, top)
+            nearest_candidates(index, probe, cosines, top)
+            for probe, cosines in zip(probes, index.cosines(probes), strict=True)
         ]
 
+    def _add(self, people: list[str], vectors: np.ndarray, agreements: ArrayLike) -> None:
+        if vectors.ndim != 2 or len(vectors) != len(people) or vectors.dtype.kind not in "fiu":
+            raise InputError(
+                "a gallery takes a row of numbers for each face; see `Recognizer.embed`"
+            )
+        check_vectors(vectors, people, "the gallery")
+        if np.shape(agreements) not in ((), (len(people),)):
+            raise InputError("a gallery takes one agreement, or one for each face")
+        agreements = np.full(len(people), agreements, float)
+        check_agreements(agreements, "the gallery")
+        with self._lock:
+            if self.size not in (0, vectors.shape[1]):
+                raise InputError(
+                    f"the gallery has {self.size} numbers a face, not {vectors.shape[1]}"
+                )
+            vectors = vectors.astype(np.float32, copy=False)
+            self._additions.append(_Addition(self._spelt(people), vectors, agreements))
 
-def people_in(stored: EmbeddingsFile) -> list[str]:
-    """Each row's person. A file may leave only its bystanders `UNKNOWN`."""
-    people, bystanders = stored.people(), set(stored.bystanders())
-    unknown = (n for n, person in enumerate(people) if person == UNKNOWN)
-    if loose := [stored.paths[n] for n in unknown if n not in bystanders]:
-        raise InputError(
-            f"{stored.file}: does not say who is in {first_of(loose)}; "
-            "embed the one folder that holds the people's own"
-        )
-    check_people(stored.file, people, stored.paths)
-    return [person and _spelt(person) for person in people]
-
-
-def check_search_size(probes: int, faces: int, size: int) -> None:
-    check_duration(
-        MATCHING.seconds(probes * faces, size),
-        f"looking up {probes:,} faces among {faces:,}",
-        "look them up in several parts, or keep fewer faces of each person in the gallery",
-    )
-
-
-def _joined(blocks: Sequence[KnownFaces]) -> KnownFaces:
-    filled = [block for block in blocks if block.people] or blocks[:1]
-    if len(filled) == 1:
-        return filled[0]
-    return KnownFaces(
-        list(chain.from_iterable(block.people for block in filled)),
-        np.concatenate([block.rows for block in filled]),
-        list(chain.from_iterable(block.sources for block in filled)),
-        np.concatenate([block.agreements for block in filled]),
-    )
+    def _spelt(self, people: list[str]) -> list[str]:
+        """Each name as this gallery spells that person's."""
+        checked = {name: _checked_name(name) for name in people}
+        spelling = {
+            given: self._spellings.setdefault(person_key(name), name)
+            for given, name in checked.items()
+        }
+        return [spelling[name] for name in people]
 
 
-def _with_paths(faces: KnownFaces) -> list[Source]:
-    """A face that came from no file is called `person/number`."""
-    taken, numbers = {source.path for source in faces.sources if source}, count()
-
-    def made_up(person: str) -> Source:
-        paths = (f"{person}/{number}" for number in numbers)
-        return Source(next(path for path in paths if path not in taken))
-
-    return [
-        source or made_up(person)
-        for person, source in zip(faces.people, faces.sources, strict=True)
-    ]
-
-
-def _photo_of(source: Source | None) -> str | None:
-    return source.path.rpartition("#")[0] if source else None
-
-
-def _best_of_each(likeness: np.ndarray, people: Sequence[str], top: int) -> list[int]:
-    """The best face of each of the `top` best people, without sorting the whole gallery."""
-    best, considered = dict[str, int](), 0
-    while len(best) < top and considered < len(likeness):
-        considered = min(len(likeness), 8 * max(considered, top))
-        faces = np.argpartition(likeness, -considered)[-considered:]
-        for face in faces[np.lexsort((faces, -likeness[faces]))].tolist():
-            best.setdefault(people[face], face)
-    return list(best.values())[:top]
-
-
-def _spelt(person: object) -> str:
+def _checked_name(person: object) -> str:
     if not isinstance(person, str) or not person:
         raise InputError(f"a person's name must be a text, not {person!r}")
     return sys.intern(unicodedata.normalize("NFC", str(person)))
 
 
-def _checked(people: list[str], embeddings: ArrayLike, agreements: ArrayLike = 1.0) -> KnownFaces:
-    rows = np.asarray(embeddings) if people else np.empty((0, 0), np.float32)
-    if rows.ndim != 2 or len(rows) != len(people) or rows.dtype.kind not in "fiu":
-        raise InputError("a gallery takes a row of numbers for each face; see `Recognizer.embed`")
-    check_rows(rows, people, "the gallery")
-    if np.shape(agreements) not in ((), (len(people),)):
-        raise InputError("a gallery takes one agreement, or one for each face")
-    agreements = np.full(len(people), agreements, float)
-    check_agreements(agreements, "the gallery")
-    names, rows = list(map(_spelt, people)), rows.astype(np.float32, copy=False)
-    return KnownFaces(names, rows, [None] * len(people), agreements)
+def _with_sources(faces: Embeddings) -> Embeddings:
+    """A face that came from no photo is called `person/number`."""
+    sources, numbers = faces.sources.copy(), count()
+    taken = set(sources.tolist())
+    for row in np.flatnonzero(sources == ""):
+        names = (f"{faces.people[row]}/{number}" for number in numbers)
+        sources[row] = next(name for name in names if name not in taken)
+    return replace(faces, sources=sources)

@@ -1,41 +1,35 @@
 """`Recognizer`: a trained model, pointed at people's own photos."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 
 from data_tools.errors import InputError, first_of
-from data_tools.faces.face import Face
 from data_tools.faces.options import FindingKeywords, FindingOptions
-from data_tools.photos.photo import Photo
-from data_tools.progress import note
-from data_tools.sources.given import PhotoLike, is_one_photo, list_given, one_photo
+from data_tools.photos.decoding import UnreadablePhoto
+from data_tools.sources.given import PhotoLike, is_one_photo, one_photo
 from data_tools.sources.video import is_video
 from prn_keras.embedding.embedder import Embedder
+from prn_keras.embedding.inputs import Inputs, list_inputs
 from prn_keras.embedding.networks import Model, open_model
-from prn_keras.embedding.results import Embedded
-from prn_keras.embedding.videos import embed_media
-from prn_keras.recognition.decisions import Match, Verification, alike_by_blur, too_poor
-from prn_keras.recognition.enrolling import (
-    calibration_from,
-    check_embedded_by,
-    count_faces,
-    gallery_from_folder,
-)
-from prn_keras.recognition.gallery import Candidate, Gallery, KnownFaces, check_search_size
-from prn_keras.recognition.probes import Probe, ProbeReader, count_probes
-from prn_keras.recognition.verifying import SideReader, several_people
+from prn_keras.embedding.reader import Reader
+from prn_keras.embedding.results import Embedded, notes_on, notes_on_face
+from prn_keras.embedding.table import Embeddings, face_path
+from prn_keras.recognition.calibrating import calibration_from
+from prn_keras.recognition.gallery import Gallery
+from prn_keras.recognition.matches import Match, look_up, nearest_candidates
+from prn_keras.recognition.pooling import read_subject
+from prn_keras.recognition.search import FaceIndex, check_search_size
 from prn_keras.scores.calibration import DEFAULT_FAR, Calibration, check_rate
-from prn_keras.scores.distances import distance_matrix
-from prn_keras.scores.poor_photos import PoorPhotos
-from prn_keras.scores.templates import tightened
+from prn_keras.scores.judge import Judge, Verification, check_threshold
 
 DEFAULT_FPIR = 0.01
-FEW_PROBES = 1000  # no gallery that fits in memory is too large for these, so it is not counted
+FEW_PROBES = 1000  # which are far under the limit, so a gallery need not be counted for them
 
 Photos = PhotoLike | Iterable[PhotoLike]
 People = Gallery | str | PathLike[str]
@@ -46,12 +40,18 @@ class Recognizer:
 
     A photo is a path, an H×W×3 uint8 RGB array, a PIL image, encoded bytes or an open file. Of
     several faces, the large central one is taken. With `aligned=True` the photos are crops that are
-    already aligned for this model, and stay as they are. A video is a path.
-    Several threads may share one.
+    already aligned for this model, and stay as they are. A folder, a video, a prepared set or an
+    embeddings file is a path. Several threads may share one recognizer.
 
     `threshold` is a squared distance between unit embeddings. `threshold_from` says which faces it
     was calibrated on, for a false-accept rate `threshold_far`. Once it is set by hand, the plain
     distance alone decides, for any gallery and any photo.
+
+    >>> recognizer = Recognizer.load("exported")
+    >>> recognizer.verify("photos/s1/1.pgm", "photos/s1/1.pgm").same
+    True
+    >>> recognizer.identify("photos", "photos/s2/1.pgm")[0].person
+    's2'
     """
 
     def __init__(self, model: Model, embedder: Embedder) -> None:
@@ -77,14 +77,11 @@ class Recognizer:
 
     @property
     def threshold(self) -> float | None:
-        if self._given_threshold is None and self.calibration:
-            return self.calibration.threshold
-        return self._given_threshold
+        return self._judge.threshold
 
     @threshold.setter
     def threshold(self, distance: float | None) -> None:
-        if distance is not None and not 0 <= distance <= 4:
-            raise InputError(f"the threshold is {distance}; a distance is from 0 to 4")
+        check_threshold(distance)
         self._given_threshold = distance
 
     @property
@@ -100,56 +97,70 @@ class Recognizer:
 
         A video gives one row, of its main track.
         """
-        listed = list_given(photos, aligned, videos=True)
-        found = embed_media(listed, self._embedder, self.calibration, all_tracks=False)
-        if found.skipped:
-            raise InputError(first_of([f"{path}: {why}" for path, why in found.skipped.items()]))
-        row_of = {found.source_of(path): n for n, path in enumerate(found.paths)}
-        rows = found.embeddings[[row_of[each.name] for each in listed]]
-        return rows[0] if is_one_photo(photos) else rows
+        inputs = list_inputs(photos, aligned)
+        faces = self._reader().read(inputs)
+        if faces.skipped:
+            raise InputError(first_of([f"{name}: {why}" for name, why in faces.skipped.items()]))
+        rows_of = faces.rows_by_source()
+        vectors = faces.vectors[[rows_of[name][0] for name in inputs.order]]
+        return vectors[0] if is_one_photo(photos) and not inputs.files else vectors
 
     def embed_batch(self, photos: Photos, *, aligned: bool = False) -> Embedded:
         """Like `embed`, but it names the rows, gives every track, and lists what had no face."""
-        listed = list_given(photos, aligned, videos=True)
-        return embed_media(listed, self._embedder, self.calibration)
+        return Embedded.of(self._reader().read(list_inputs(photos, aligned)))
 
     def faces(self, photo: PhotoLike) -> Embedded:
         """Every face in a photo or track in a video, the main one first, with their `boxes`."""
         one = one_photo(photo)
-        if not is_video(one):
+        if not is_video(one):  # an unreadable photo is an error, and not one without faces
             one = one._replace(content=one.pixels())
-        return embed_media([one], self._embedder, self.calibration, all_faces=True)
+        return Embedded.of(self._reader(all_faces=True).read(list_inputs([one])))
 
     def verify(self, first: PhotoLike, second: PhotoLike, *, aligned: bool = False) -> Verification:
         """Whether both show the same person. Each is a photo, a folder or a video."""
-        threshold = self._threshold()
-        sides = SideReader(self._embedder, self.calibration, threshold, aligned).read(first, second)
-        one, other = (side.template for side in sides)
-        distance = float(distance_matrix(one.row[None], other.row[None])[0, 0])
-        threshold = self._for_templates(threshold, one.agreement * other.agreement)
-        poor = self._poor_photos([each.face for each in (one, other) if each.face])
-        reason = several_people(sides) if self._given_threshold is None else None
-        reason = reason or too_poor(poor, {side.name: side.template.row for side in sides})
-        reason = reason or alike_by_blur(poor, one.row, other.row, threshold - distance)
-        same = distance <= threshold and not reason
-        notes = list(dict.fromkeys(text for side in sides for text in side.notes))
-        return Verification(distance, threshold, same, reason, notes)
+        threshold, subjects, failures = self._threshold(), [], []
+        for given in (one_photo(first, 0, aligned), one_photo(second, 1, aligned)):
+            try:
+                subjects.append(read_subject(given, self._reader(), threshold))
+            except UnreadablePhoto as error:
+                failures.append(f"{given.name}: {error.reason}")
+        if failures:
+            raise InputError(first_of(failures))
+
+        judge = self._judge.having_seen([s.crop for s in subjects], self._embedder.embed_faces)
+        verdict = judge.compare(subjects[0].template, subjects[1].template, threshold)
+        reasons = [
+            f"{subject.name} seems to show several people (`prn identify` answers for each)"
+            for subject in subjects
+            if subject.is_mixed and judge.fixed_threshold is None
+        ]
+        reasons += filter(None, (judge.too_poor(s.name, s.template) for s in subjects))
+        notes = list(dict.fromkeys(text for subject in subjects for text in subject.notes))
+        return replace(verdict.refused(reasons[0] if reasons else None), notes=notes)
 
     def gallery(
-        self, source: str | PathLike[str] | None = None, *, trust_embeddings: bool = False
+        self,
+        source: str | PathLike[str] | None = None,
+        *,
+        all_faces: bool = False,
+        trust_embeddings: bool = False,
     ) -> Gallery:
         """From a folder per person, a prepared set or an embeddings file; or else an empty one.
 
-        `trust_embeddings` vouches that a file with no fingerprint is this model's.
+        Args:
+            all_faces: Take every face of each photo. So does a folder that names nobody.
+            trust_embeddings: Vouch that a file with no fingerprint is this model's.
         """
         if source is None:
             return Gallery(maker=self._embedder.maker)
-        if not Path(source).is_file():
-            return gallery_from_folder(Path(source), self._embedder, self.calibration)
-        gallery = Gallery.load(source)
-        check_embedded_by(self._embedder, gallery, trust_embeddings)
-        gallery.maker, gallery.unverified_file = self._embedder.maker, None
-        return gallery
+        inputs = list_inputs(source)
+        all_faces = all_faces or inputs.name_nobody()
+        reader = self._reader(all_faces=all_faces, trust_embeddings=trust_embeddings)
+        faces = reader.read(inputs, "gallery")
+        if inputs.files:
+            return Gallery.of(faces, source)
+        faces.check_not_empty(f"search in {source}")
+        return Gallery.of(faces, source, notes_on(faces, only_main_tracks=not all_faces))
 
     def identify(
         self,
@@ -158,6 +169,7 @@ class Recognizer:
         *,
         top: int = 1,
         fpir: float = DEFAULT_FPIR,
+        all_faces: bool = False,
         aligned: bool = False,
         trust_embeddings: bool = False,
     ) -> list[Match]:
@@ -165,34 +177,38 @@ class Recognizer:
 
         A video gives a match for each track, and an embeddings file one for each row.
         The threshold is set for this gallery, so that about a share `fpir` of strangers get a name.
+
+        With `all_faces`, each face of a photo gets a match, and every face of the gallery's photos
+        is searched, as it is where the gallery names nobody. A match then lists its `photos`.
         """
-        if not isinstance(top, int) or top < 1:
+        if not isinstance(top, Integral) or top < 1:
             raise InputError(f"top is {top}; it must be at least 1")
         check_rate(fpir, "the false-positive rate")
         self._threshold()  # refuse before a gallery is embedded
-        listed = list_given(photos, aligned, videos=True)
-        self._check_search_size(gallery, listed)
-        known = self._as_gallery(gallery, trust_embeddings).snapshot()
-        threshold = self._search_threshold(known, fpir)
+        inputs = list_inputs(photos, aligned)
+        self._check_search_size(gallery, inputs)
+        index = self._index(self._as_gallery(gallery, all_faces, trust_embeddings), all_faces)
+        threshold = index.judged_by(self._judge).search_threshold(fpir, len(index.faces))
 
-        reader = ProbeReader(self._embedder, self.calibration, self._poor_photos, trust_embeddings)
-        probes = reader.read(listed)
-        rows = np.array([probe.template.row for probe in probes if probe.template])
-        nearest = iter(known.nearest(rows, top))
-        return [
-            self._match(probe, known, next(nearest), threshold)
-            if probe.template
-            else Match(probe.path, None, None, probe.skipped)
-            for probe in probes
+        reader = self._reader(all_faces=all_faces, thorough=True, trust_embeddings=trust_embeddings)
+        probes = reader.read(inputs, "probes")
+        matches = [
+            self._match(probes, row, cosines, index, threshold, int(top))
+            for row, cosines in enumerate(index.cosines(probes.vectors))
         ]
+        return _in_order(matches, probes, inputs)
 
     def check_search_size(self, gallery: People, photos: Photos) -> None:
-        """Refuse a search that would take over a day, as `identify` does, and embed nothing."""
-        self._check_search_size(gallery, list_given(photos, False, videos=True))
+        """Refuses a search that is over the limit, as `identify` does, and embeds nothing."""
+        self._check_search_size(gallery, list_inputs(photos))
 
-    def search_threshold(self, gallery: Gallery, fpir: float = DEFAULT_FPIR) -> float:
+    def search_threshold(
+        self, gallery: Gallery, fpir: float = DEFAULT_FPIR, *, all_faces: bool = False
+    ) -> float:
         """The threshold that `identify` has for single photos in this gallery."""
-        return self._search_threshold(gallery.snapshot(), fpir)
+        self._threshold()
+        index = self._index(gallery, all_faces)
+        return index.judged_by(self._judge).search_threshold(fpir, len(index.faces))
 
     def calibrate(
         self,
@@ -208,15 +224,13 @@ class Recognizer:
         With `save`, the calibration is stored with the model.
         """
         check_rate(far, "the false-accept rate")
-        source = people if isinstance(people, Gallery) else Path(people)
-        calibration, notes = calibration_from(
-            source, self._embedder, self._model.path, far, trust_embeddings
-        )
-        note(*notes)
-        is_embedded = isinstance(source, Gallery) or source.is_file()
-        if is_embedded and self.calibration and self.calibration.poor:  # they cannot be blurred
-            poor = replace(self.calibration.poor, strangers=calibration.spread)
-            calibration = replace(calibration, poor=poor)
+        source: Embeddings | Path
+        if isinstance(people, Gallery):
+            source = self._as_gallery(people, False, trust_embeddings).named().faces
+        else:
+            source = Path(people)
+        reader = self._reader(trust_embeddings=trust_embeddings)
+        calibration = calibration_from(source, reader, self._model.path, far)
         if save:
             stored = self._model.description
             first = stored.get("threshold_at_training", stored.get("threshold"))
@@ -224,56 +238,73 @@ class Recognizer:
         self.calibration, self._given_threshold = calibration, None
         return calibration.threshold
 
-    def _check_search_size(self, gallery: People, listed: Sequence[Photo]) -> None:
-        if (probes := count_probes(listed)) > FEW_PROBES:
-            faces = count_faces(gallery if isinstance(gallery, Gallery) else Path(gallery))
-            check_search_size(probes, faces, self._embedder.size)
+    @property
+    def _judge(self) -> Judge:
+        return Judge.of(self.calibration, self._given_threshold)
 
-    def _as_gallery(self, people: People, trust_embeddings: bool) -> Gallery:
-        if not isinstance(people, Gallery):
-            return self.gallery(people, trust_embeddings=trust_embeddings)
-        check_embedded_by(self._embedder, people, trust_embeddings)
-        return people
+    def _reader(self, **options: Any) -> Reader:
+        """Faces are followed through videos by the calibration, whatever threshold is set."""
+        judge = Judge.of(self.calibration)
+        return Reader(self._embedder, judge, **options).keeping_blurred()
 
     def _threshold(self) -> float:
         if self.threshold is None:
             raise InputError(f"{self._model.path}: has no threshold; see `prn calibrate`")
         return self.threshold
 
-    def _search_threshold(self, known: KnownFaces, fpir: float) -> float:
-        if not known.people:
+    def _check_search_size(self, gallery: People, probes: Inputs) -> None:
+        if len(probes) > FEW_PROBES:
+            known = gallery if isinstance(gallery, Gallery) else list_inputs(gallery)
+            check_search_size(len(probes), len(known))
+
+    def _as_gallery(self, people: People, all_faces: bool, trust_embeddings: bool) -> Gallery:
+        if not isinstance(people, Gallery):
+            return self.gallery(people, all_faces=all_faces, trust_embeddings=trust_embeddings)
+        reader = self._reader(trust_embeddings=trust_embeddings or not people.unverified_file)
+        name = people.unverified_file or "the gallery"
+        reader.check_maker(people.maker, people.size, name, "gallery")
+        return people
+
+    def _index(self, gallery: Gallery, all_faces: bool) -> FaceIndex:
+        if len(gallery) and not all_faces:
+            return gallery.named()
+        if not len(faces := gallery.every_face()):
             raise InputError("the gallery is empty")
-        if self._given_threshold is None and self.calibration:
-            return self.calibration.search_threshold(known, fpir)
-        return self._threshold()
-
-    def _for_templates(self, threshold: float, agreement: float) -> float:
-        return tightened(threshold, agreement) if self._given_threshold is None else threshold
-
-    def _poor_photos(self, faces: Sequence[Face]) -> PoorPhotos | None:
-        if self._given_threshold is not None or not self.calibration:
-            return None
-        embed, strangers = self._embedder.embed_faces, self.calibration.spread
-        return self.calibration.poor or PoorPhotos.like(embed, faces, strangers)
+        return FaceIndex(faces, is_archive=True)
 
     def _match(
-        self, probe: Probe, known: KnownFaces, nearest: list[tuple[int, float]], threshold: float
+        self,
+        probes: Embeddings,
+        row: int,
+        cosines: np.ndarray,
+        index: FaceIndex,
+        threshold: float,
+        top: int,
     ) -> Match:
-        assert probe.template
-        row, (face, distance) = probe.template.row, nearest[0]
-        agreement = probe.template.agreement * float(known.agreements[face])
-        threshold = self._for_templates(threshold, agreement)
-        reason = too_poor(probe.poor, {"the face": row})
-        reason = reason or alike_by_blur(probe.poor, row, known.rows[face], threshold - distance)
-        start, end = probe.template.times or (None, None)
-        return Match(
-            probe.path,
-            known.people[face] if distance <= threshold and not reason else None,
-            distance,
-            notes=probe.notes,
-            candidates=[Candidate(known.people[n], each) for n, each in nearest],
-            threshold=threshold,
-            reason=reason,
+        judge = self._judge.having_seen([probes.crops[row]], self._embedder.embed_faces)
+        probe = probes.template(row)
+        start, end = probes.span(row) or (None, None)
+        return replace(
+            look_up(probes.sources[row], probe, cosines, index, judge, threshold),
+            notes=notes_on_face(probes, row),
+            candidates=nearest_candidates(index, probe.vector, cosines, top),
             start=start,
             end=end,
+            box=probes.box(row) if index.is_archive else None,
         )
+
+
+def _in_order(matches: list[Match], probes: Embeddings, inputs: Inputs) -> list[Match]:
+    """As the probes were given, with the skipped ones. A video's tracks go by their starts."""
+    rows_of, ordered = probes.rows_by_source(), []
+    videos = set(probes.sources[probes.is_track]) & set(inputs.media_order)
+    for name in inputs.order:
+        if name in probes.skipped:
+            ordered.append(Match(name, None, None, probes.skipped[name]))
+        elif name in videos:
+            by_time = sorted(rows_of[name], key=lambda row: probes.span(row) or ())
+            ordered += [matches[row] for row in by_time]
+        else:
+            paths = {row: face_path(name, probes.numbers[row]) for row in rows_of[name]}
+            ordered += [replace(matches[row], path=path) for row, path in paths.items()]
+    return ordered

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from prn_keras.embedding.results import a_few
-from prn_keras.recognition.decisions import Match, Verification
+from prn_keras.recognition.matches import Match
 from prn_keras.reporting.tables import text_table
 from prn_keras.scores.calibration import Calibration
+from prn_keras.scores.judge import Verification
 
 
 def verdict(result: Verification) -> str:
@@ -59,18 +60,24 @@ def match_fields(match: Match, with_candidates: bool) -> dict[str, Any]:
         fields |= {"start": match.start, "end": match.end}
     if match.reason:
         fields["reason"] = match.reason
+    if match.photos is not None:
+        fields |= {"box": match.box, "photos": [photo._asdict() for photo in match.photos]}
     if with_candidates:
         fields["candidates"] = [candidate._asdict() for candidate in match.candidates]
     return fields
 
 
 def matches_table(matches: Sequence[Match], with_candidates: bool) -> str:
+    """A row for each match and, below it, one for each photo that shows it."""
     rows = [["Photo", "Person", "Distance", "Nearest people"]]
     for match in matches:
-        answer = match.person or ("too poor to judge" if match.reason else "nobody")
+        answer = "too poor to judge" if match.reason else "unnamed" if match.photos else "nobody"
         nearest = ", ".join(f"{person} ({distance:.3f})" for person, distance in match.candidates)
         times = "" if match.start is None else f", {match.start:.1f} to {match.end:.1f} s"
-        rows.append([match.path + times, answer, f"{match.distance:.3f}", nearest])
+        rows.append([match.path + times, match.person or answer, f"{match.distance:.3f}", nearest])
+        for path, distance, box in match.photos or ():
+            place = f"at x={box[0]:.0f}, y={box[1]:.0f}" if box else ""
+            rows.append([f"  in {path}", place, f"{distance:.3f}", ""])
     return text_table([row if with_candidates else row[:-1] for row in rows])
 
 

@@ -14,7 +14,7 @@ from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.resampling import Band
 from prn_keras.evaluation.search_resampling import cmc_band, open_set_band
 from prn_keras.reporting.escaping import as_cell, latex_table
-from prn_keras.reporting.pages import PAGE_ENDINGS, write_page
+from prn_keras.reporting.pages import PAGE_ENDINGS, PAGES, write_page
 from prn_keras.reporting.plots.curves import plot_with_bands
 from prn_keras.reporting.plots.saving import PLOT_ENDINGS, as_source, save_figure
 from prn_keras.reporting.tables import figure_title, text_table
@@ -81,7 +81,7 @@ def write_comparison(
         return
     is_wide = len(rows[0]) > len(rows)
     write_page(
-        "comparison.html",
+        PAGES / "comparison.html",
         out,
         title=title or f"Comparison on {result['data']}",
         cautions=result["notes"],

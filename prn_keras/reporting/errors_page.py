@@ -6,7 +6,7 @@ from pathlib import Path
 from prn_keras.evaluation.scored import Scored
 from prn_keras.reporting.evaluation_folder import ERRORS_PAGE
 from prn_keras.reporting.mistakes import extremes
-from prn_keras.reporting.pages import write_page
+from prn_keras.reporting.pages import PAGES, write_page
 from prn_keras.reporting.plots.curves import plot_distances
 from prn_keras.reporting.plots.saving import as_source, save_figure
 from prn_keras.reporting.tables import cautions
@@ -42,5 +42,9 @@ def write_errors_page(
     }
     errors = {"accepts": cards(different.worst, True), "rejects": cards(same.worst, False)}
     write_page(
-        "errors.html", folder / ERRORS_PAGE, histograms=as_source(histograms), **about, **errors
+        PAGES / "errors.html",
+        folder / ERRORS_PAGE,
+        histograms=as_source(histograms),
+        **about,
+        **errors,
     )

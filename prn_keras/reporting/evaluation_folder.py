@@ -16,11 +16,12 @@ from data_tools.sources.folder import FIGURES_FILE, PLOTS
 from data_tools.writing import check_not_an_input, not_ours, written_aside
 from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.resampling import number_people, resample_lists
-from prn_keras.evaluation.scored import Pairs, Scored
+from prn_keras.evaluation.scored import Scored
 from prn_keras.evaluation.search_resampling import resample_searches
 from prn_keras.reporting.escaping import from_cell
 from prn_keras.runs.folder import EVALUATIONS
 from prn_keras.scores.metrics import Roc
+from prn_keras.scores.pairs import Pairs
 
 EVALUATION_VERSION = 1
 SCORES, SEARCHES, ERRORS_PAGE = "scores.csv", "searches.csv", "errors.html"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prn_keras.evaluation.scored import Pairs
+from prn_keras.scores.pairs import Pairs
 
 SHOWN = 24
 EDGES = np.linspace(0, 4, 201)

@@ -14,7 +14,7 @@ from data_tools.sources.folder import FIGURES_FILE
 from data_tools.writing import Output
 from prn_keras.models import STAGES
 from prn_keras.reporting.evaluation_folder import data_identity, read_evaluation, stored_curve
-from prn_keras.reporting.pages import PAGE_ENDINGS, write_page
+from prn_keras.reporting.pages import PAGE_ENDINGS, PAGES, write_page
 from prn_keras.reporting.plots.curves import plot_roc_and_det
 from prn_keras.reporting.plots.saving import COLOURS, as_source
 from prn_keras.reporting.plots.training import TITLES, plot_training
@@ -61,7 +61,7 @@ def write_report(
     scored_on = list(dict.fromkeys(key for run in found for key in run.evaluations))
     relational = [(run, run.metrics[run.metrics["stage"] == "prn"]) for run in found]
     write_page(
-        "report.html",
+        PAGES / "report.html",
         page,
         runs=found,
         stages={

@@ -2,14 +2,12 @@
 
 import hashlib
 import json
-import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from data_tools.errors import InputError
-from data_tools.sources.people import name_key
+from data_tools.sources.people import person_key
 from prn_keras.runs import upgrade
 from prn_keras.runs.description import read_description, stored_fields, write_description
 from prn_keras.runs.folder import MODEL_DESCRIPTION, PEOPLE_FILE, run_of
@@ -42,18 +40,18 @@ class TrainedOn(NamedTuple):
 
     def followed_by(self, trained: Iterable[str], held_out: Iterable[str]) -> Self:
         return self._replace(
-            tags=self.tags | {_tag(_plain(name)) for name in trained},
-            held_out=frozenset(_tag(_plain(name)) for name in held_out),
+            tags=self.tags | {_tag(person_key(name)) for name in trained},
+            held_out=frozenset(_tag(person_key(name)) for name in held_out),
         )
 
     def held_apart(self, name: str) -> bool:
-        tag = _tag(_plain(name))
+        tag = _tag(person_key(name))
         return tag in self.held_out and tag not in self.tags
 
     def includes(self, name: str) -> bool:
-        if _tag(_plain(name)) in self.tags:
+        if _tag(person_key(name)) in self.tags:
             return True
-        tried = {name_key(name), *upgrade.spellings(_words(name))} if self.older_tags else ()
+        tried = set(upgrade.spellings(name)) if self.older_tags else ()
         return not self.older_tags.isdisjoint(map(_tag, tried))
 
 
@@ -62,7 +60,7 @@ def seen_people(model: Path, names: Iterable[str] | None) -> int | None:
     if names is None or not (run := run_of(model)):
         return None
     trained_on = TrainedOn.read(run)
-    seen = {_plain(name) for name in set(names) if trained_on.includes(name)}
+    seen = {person_key(name) for name in set(names) if trained_on.includes(name)}
     return len(seen) if seen or trained_on.complete else None
 
 
@@ -72,17 +70,6 @@ def change_description(saved_model: Path, changes: Mapping[str, Any]) -> None:
         TrainedOn.read(run).write(run)
     file = saved_model / MODEL_DESCRIPTION
     write_description(file, stored_fields(read_description(file) | dict(changes)))
-
-
-def _words(name: str) -> list[str]:
-    """In lower case, and without accents."""
-    decomposed = unicodedata.normalize("NFKD", name).casefold()
-    return re.findall(r"[^\s_.,'’-]+", re.sub("[\u0300-\u036f]", "", decomposed))
-
-
-def _plain(name: str) -> str:
-    """Equal for `Ann Lee`, `annlee` and `ánn-lee`. `1_23` and `12_3` stay apart."""
-    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(_words(name)))
 
 
 def _tag(text: str) -> str:

@@ -15,6 +15,7 @@ from typing import Any
 import pooch
 
 from data_tools.faces.preparation import Preparation
+from data_tools.sources.people import lower_case, words_of
 
 SETTINGS_IN_VERSION_1 = 72
 
@@ -54,8 +55,10 @@ def _ancestors_are_listed(run: Path) -> bool:
     return False
 
 
-def spellings(words: list[str]) -> Iterator[str]:
+def spellings(name: str) -> Iterator[str]:
     """Version 2 hashed a name with its separators, so they have to be guessed."""
+    yield lower_case(name)
+    words = words_of(name)
     for separator in ("_", "-", "."):
         yield separator.join(words)
     yield (letters := "".join(words))

@@ -8,21 +8,20 @@ import numpy as np
 
 from data_tools.errors import InputError
 from data_tools.faces.face import Face
-from prn_keras.recognition.gallery import KnownFaces
+from data_tools.progress import note
+from prn_keras.scores.all_pairs import sorted_distances
 from prn_keras.scores.poor_photos import Embed, PoorPhotos
 from prn_keras.scores.spread import (
     SAME_PHOTO,
     Spread,
     number_names,
-    pair_distances,
     sample_of,
     threshold_at_far,
 )
 
 DEFAULT_FAR = 0.01
 MOST_FACES = 10_000  # which make 50 million pairs; of more, a sample is taken
-WORST_EER = 0.3
-MOST_TIGHTENING = 10_000  # times rarer, as a rate
+WORST_EER = 0.3  # beyond which a threshold would mean next to nothing
 FAR_OF_A_PUBLISHED_THRESHOLD = 0.001  # about where a good model is most accurate on LFW
 
 
@@ -66,14 +65,15 @@ class Calibration:
         chosen = sample_of(labels, MOST_FACES)
         rows, labels = rows[chosen], labels[chosen]
         counts = np.bincount(labels)
-        if (pairs := int(counts.sum() ** 2 - np.sum(counts**2)) // 2) * far < 1 - 1e-9:
+        pairs = int(counts.sum() ** 2 - np.sum(counts**2)) // 2
+        if pairs * far < 1 - 1e-9:
             raise CannotCalibrate(
                 f"a false-accept rate of {far:g} needs {1 / far:,.0f} pairs of different people's "
                 f"faces, and there are {pairs:,}"
             )
         if not (np.isfinite(rows).all() and rows.any(axis=1).all()):
             raise CannotCalibrate("some of the model's embeddings are zero or not finite")
-        genuine, impostors = pair_distances(rows, labels)
+        genuine, impostors = sorted_distances(rows, labels)
         _check_tells_apart(genuine, impostors)
         threshold = threshold_at_far(impostors, far)
         count = int(np.count_nonzero(counts))
@@ -84,19 +84,6 @@ class Calibration:
             Spread.of(impostors, count),
             float(np.mean(genuine <= threshold)) if len(genuine) else None,
         )
-
-    def search_threshold(self, gallery: KnownFaces, fpir: float) -> float:
-        """The distance within which about a share `fpir` of strangers finds someone in `gallery`.
-
-        The gallery's own people make it stricter where they are more alike than those measured.
-        That has a limit, as one person under two names has the same effect on a small gallery.
-        """
-        faces = len(gallery.people)
-        threshold = self.spread.search_threshold(fpir, faces)
-        if gallery.spread is None:
-            return threshold
-        strictest = self.spread.search_threshold(fpir / MOST_TIGHTENING, faces)
-        return float(np.clip(gallery.spread.search_threshold(fpir, faces), strictest, threshold))
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self | None:
@@ -114,7 +101,7 @@ class Calibration:
         return cls(threshold, far, origin, spread, stored["tar"], poor)
 
     def fields(self) -> dict[str, Any]:
-        """For a model's description."""
+        """The calibration as a model's description stores it."""
         stored = asdict(self.spread) | {"tar": self.tar}
         if self.poor:
             stored["poor_allowance"] = self.poor.allowance
@@ -127,13 +114,24 @@ class Calibration:
         }
 
 
+def held_out_calibration(
+    embed: Embed, faces: Sequence[Face], rows: np.ndarray, labels: np.ndarray
+) -> dict[str, Any]:
+    """The fields of a new model's calibration. It gets none, and a note, if they give none."""
+    try:
+        return Calibration.measure(embed, faces, rows, labels.tolist()).fields()
+    except CannotCalibrate as error:
+        note(f"The held-out people give no threshold: {error}")
+        return {}
+
+
 def check_rate(rate: float, name: str) -> None:
     if not 0 < rate < 1:
         raise InputError(f"{name} is {rate}; it must be between 0 and 1")
 
 
 def _check_tells_apart(genuine: np.ndarray, impostors: np.ndarray) -> None:
-    """Both are sorted."""
+    """Refuses a model that is near chance, by its sorted genuine and impostor distances."""
     advice = "check the people's folders, and an imported model's --input and --bgr"
     if impostors[len(impostors) // 2] < SAME_PHOTO:
         raise CannotCalibrate(f"the model gives everyone the same embedding; {advice}")

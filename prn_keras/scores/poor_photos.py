@@ -17,13 +17,14 @@ from data_tools.faces.face import Face
 from data_tools.faces.geometry import invert, similarity, warp_photo
 from data_tools.photos.decoding import encode_crop
 from prn_keras.scores.distances import row_lengths, unit_rows
-from prn_keras.scores.spread import Spread
+from prn_keras.scores.spread import Spread, rate_for_each
 
 scipy = lazy_loader.load("scipy")  # only calibration needs it
 
 Embed = Callable[[Sequence[Face]], np.ndarray]
 
-SPOILED_FACES, DIRECTIONS, FEWEST_IN_A_DIRECTION = 600, 32, 6
+SPOILED_FACES, DIRECTIONS = 600, 32  # so that a direction is the mean of about 20 faces
+FEWEST_IN_A_DIRECTION = 6  # faces; fewer would be one person, and no kind of damage
 # A direction is kept if 95% of the real faces have a lower cosine with it. In a weak model, blurred
 # faces stay among the sharp ones, and a direction would stand for people, not for blur.
 MOST_COSINE_OF_REAL_FACES = 0.4
@@ -97,9 +98,6 @@ class PoorPhotos:
         ]
         return cls(unit_rows(np.sum(further, axis=0)), strangers)
 
-    def is_too_poor(self, row: np.ndarray) -> bool:
-        return self.poorness(row) >= 1
-
     def poorness(self, row: np.ndarray) -> float:
         """From 0 for a good face, to 1 or more for one that is too poor to judge."""
         return float(self.drift(row[None]).max()) / TOO_POOR
@@ -115,12 +113,12 @@ class PoorPhotos:
         For a good model it is their cosine. In a weak one, a sharp face may lie as near to a
         direction as it does to a stranger, so its distances are stretched to a good model's.
         """
-        cosines = (rows / row_lengths(rows)[:, None]) @ self.directions.T.astype(np.float32)
+        cosines = rows @ self.directions.T.astype(np.float32) / row_lengths(rows)[:, None]
         return np.maximum(1 - self._stretch * (1 - cosines), 0)
 
     @cached_property
     def _stretch(self) -> float:
-        by_luck = self.strangers.search_threshold(MOST_REFUSED, len(self.directions))
+        by_luck = self.strangers.threshold(rate_for_each(MOST_REFUSED, len(self.directions)))
         in_a_good_model = 2 - 2 * MOST_COSINE_OF_REAL_FACES
         return max(1.0, in_a_good_model / by_luck)
 
@@ -132,9 +130,6 @@ class PoorPhotos:
     def _shared(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """For each pair of rows, the most that one direction adds to their cosine."""
         return np.max(self.drift(first) * self.drift(second), axis=1)
-
-
-FindPoor = Callable[[Sequence[Face]], PoorPhotos | None]
 
 
 def is_blurred(crop: np.ndarray) -> bool:
@@ -149,10 +144,8 @@ def is_blurred(crop: np.ndarray) -> bool:
 
 def spoil(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Out of focus, very small, pixelated or shaken; from badly to beyond recognition."""
-    size, kind = (
-        len(crop),
-        rng.choice(["focus", "size", "blocks", "shake"], p=[0.25, 0.15, 0.5, 0.1]),
-    )
+    size = len(crop)
+    kind = rng.choice(["focus", "size", "blocks", "shake"], p=[0.25, 0.15, 0.5, 0.1])
     if kind == "focus":
         return _blur(crop, _between(2.5, 14, rng))
     if kind == "size":
@@ -182,7 +175,7 @@ def _pixelated(crop: np.ndarray, block: int, rng: np.random.Generator) -> np.nda
 
 
 def _between(low: float, high: float, rng: np.random.Generator) -> float:
-    """Evenly on a logarithmic scale."""
+    """A random number, drawn evenly on a logarithmic scale."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 

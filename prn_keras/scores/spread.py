@@ -7,17 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from data_tools.progress import progress_if_slow
-from prn_keras.scores.distances import unit_rows
+from prn_keras.scores.all_pairs import sorted_distances
 
 RATES = (0.5, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6)
+COMMON_RATES = RATES[:2]
 FEWEST_COUPLES = 20  # pairs of people within a rate, or a few lookalikes would decide its distance
 # Strangers' angles are nearly normal, but lookalikes make the near tail this much wider.
 TAIL_WIDENING = 1.2
 RIGHT_ANGLE = 2.0  # the distance between unrelated embeddings
 SAME_PHOTO = 1e-4  # a distance that rounding alone can cause
-FEWEST_PAIRS_IN_A_GALLERY, MOST_OF_A_GALLERY = 45, 1500
-ROWS_PER_BLOCK = 512
+MOST_OF_A_COLLECTION = 1500  # faces, whose million pairs fix the common rates well
 
 
 @dataclass(frozen=True)
@@ -31,12 +30,11 @@ class Spread:
     distances: tuple[float, ...]
 
     @classmethod
-    def of(cls, impostors: np.ndarray, people: int, rarest: float = 0) -> Self:
-        """From sorted distances, as far as `people` can tell, and down to the rate `rarest`."""
+    def of(cls, impostors: np.ndarray, people: int) -> Self:
+        """From sorted impostor distances, down to the rarest rate that so many `people` show."""
         couples = people * (people - 1) / 2
-        rarest = min(max(rarest, FEWEST_COUPLES / couples), RATES[1])
-        rates = tuple(rate for rate in RATES if rate >= rarest)
-        return cls(rates, tuple(float(impostors[int(rate * len(impostors))]) for rate in rates))
+        rarest = min(FEWEST_COUPLES / couples, COMMON_RATES[-1])
+        return cls._at(tuple(rate for rate in RATES if rate >= rarest), impostors)
 
     @classmethod
     def from_threshold(cls, threshold: float, far: float) -> Self:
@@ -44,18 +42,18 @@ class Spread:
         return cls((0.5, min(far, RATES[1])), (max(RIGHT_ANGLE, threshold), threshold))
 
     @classmethod
-    def of_gallery(cls, rows: np.ndarray, people: Sequence[str]) -> Self | None:
-        """By its common distances alone, which a person under two names hardly moves.
+    def of_collection(cls, embeddings: np.ndarray, labels: np.ndarray) -> Self | None:
+        """Measured by its common distances alone, which a person under two names hardly moves.
 
-        A gallery's people are often more alike than those that a model was calibrated on.
+        None if it has only one person.
         """
-        labels = number_names(people)
-        chosen = sample_of(labels, MOST_OF_A_GALLERY)
-        _, impostors = pair_distances(rows[chosen], labels[chosen])
-        count = len(set(labels[chosen].tolist()))
-        if count < 3 or len(impostors) < FEWEST_PAIRS_IN_A_GALLERY:
-            return None
-        return cls.of(impostors, count, rarest=RATES[1])
+        chosen = sample_of(labels, MOST_OF_A_COLLECTION)
+        _, impostors = sorted_distances(embeddings[chosen], labels[chosen])
+        return cls._at(COMMON_RATES, impostors) if len(impostors) else None
+
+    @classmethod
+    def _at(cls, rates: tuple[float, ...], impostors: np.ndarray) -> Self:
+        return cls(rates, tuple(float(impostors[int(rate * len(impostors))]) for rate in rates))
 
     def threshold(self, far: float) -> float:
         """The distance within which a share `far` of the pairs lies.
@@ -70,29 +68,14 @@ class Spread:
         angle = np.interp(wanted, scores, angles) - slope * max(0, wanted - scores[-1])
         return max(float(2 - 2 * np.cos(max(angle, 0))), SAME_PHOTO)
 
-    def search_threshold(self, fpir: float, faces: int) -> float:
-        """The distance within which a share `fpir` of strangers finds one of so many `faces`."""
-        return self.threshold(float(-np.expm1(np.log1p(-fpir) / faces)))
+
+def rate_for_each(fpir: float, faces: int) -> float:
+    """The false-accept rate at which a share `fpir` of strangers matches one of so many `faces`."""
+    return float(-np.expm1(np.log1p(-fpir) / faces))
 
 
 def _normal_score(rate: float) -> float:
     return -NormalDist().inv_cdf(max(rate, 1e-300))
-
-
-def pair_distances(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sorted, each pair once: of the same person, and of different people."""
-    unit = unit_rows(rows).astype(np.float32)
-    genuine, impostors = [], []
-    starts = range(0, len(unit), ROWS_PER_BLOCK)
-    pairs = [ROWS_PER_BLOCK * (len(unit) - start) for start in starts]
-    for start in progress_if_slow(starts, pairs, "Comparing", "pair"):
-        block = slice(start, start + ROWS_PER_BLOCK)
-        distances = np.maximum(2 - 2 * unit[block] @ unit[start:].T, 0)
-        is_later = np.triu(np.ones(distances.shape, bool), 1)
-        is_same = labels[block, None] == labels[start:]
-        genuine.append(distances[is_later & is_same])
-        impostors.append(distances[is_later & ~is_same])
-    return np.sort(np.concatenate(genuine)), np.sort(np.concatenate(impostors))
 
 
 def threshold_at_far(impostors: np.ndarray, far: float) -> float:
@@ -104,6 +87,7 @@ def threshold_at_far(impostors: np.ndarray, far: float) -> float:
 
 
 def number_names(names: Sequence[Any]) -> np.ndarray:
+    """A label for each name, counting from 0 in the order in which they first occur."""
     numbers: dict[Any, int] = {}
     return np.array([numbers.setdefault(name, len(numbers)) for name in names], int)
 

@@ -5,43 +5,33 @@ mean cosine between two templates' faces is cos · r₁ · r₂, where cos is be
 mean is spread no wider than its terms, so the rates of single photos carry over to that product.
 """
 
-from dataclasses import dataclass
+import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from data_tools.faces.face import Face
 from prn_keras.scores.distances import from_cosines, row_lengths, unit_rows
-from prn_keras.scores.poor_photos import PoorPhotos, is_blurred
 
-LEAST_WEIGHT, BLURRED_WEIGHT = 0.01, 0.2
 CLEAR_MAJORITY = 0.6  # of a folder's or a video's weight, for it to be one person's
-MOST_CENTRES = 200
+MOST_CENTRES = 200  # faces that are tried as the main person, so that the work grows linearly
 
 
-@dataclass(frozen=True)
-class Template:
-    """`row` is the mean at unit length. `face` is the best one, if the pixels are at hand.
+class Template(NamedTuple):
+    """`vector` is the direction of the faces' mean, and `agreement` its length."""
 
-    `times` are a track's start and end, in seconds.
-    """
-
-    row: np.ndarray
+    vector: np.ndarray
     agreement: float = 1.0
-    face: Face | None = None
-    times: tuple[float, float] | None = None
 
     @classmethod
-    def of_mean(
-        cls, mean: np.ndarray, face: Face | None = None, times: tuple[float, float] | None = None
-    ) -> "Template":
+    def of_mean(cls, mean: np.ndarray) -> Self:
         length = float(np.linalg.norm(mean))
-        return cls((mean / length).astype(np.float32), min(length, 1.0), face, times)
+        return cls((mean / length).astype(np.float32), min(length, 1.0))
 
 
-def weighted_mean(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Of the rows at unit length."""
-    rows = np.asarray(rows, np.float64)
-    return (weights / weights.sum() / row_lengths(rows)) @ rows
+def weighted_mean(vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean of the vectors, after each is scaled to unit length."""
+    vectors = np.asarray(vectors, np.float64)
+    return (weights / weights.sum() / row_lengths(vectors)) @ vectors
 
 
 def tightened(threshold: float, agreement: float) -> float:
@@ -51,17 +41,10 @@ def tightened(threshold: float, agreement: float) -> float:
     return float(np.clip(2 - (2 - threshold) / agreement, 0, threshold))
 
 
-def weight_of(row: np.ndarray, face: Face | None, poor: PoorPhotos | None) -> float:
-    """Near 1 for a good face, and near 0 for one that is too poor to judge."""
-    if poor:
-        return max(LEAST_WEIGHT, (1 - min(poor.poorness(row), 1) ** 2) ** 2)
-    return BLURRED_WEIGHT if face and is_blurred(face.image) else 1.0
-
-
-def main_person(rows: np.ndarray, weights: np.ndarray, threshold: float) -> np.ndarray:
-    """Which rows are of the person who has the most weight among them."""
-    unit = unit_rows(rows)
-    centres = unit[:: -(-len(unit) // MOST_CENTRES)]
+def main_person(vectors: np.ndarray, weights: np.ndarray, threshold: float) -> np.ndarray:
+    """Which of the faces are of the person who has the most weight among them."""
+    unit = unit_rows(vectors)
+    centres = unit[:: math.ceil(len(unit) / MOST_CENTRES)]
     matches = from_cosines(centres @ unit.T) <= threshold
     # A lookalike of two people matches both, but only faintly.
     support = (matches * (centres @ unit.T)) @ weights

@@ -13,15 +13,15 @@ from data_tools.progress import note
 from prn_keras.embedding.embedder import BATCH_SIZE, embed_faces
 from prn_keras.models.face_model import FaceModel
 from prn_keras.runs.settings import Recipe
-from prn_keras.scores.calibration import Calibration, CannotCalibrate
-from prn_keras.training.held_out import Pairs, figures_of, has_collapsed
+from prn_keras.scores.calibration import held_out_calibration
+from prn_keras.training.held_out import HeldOutFaces, figures_of, has_collapsed
 
 
 def finish(
     model: FaceModel,
     start: FaceModel | None,
     faces: Sequence[Face],
-    pairs: Pairs,
+    pairs: HeldOutFaces,
     recipe: Recipe,
     is_judged: bool = True,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -54,12 +54,7 @@ def finish(
     about |= {"before": before and figures_of(before), "after": figures_of(after)}
     if pairs.probes is not None:
         return about, {}
-    try:
-        calibration = Calibration.measure(embed, faces, rows["embedding"], pairs.labels.tolist())
-        return about, calibration.fields()
-    except CannotCalibrate as error:
-        note(f"The held-out people give no threshold: {error}")
-        return about, {}
+    return about, held_out_calibration(embed, faces, rows["embedding"], pairs.labels)
 
 
 def outputs_of(model: FaceModel) -> Callable:

@@ -4,42 +4,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from prn_keras.scores.distances import from_cosines
+from prn_keras.scores.all_pairs import all_pairs
 from prn_keras.scores.metrics import Roc
+from prn_keras.scores.pairs import Pairs
 
 WEIGHTS = np.arange(21) / 20
 CHANCE, NEAR_CHANCE = 0.5, 0.4  # equal error rates
-FEWEST_PAIRS_TO_JUDGE = 20
+FEWEST_PAIRS_TO_JUDGE = 20  # of one person; fewer give no EER worth failing a run for
 
 
-class Pairs(NamedTuple):
-    """All pairs of some faces or, with `probes`, each of the first so many against the rest."""
+class HeldOutFaces(NamedTuple):
+    """Their `labels`. All their pairs count or, with `probes`, the first so many meet the rest."""
 
     labels: np.ndarray
     probes: int | None = None
 
-    def distances(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of the same-person pairs, and of the others, from unit rows."""
-        first, second = slice(self.probes), slice(self.probes, None)
-        numbers, rows = np.arange(len(rows)), np.nan_to_num(rows.astype(float))
-        counted = numbers[first, None] < numbers[second]
-        same = self.labels[first, None] == self.labels[second]
-        distances = from_cosines(rows[first] @ rows[second].T)
-        return distances[counted & same], distances[counted & ~same]
+    def scored(self, rows: np.ndarray) -> Pairs:
+        """A collapsed model's faces, whose rows are zero or not finite, all count as alike."""
+        is_usable = np.isfinite(rows).all(axis=1) & rows.any(axis=1)
+        return all_pairs(np.where(is_usable[:, None], rows, 1), self.labels, self.probes)
 
     def roc(self, rows: np.ndarray) -> Roc:
-        genuine, impostors = self.distances(rows)
-        return Roc.from_distances(genuine, [impostors])
+        return self.scored(rows).roc()
 
     def best_weight(self, first: np.ndarray, second: np.ndarray, most: float) -> float:
-        """Of the `second` rows in a mix: the smallest that gets 90% of the largest gain in AUC."""
-        both = list(zip(self.distances(first), self.distances(second), strict=True))
+        """The weight of `second` in a mix: the smallest that gets 90% of the best gain in AUC."""
+        by_first, by_second = self.scored(first), self.scored(second)
         weights, aucs = WEIGHTS[most >= WEIGHTS], []
         for w in weights:
-            genuine, impostors = (
-                (1 - w) * by_first + w * by_second for by_first, by_second in both
-            )
-            aucs.append(Roc.from_distances(genuine, [impostors]).auc or 0)
+            mixed = (1 - w) * by_first.distance + w * by_second.distance
+            aucs.append(by_first._replace(distance=mixed).roc().auc or 0)
         gains = np.array(aucs) - aucs[0]
         return float(weights[np.argmax(gains >= 0.9 * gains.max())])
 

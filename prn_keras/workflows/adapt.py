@@ -20,7 +20,7 @@ from prn_keras.embedding.embedder import BATCH_SIZE, embed_faces
 from prn_keras.evaluation.before_and_after import BeforeAndAfter
 from prn_keras.runs.folder import finished_run
 from prn_keras.runs.people import TrainedOn
-from prn_keras.scores.calibration import Calibration
+from prn_keras.scores.calibration import held_out_calibration
 from prn_keras.scores.distances import unit_rows
 from prn_keras.training.data.selection import FEWEST_HELD_OUT, held_out_people
 from prn_keras.training.starting_point import Start
@@ -92,8 +92,8 @@ def adapt(
         if imported := start.run.get("imported"):
             about["imported"] = imported | {"tuned": True}
         start.trained_on.followed_by(people, names[is_held]).write(aside)
-        calibration = Calibration.measure(embed, faces, rows, labels.tolist())
-        write_finished_run(adapted, aside, about, calibration.fields())
+        calibration = held_out_calibration(embed, faces, rows, labels)
+        write_finished_run(adapted, aside, about, calibration)
     return result
 
 

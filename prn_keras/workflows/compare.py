@@ -14,7 +14,6 @@ from data_tools.sources.folder import FIGURES_FILE, plain_name, without_roots
 from data_tools.writing import Output
 from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.resampling import Figure, number_people, resample_lists, roc_band
-from prn_keras.evaluation.scored import Pairs
 from prn_keras.evaluation.search_resampling import resample_searches
 from prn_keras.reporting.comparison import (
     COMPARISON_ENDINGS,
@@ -33,6 +32,7 @@ from prn_keras.reporting.evaluation_folder import (
 )
 from prn_keras.reporting.plots.curves import MOST_CORNERS
 from prn_keras.reporting.tables import cautions, figure_title, short_names
+from prn_keras.scores.pairs import Pairs
 
 
 def compare(

@@ -18,7 +18,7 @@ from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.prepared.reading import StoredFace
 from data_tools.progress import note
 from data_tools.protocols.benchmarks import check_benchmark, on_disk, people_named, read_protocol
-from data_tools.protocols.groups import Groups, read_groups
+from data_tools.protocols.groups import read_groups
 from data_tools.protocols.identity import identity_of
 from data_tools.protocols.kinds import (
     AllPairs,
@@ -31,7 +31,7 @@ from data_tools.protocols.search import as_embedded
 from prn_keras.embedding.embedder import Embedder
 from prn_keras.embedding.embeddings_file import EmbeddingsFile
 from prn_keras.embedding.networks import open_model
-from prn_keras.evaluation.breakdowns import YAW_BANDS, score_by_group
+from prn_keras.evaluation.breakdowns import score_by_group
 from prn_keras.evaluation.resampling import number_people
 from prn_keras.evaluation.resume_cache import ResumeCache
 from prn_keras.evaluation.row_lookup import rows_for
@@ -47,7 +47,7 @@ from prn_keras.reporting.pages import picture
 from prn_keras.reporting.tables import cautions
 from prn_keras.runs.folder import run_of
 from prn_keras.runs.people import seen_people
-from prn_keras.scores.all_pairs import SCORING, check_duration
+from prn_keras.scores.all_pairs import check_size
 
 
 def evaluate(
@@ -80,6 +80,10 @@ def evaluate(
         overwrite: Replace files of those names in `out` even if prn-keras did not write them.
 
     Returns what `prn evaluate --json` prints.
+
+    >>> figures = evaluate("folder", "prepared", model="runs/A")
+    >>> figures["pairs"], figures["same_pairs"]
+    (1770, 270)
     """
     check_benchmark(benchmark)
     options = FindingOptions(**finding)
@@ -110,21 +114,19 @@ def evaluate(
         raise InputError("--groups is for pairs of photos or videos, not for IJB's templates")
     grouped = read_groups(Path(groups), names, people) if groups else None
 
+    _check_size(protocol, out)
+
     if file:
-        if isinstance(protocol, AllPairs | PhotoSearch):
-            _check_size(protocol, file.size, grouped, out, by_pose=False)
         wanted = protocol.photos
         if isinstance(protocol, PhotoSearch) and gallery:
             wanted = as_embedded(protocol, data, Path(gallery), file.paths)
         rows, order = rows_for(wanted, file)
         maker, finder = file.maker, None
-        scored, digests = score(protocol, rows), file.column("digests")
-        scored.figures["missing_faces"] = 0
+        scored, digests = score(protocol, rows), file.texts("digests")
+        scored.figures["missing_faces"] = int(np.sum(~file.numbers("detected")[order]))
         digests = [digests[row] for row in order] if digests and all(digests) else None
     else:
         opened = open_model(Path(str(model)), feature)
-        if isinstance(protocol, AllPairs | PhotoSearch):
-            _check_size(protocol, opened.size, grouped, out, by_pose=True)
         protocol.photos[:] = on_disk(protocol.photos)
         embedder = Embedder.of(opened, feature, mirror, options)
         maker, finder = embedder.maker, replace(embedder.finder, central_crop=protocol.central_crop)
@@ -167,42 +169,28 @@ def _read_lists(
     if file is None or benchmark in ("folder", "search"):
         return read_protocol(benchmark, data, None, **folders)
     with ThreadPoolExecutor(1) as thread:
-        mapping = thread.submit(file.map_rows)
+        mapping = thread.submit(file.map_vectors)
         protocol = read_protocol(benchmark, data, file.paths, **folders)
         mapping.result()
     return protocol
 
 
-def _check_size(
-    protocol: AllPairs | PhotoSearch, size: int, groups: Groups | None, out: object, by_pose: bool
-) -> None:
-    pairs = _pairs_among(protocol, np.arange(len(protocol.photos)))
-    passes = 1
-    if isinstance(protocol, PhotoSearch):
-        passes += 1  # for the ranks
-    if by_pose:
-        passes += len(YAW_BANDS)
-    if out:
-        passes += 1  # for the page of errors
-    members = [each for column in (groups or {}).values() for each in column.values()]
-    # A group's curve takes one pass, and its errors another.
-    work = passes * pairs + 2 * sum(_pairs_among(protocol, each) for each in members)
-    check_duration(
-        SCORING.seconds(work, size),
-        f"scoring all {pairs:,} pairs of these {len(protocol.photos):,} photos",
-        "score some of the people, or list some pairs for `prn evaluate pairs`",
-    )
+def _check_size(protocol: Protocol, out: object) -> None:
+    """Only a protocol of all pairs can be too large: a list of pairs is as long as its file."""
+    faces, instead = len(protocol.photos), "score some of the people, or use `prn evaluate pairs`"
+    if isinstance(protocol, AllPairs):
+        pairs = math.comb(faces, 2)
+        check_size(faces, f"scoring all pairs of {faces:,} photos", instead)
+    elif isinstance(protocol, PhotoSearch):
+        probes, known = protocol.probes, faces - protocol.probes
+        pairs = probes * known
+        check_size(min(probes, known), f"scoring {probes:,} probes against {known:,}", instead)
+    else:
+        return
     if out and pairs > MOST_SCORES:
         note(
             f"{pairs:,} pairs are over the limit of {MOST_SCORES:,}, so {out} will have no {SCORES}"
         )
-
-
-def _pairs_among(protocol: AllPairs | PhotoSearch, photos: np.ndarray) -> int:
-    if isinstance(protocol, AllPairs):
-        return math.comb(len(photos), 2)
-    probes = int(np.sum(photos < protocol.probes))
-    return probes * (len(photos) - probes)
 
 
 def _picture(protocol: Protocol, finder: Finder | None, number: int) -> str:

@@ -31,14 +31,19 @@ def explain(
 
     `out` is the picture to draw: a .png, .svg or .pdf file. `overwrite` lets it replace a file
     that is not our own output.
+
+    >>> strongest = explain("runs/C", "photos/s1/1.pgm", out="pairs.png").pairs[0][0]
+    >>> bool(strongest.effect > 0)
+    True
     """
     photos = [one_photo(given, n) for n, given in enumerate([photo, other]) if given is not None]
     files = [each.file for each in photos]
     output = None if out is None else Output(out, "a plot", PLOT_ENDINGS, overwrite, files)
-    if not isinstance(saved := open_model(Path(model)), SavedModel):
-        raise InputError(f"{model}: an ONNX export cannot be taken apart; explain its run")
+    saved = open_model(Path(model))
     if saved.description["model"] == "A":
         raise InputError(f"{model}: is a model A, which has no relations to explain; use B or C")
+    if not isinstance(saved, SavedModel):
+        raise InputError(f"{model}: an ONNX export cannot be taken apart; explain its run")
     if "relations" not in saved.signatures():
         raise InputError(f"{model}: its relations are not Eq. 2's sum, so they can't be explained")
 

@@ -12,7 +12,7 @@ from data_tools.faces.pose import Pose
 from data_tools.faces.preparation import Preparation
 from data_tools.faces.workers import PHOTOS_PER_TASK, find_faces
 from data_tools.progress import note, progress
-from data_tools.sources.given import list_given
+from data_tools.sources.given import as_sources, list_given
 from prn_keras.embedding.results import turn_note
 
 
@@ -20,7 +20,7 @@ def photo_poses(
     given: Iterable[str | PathLike[str]], **finding: Unpack[FindingKeywords]
 ) -> tuple[dict[str, Pose], dict[str, str]]:
     """The poses by path, and the reasons for the photos that gave none."""
-    photos = list_given(given)
+    photos = [each.photo for listed in list_given(as_sources(given)) for each in listed]
     poses, skipped = {}, {}
     options = FindingOptions(**finding)
     finder = Finder.of(Preparation(detector=options.detector or "mtcnn"), options)

@@ -17,12 +17,13 @@ AUDIT = """
 import numpy as np
 from prn_keras.curation.audit import Audit
 from prn_keras.curation.copies import find_copies
-from prn_keras.curation.likeness import Likeness
+from prn_keras.curation.same_people import judge_among
+from prn_keras.scores.judge import Judge
 rng, labels = np.random.default_rng(0), np.arange(100_000) // 10
 rows = rng.standard_normal((10_000, 128), np.float32)[labels]
 rows += rng.standard_normal(rows.shape, np.float32)
 rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-audit = Audit(rows, labels, Likeness.of(rows, labels, None), np.zeros(len(rows), bool))
+audit = Audit(rows, labels, judge_among(Judge(None), rows, labels), np.zeros(len(rows), bool))
 audit.suspects(audit.same_person())
 find_copies(rows, faces=None)  # no two of these are near enough for their crops to be read
 """

@@ -11,18 +11,20 @@ import numpy as np
 from data_tools.photos.decoding import encode_crop
 from data_tools.writing import Output, written_aside
 
+PAGES = Path(__file__).parent
 PICTURE_SIDE = 112
 PAGE_ENDINGS = (".html", ".htm")
 
 
-def write_page(template: str, file: Path | Output, **values: Any) -> None:
+def write_page(template: Path, file: Path | Output, **values: Any) -> None:
+    """Fills in a `template`, which may use those in this folder."""
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, "."),
+        loader=jinja2.FileSystemLoader([template.parent, PAGES]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
     with written_aside(file) as aside:
-        aside.write_text(pages.get_template(template).render(values), "utf-8", "replace")
+        aside.write_text(pages.get_template(template.name).render(values), "utf-8", "replace")
 
 
 def picture(image: np.ndarray, landmarks: np.ndarray | None = None) -> str:

@@ -26,7 +26,7 @@ from prn_keras.training.data.selection import (
     sample_faces,
     validation_faces,
 )
-from prn_keras.training.held_out import Pairs
+from prn_keras.training.held_out import HeldOutFaces
 
 Batch = dict[str, np.ndarray]
 Places = np.ndarray | slice  # of some faces in a batch
@@ -107,16 +107,18 @@ class Batches:
         seeds = [[*key, 1 + n] for n in np.arange(len(chosen))[part].tolist()]
         return self._load(faces, mirrored, seeds, pool)
 
-    def for_the_finish(self) -> tuple[list[Face], Pairs]:
+    def for_the_finish(self) -> tuple[list[Face], HeldOutFaces]:
         """The held-out people's faces, or else validation faces and their people's others."""
         if len(self.held_out_faces):
             chosen = self.some_of_each(self.held_out_faces, 14)
-            return self._prepared.faces(self._ids[chosen]), Pairs(self.labels[chosen])
+            return self._prepared.faces(self._ids[chosen]), HeldOutFaces(self.labels[chosen])
         most = self.recipe.max_steps and self.recipe.max_steps * self.recipe.batch_size
         probes, training = self.validation_faces[:MOST_PROBES][:most], self.training_faces
         theirs = training[np.isin(self.labels[training], self.labels[probes])]
         chosen = np.r_[probes, self.some_of_each(theirs, 4)[:most]]
-        return self._prepared.faces(self._ids[chosen]), Pairs(self.labels[chosen], len(probes))
+        return self._prepared.faces(self._ids[chosen]), HeldOutFaces(
+            self.labels[chosen], len(probes)
+        )
 
     def some_of_each(self, faces: np.ndarray, most: int = 8) -> np.ndarray:
         """Of `faces`, which are in their people's order, up to `most` a person."""

@@ -17,7 +17,7 @@ from prn_keras.scores.distances import unit_rows
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_groups_are_scipys_average_linkage(seed, monkeypatch):
-    monkeypatch.setattr("prn_keras.scores.all_pairs.CELLS_PER_BLOCK", 999)
+    monkeypatch.setattr("prn_keras.scores.all_pairs.CELLS_PER_BAND", 999)
     rng = np.random.default_rng(seed)
     rows = unit_rows(rng.normal(size=(40, 9))[rng.zipf(1.5, 200) % 40] + rng.normal(size=(200, 9)))
     rows[:6] = rows[0]
@@ -60,7 +60,7 @@ def test_photos_are_grouped_by_person(named, photos, tmp_path, prn, page, refuse
     (tmp_path / "g.csv").write_text("path,group\nmine.jpg,north\n")
     command = "cluster", "mobilefacenet", file
     assert "not prn-keras's own" in refused(*command, "--out", tmp_path / "g.csv")
-    assert "given alone" in refused(*command, folder)
+    assert prn_keras.cluster("mobilefacenet", [file, folder])["groups"] == people[:2]
     assert "from 0 to 4" in refused(*command, "--threshold", "nan")
     np.savez(file, paths=["a.jpg"], embeddings=np.ones((1, 128)))
     assert "--trust-embeddings" in refused(*command)

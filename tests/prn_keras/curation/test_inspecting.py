@@ -10,22 +10,25 @@ import prn_keras
 from data_tools.photos.decoding import read_photo
 from data_tools.sources.people import read_excluded
 from prn_keras.curation.audit import Audit
-from prn_keras.curation.likeness import Likeness
+from prn_keras.curation.same_people import judge_among
 from prn_keras.scores.distances import unit_rows
+from prn_keras.scores.judge import Judge
 
 AS_NAMED = {"align": "arcface", "detector": "yunet"}
 
 
 @pytest.mark.parametrize("in_common", [0, 4])  # which makes all faces alike, as some models do
 def test_the_audit_of_made_up_people_with_no_calibration(monkeypatch, in_common):
-    monkeypatch.setattr("prn_keras.scores.all_pairs.CELLS_PER_BLOCK", 999)
+    monkeypatch.setattr("prn_keras.scores.all_pairs.CELLS_PER_BAND", 999)
     rng, truth = np.random.default_rng(0), np.repeat(range(30), 10)
     labels = truth.copy()
     labels[[3, 150]], labels[295:] = (20, 2), 30
     truth[44:48], truth[[60, 70]] = 30, (31, 32)
     rows = rng.normal(size=(33, 200))[truth] + 0.7 * rng.normal(size=(300, 200))
     rows = unit_rows(rows + in_common)
-    audit = Audit(rows, labels, Likeness.of(rows, labels, None), np.isin(range(300), [70, 80]))
+    audit = Audit(
+        rows, labels, judge_among(Judge(None), rows, labels), np.isin(range(300), [70, 80])
+    )
     assert audit.same_person() == [[29, 30]]
     ((folder, (_, intruder)),) = audit.mixed().items()
     assert (folder, intruder.tolist()) == (4, [44, 45, 46, 47])

@@ -11,16 +11,16 @@ PATHS = [f"p{n // 5}/{n}.jpg" for n in range(100)]
 
 
 def whole(stored):
-    return stored.rows
+    return stored.vectors
 
 
 def mapped(stored):
-    stored.map_rows()
-    return stored.rows
+    stored.map_vectors()
+    return stored.vectors
 
 
 def sampled(stored):
-    return stored.rows_at(np.arange(len(stored.paths)))
+    return stored.read().vectors
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +36,7 @@ def test_the_rows_are_as_they_were_saved(tmp_path, save, kind, order):
     for read in (whole, mapped):
         np.testing.assert_array_equal(read(EmbeddingsFile(file)), rows)
     numbers = np.array([0, 14, 15, 16, 99])
-    np.testing.assert_array_equal(EmbeddingsFile(file).rows_at(numbers), rows[numbers])
+    np.testing.assert_array_equal(EmbeddingsFile(file).read(numbers).vectors, rows[numbers])
 
 
 @pytest.mark.parametrize("read", [whole, mapped, sampled])
@@ -52,7 +52,7 @@ def test_a_damaged_row_is_noticed(tmp_path, read):
 def test_calibrating_on_a_sample_of_a_file_is_as_on_its_gallery(
     named, tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setattr("prn_keras.recognition.enrolling.MOST_FACES", 50)
+    monkeypatch.setattr("prn_keras.recognition.calibrating.MOST_FACES", 50)
     rng, file = np.random.default_rng(0), tmp_path / "e.npz"
     rows = rng.normal(size=(20, 128)).repeat(5, axis=0) + rng.normal(size=(100, 128))
     paths = [f"{path}#{2 if n % 10 == 0 else 1}" for n, path in enumerate(PATHS)]

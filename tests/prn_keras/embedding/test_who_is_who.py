@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 import prn_keras
 from data_tools import InputError
-from data_tools.sources.given import list_with_people
 from data_tools.sources.people import who_is_who
+from prn_keras.embedding.inputs import list_inputs
 from prn_keras.evaluation.resampling import number_people, resample
-from prn_keras.evaluation.scored import Pairs
+from prn_keras.scores.pairs import Pairs
 
 FILINGS = {
     "by person": "{person}/{photo}.jpg",
@@ -91,7 +91,7 @@ def test_the_people_of_what_is_given(given_, people, tmp_path):
     for path in ("ann/2023/1.jpg", "ann/2024/1.jpg", "bob/2023/1.jpg", "cy/1.jpg"):
         (tmp_path / path).parent.mkdir(parents=True)
         (tmp_path / path).touch()
-    assert list_with_people([tmp_path / each for each in given_])[1] == people
+    assert list_inputs([tmp_path / each for each in given_]).people().tolist() == people
 
 
 def test_albums_and_absolute_paths_in_an_embeddings_file(named, reference, tmp_path):

@@ -38,7 +38,7 @@ def arrays(photos):
 def test_a_folder_scores_every_pair_whatever_the_rows_order_and_length(
     photos, arrays, tmp_path, monkeypatch, block, separator
 ):
-    monkeypatch.setattr(verification, "BLOCK", block)
+    monkeypatch.setattr("prn_keras.scores.all_pairs.BLOCK_SIDE", block)
     order = np.random.default_rng(1).permutation(60)
     rescaled = arrays["embeddings"] * np.arange(1, 61)[:, None]
     paths = np.char.replace(arrays["paths"], "/", separator)
@@ -188,7 +188,7 @@ def band_of(first, second):
 
 
 def test_a_folder_by_pose_against_brute_force(photos, arrays, monkeypatch):
-    monkeypatch.setattr(verification, "BLOCK", 25)
+    monkeypatch.setattr("prn_keras.scores.all_pairs.BLOCK_SIDE", 25)
     yaw = np.resize([0, -29.9, 30, -59.9, -60, 90, np.nan], 60)
     found = breakdowns.score_by_pose(read_folder(photos), arrays["embeddings"], yaw)
 

@@ -4,9 +4,9 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from prn_keras.evaluation.resampling import Figure, number_people, resample, share_of, times_drawn
-from prn_keras.evaluation.scored import Pairs
 from prn_keras.scores.distances import distance_matrix
 from prn_keras.scores.metrics import Roc
+from prn_keras.scores.pairs import Pairs
 
 PEOPLE, PHOTOS = 40, 5
 

@@ -11,7 +11,6 @@ from sklearn.metrics import roc_auc_score
 
 import data_tools
 import prn_keras
-from prn_keras.evaluation import verification
 from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.resampling import times_drawn
 from prn_keras.evaluation.search_resampling import resample_searches
@@ -46,7 +45,7 @@ def search(tmp_path):
 
 @pytest.mark.parametrize("block", [7, 1024])
 def test_a_search_against_brute_force(search, monkeypatch, block, tmp_path):
-    monkeypatch.setattr(verification, "BLOCK", block)
+    monkeypatch.setattr("prn_keras.scores.all_pairs.BLOCK_SIDE", block)
     (tmp_path / "g.csv").write_text("person,site\np11,north\np12,north\np59,south\n")
     figures = search("good", groups=tmp_path / "g.csv")
     same = PROBES[:, None] == GALLERY

@@ -79,7 +79,7 @@ def test_identification_against_brute_force_with_ties_in_any_order(rng):
 
     g, p = rng.permutation(8), rng.permutation(60)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("prn_keras.scores.all_pairs.CELLS_PER_BLOCK", 56)
+        patch.setattr("prn_keras.scores.all_pairs.CELLS_PER_BAND", 56)
         found = Identification.search(
             directions[gallery[g]], known[g], directions[probes[p]], subjects[p]
         )

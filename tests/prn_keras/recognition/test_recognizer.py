@@ -159,7 +159,7 @@ def test_a_gallery_changes_and_stays_its_models_own(recognizer, runs, photos, tm
 
 
 def test_the_nearest_people_against_brute_force(monkeypatch):
-    monkeypatch.setattr("prn_keras.scores.all_pairs.CELLS_PER_BLOCK", 999)
+    monkeypatch.setattr("prn_keras.scores.all_pairs.CELLS_PER_BAND", 999)
     monkeypatch.setattr("prn_keras.scores.all_pairs.FEWEST_ROWS", 1)
     rng = np.random.default_rng(0)
     people, rows, probes = (

@@ -17,6 +17,7 @@ import prn_keras
 from data_tools import InputError, PreparedSet
 from data_tools.photos.decoding import encode_crop, read_photo
 from prn_keras.scores.calibration import Calibration, CannotCalibrate
+from prn_keras.scores.judge import Judge
 from prn_keras.scores.poor_photos import is_blurred
 from prn_keras.scores.spread import Spread, sample_of
 
@@ -53,7 +54,9 @@ def test_few_strangers_get_a_name_in_a_gallery_of_any_size(people, each, stored)
     rows, labels = made_up(rng, people, each + 1)
     is_probe = np.arange(len(rows)) % (each + 1) == 0
     gallery = prn_keras.Gallery(labels[~is_probe].astype(str), rows[~is_probe])
-    threshold = calibration.search_threshold(gallery.snapshot(), 0.01)
+    threshold = (
+        gallery.named().judged_by(Judge.of(calibration)).search_threshold(0.01, len(gallery))
+    )
     nearest = [
         cdist(probes, gallery.embeddings, "sqeuclidean").min(axis=1)
         for probes in (made_up(rng, 1000, 1)[0], rows[is_probe])
@@ -210,4 +213,4 @@ def test_blur_is_not_too_poor_where_it_is_ordinary(faces, blurred_share):
         faces[n] = replace(faces[n], jpeg=encode_crop(cv2.GaussianBlur(faces[n].image, (0, 0), 6)))
     rows = embed(faces)
     poor = Calibration.measure(embed, faces, rows, range(len(faces))).poor
-    assert not any(poor.is_too_poor(row) for row in rows)
+    assert not any(poor.poorness(row) >= 1 for row in rows)

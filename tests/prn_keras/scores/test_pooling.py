@@ -13,6 +13,7 @@ from data_tools.photos.decoding import encode_crop
 from prn_keras.embedding.tracks import Sighting, Tracker
 from prn_keras.scores.calibration import Calibration
 from prn_keras.scores.distances import unit_rows
+from prn_keras.scores.judge import Judge
 from prn_keras.scores.templates import Template, tightened, weighted_mean
 
 
@@ -25,7 +26,7 @@ def test_templates_match_when_their_faces_do_on_average(seed, threshold):
     other = Template.of_mean(weighted_mean(second, weights[1]))
     pairs = 2 - 2 * unit_rows(first) @ unit_rows(second).T
     on_average = np.average(pairs, weights=np.outer(*weights)) <= threshold
-    distance = np.sum((one.row - other.row) ** 2)
+    distance = np.sum((one.vector - other.vector) ** 2)
     assert (distance <= tightened(threshold, one.agreement * other.agreement)) == on_average
 
 
@@ -65,7 +66,11 @@ def test_made_up_people_come_and_go_among_false_detections(seed):
     rng = np.random.default_rng(seed)
     people = unit_rows(rng.normal(size=(5, 128)))
     calibration = Calibration.from_fields({"threshold": 1.5})
-    crop, tracker, times = encode_crop(np.zeros((8, 8, 3), np.uint8)), Tracker(calibration), {}
+    crop, tracker, times = (
+        encode_crop(np.zeros((8, 8, 3), np.uint8)),
+        Tracker(Judge.of(calibration)),
+        {},
+    )
 
     def seen(row, place, is_sure=True):
         face = Face(crop, np.zeros((5, 2)), np.zeros((68, 2)), None, (100 * place, 0, 50, 50))
@@ -79,6 +84,6 @@ def test_made_up_people_come_and_go_among_false_detections(seed):
             tracker.add_frame(time, [*faces, seen(lamp, 9, is_sure=False)])
         for person in in_view:
             times[person] = times.get(person, (second,))[0], second + 1
-    tracks = [track.template() for track in tracker.finish(8)[0]]
-    found = [(int(np.argmax(people @ track.row)), track.times) for track in tracks]
+    tracks = tracker.finish(8)[0]
+    found = [(int(np.argmax(people @ track.template().vector)), track.span()) for track in tracks]
     assert sorted(found) == sorted(times.items())

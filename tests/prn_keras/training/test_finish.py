@@ -18,7 +18,7 @@ from prn_keras.runs.people import TrainedOn, seen_people
 from prn_keras.scores.distances import unit_rows
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.data.selection import held_out_people
-from prn_keras.training.held_out import Pairs
+from prn_keras.training.held_out import HeldOutFaces
 
 LABELS = np.repeat(range(40), 6)
 NEW_PEOPLE = [f"s{n}" for n in range(11, 21)]
@@ -40,7 +40,7 @@ def branch(noise, seed):
 
 @pytest.mark.parametrize(("noise", "low", "high"), [(100, 0, 0.05), (2, 0.05, 0.3), (1, 0.3, 0.5)])
 def test_the_weight_follows_what_the_prn_adds(noise, low, high):
-    assert low <= Pairs(LABELS).best_weight(branch(1, 0), branch(noise, 1), 0.5) <= high
+    assert low <= HeldOutFaces(LABELS).best_weight(branch(1, 0), branch(noise, 1), 0.5) <= high
 
 
 @given(st.integers(10, 120), st.integers(0, 60), st.floats(0, 0.5), st.floats(0, 0.5))

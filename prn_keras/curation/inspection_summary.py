@@ -1,0 +1,43 @@
+"""What `prn inspect` prints."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def inspection_summary(found: Mapping[str, Any], shown: int = 10) -> str:
+    fewest, median, most = found["faces_per_person"].values()
+    lines = [
+        f"{found['people']:,} people and {found['faces']:,} faces",
+        f"Prepared with {found['preparation']}",
+        f"Faces a person: {fewest} to {most}, with a median of {median:g}",
+        "Faces by |yaw|: "
+        + ", ".join(f"{band}: {count:,}" for band, count in found["by_yaw"].items()),
+        *(f"Skipped, {reason}: {count:,}" for reason, count in found["skipped"].items()),
+    ]
+    findings = {}
+    if "suspects" in found:
+        findings = {
+            "Folders of several people": list(map(_mixed_text, found["mixed"])),
+            "Probably under the wrong person": list(map(_suspect_text, found["suspects"])),
+            "Unlike their person, but too turned or poor to judge": found["hard"],
+            "Duplicates": [" = ".join(paths) for paths in found["duplicates"]],
+            "Folders of one person": [" = ".join(people) for people in found["same_person"]],
+        }
+    if "overlap" in found:
+        findings["People in both sets"] = [" = ".join(both) for both in found["overlap"]]
+    for title, items in findings.items():
+        lines += ["", f"{title}: {len(items):,}", *(f"  {item}" for item in items[:shown])]
+        if len(items) > shown:
+            lines.append(f"  and {len(items) - shown:,} more; see --json")
+    return "\n".join(lines)
+
+
+def _mixed_text(mixed: Mapping[str, Any]) -> str:
+    groups = (f"{len(paths):,} like {paths[0]}" for paths in mixed["groups"])
+    return f"{mixed['person']}: {', '.join(groups)}"
+
+
+def _suspect_text(suspect: Mapping[str, Any]) -> str:
+    if suspect["suggested"] is None:
+        return f"{suspect['path']} looks like nobody here"
+    return f"{suspect['path']} looks like {suspect['suggested']}"
