@@ -5,7 +5,14 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """A mistake in a file, folder or setting. Its one-line message names it and the cause."""
+    """A mistake in a file, folder or setting. Its one-line message names it and the cause.
+
+    >>> try:
+    ...     PreparedSet("nowhere")
+    ... except InputError as error:
+    ...     print(error)
+    nowhere: not a prepared set ...
+    """
 
 
 class Interrupted(KeyboardInterrupt):

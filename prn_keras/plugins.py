@@ -80,17 +80,35 @@ BACKBONES = Registry(
 
 
 def register_loss(name: str) -> Callable[[type], type]:
-    """Decorates a `Classifier`, which a stage's `loss` setting can then name."""
+    """Decorates a `Classifier`, which a stage's `loss` setting can then name.
+
+    >>> @register_loss("my_margin")
+    ... class MyMargin(OrientationTolerantMargin): ...
+    >>> config = load_config("demo", settings={"backbone.loss": "my_margin"})
+    """
     return LOSSES.adding(name)
 
 
 def register_relations(name: str) -> Callable[[type], type]:
-    """Decorates a `RelationLayer`, which the setting `prn.relations` can then name."""
+    """Decorates a `RelationLayer`, which the setting `prn.relations` can then name.
+
+    >>> @register_relations("my_pairs")
+    ... class MyPairs(PairwiseRelations): ...
+    >>> type(build_prn((9, 9, 8), units=4, relations="my_pairs").get_layer("g")).__name__
+    'MyPairs'
+    """
     return RELATIONS.adding(name)
 
 
 def register_backbone(name: str) -> Callable[[type], type]:
-    """Decorates a `BackboneBuilder`, which the setting `backbone.network` can then name."""
+    """Decorates a `BackboneBuilder`, which the setting `backbone.network` can then name.
+
+    >>> @register_backbone("my_network")
+    ... class MyNetwork(BackboneBuilder):
+    ...     def build(self, size):
+    ...         return build_backbone(size, blocks=[1], width=4)
+    >>> config = load_config("demo", settings={"backbone.network": "my_network"})
+    """
     return BACKBONES.adding(name)
 
 

@@ -11,19 +11,18 @@ from html.parser import HTMLParser
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
-from unittest import mock
 
 import filelock
 import hypothesis
-import numpy as np
 import pooch
 import pytest
+from PIL import Image
 
 import data_tools
 import prn_keras
 from data_tools.environment import prefer_onednn
 from data_tools.sources.orl import copy_orl
-from prn_keras import cli
+from prn_keras import cli, plugins
 from prn_keras.training.plan import Plan
 from prn_keras.training.starting_point import Start
 
@@ -117,6 +116,14 @@ def yunet(reference):
 
 
 @pytest.fixture(scope="session")
+def orl(tmp_path_factory):
+    """All 40 people."""
+    folder = tmp_path_factory.mktemp("orl")
+    copy_orl(range(1, 41), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     """Six people with ten photos each."""
     folder = tmp_path_factory.mktemp("photos")
@@ -145,12 +152,22 @@ def tiny_config():
     return config
 
 
+def save_again_with_an_even_mix(folder, run):
+    from prn_keras.export.finished_run import write_finished_run  # after prefer_onednn
+    from prn_keras.models.loading import load_face_model
+
+    model = load_face_model(folder)
+    model.mix.weight.assign(0.5)
+    del run["fingerprint"]
+    write_finished_run(model, folder, run | {"mix_weight": 0.5}, {})
+
+
 @pytest.fixture(scope="session")
 def runs(prepared, tiny_config, tmp_path_factory):
     """A folder with the runs A, B and C, made by the API. Six people give no threshold.
 
-    B and C are on A's backbone. B has the dense fusion. C has the default one, the mix, with a
-    weight of 0.5, so that no test of it passes on the backbone alone.
+    B and C are on A's backbone. B has the dense fusion. C has the default one, the mix, whose
+    weight is then set to 0.5, so that no test of it passes on the backbone alone.
     """
     own = tmp_path_factory.getbasetemp()
     # The workers of pytest-xdist train once between them, and each gets a copy.
@@ -159,8 +176,9 @@ def runs(prepared, tiny_config, tmp_path_factory):
         for model, backbone in (("A", None), ("B", folder / "A"), ("C", folder / "A")):
             if not (out := folder / model).exists():
                 config = tiny_config(dense=model == "B")
-                with mock.patch("prn_keras.training.held_out.WEIGHTS", np.array([0.5])):
-                    prn_keras.train(model, prepared, out, config, backbone=backbone, devices=1)
+                run = prn_keras.train(model, prepared, out, config, backbone=backbone, devices=1)
+                if model == "C":
+                    save_again_with_an_even_mix(out, run)
     return shutil.copytree(folder, own / "runs")
 
 
@@ -192,13 +210,63 @@ def fit(prepared):
 
 
 @pytest.fixture
-def named(reference, tmp_path, monkeypatch):
-    """The real MobileFaceNet, with the calibration that it comes with."""
-    (folder := tmp_path / "models").mkdir()
+def mobilefacenet(reference, tmp_path_factory, monkeypatch):
+    """The real one, with the calibration that it comes with."""
+    folder = tmp_path_factory.mktemp("models")
     for file in [*reference("models").iterdir(), reference("face_landmark.tflite")]:
         (folder / file.name).symlink_to(file)
     monkeypatch.setenv("PRN_MODELS", str(folder))
     return prn_keras.Recognizer.load("mobilefacenet")
+
+
+@pytest.fixture(scope="session")
+def fisherfaces(orl, tmp_path_factory):
+    from fisherfaces import write_run
+
+    return write_run(orl, tmp_path_factory.mktemp("fisherfaces"))
+
+
+@pytest.fixture
+def named(request, tmp_path_factory, monkeypatch):
+    """What the name "mobilefacenet" gives, in a new working folder.
+
+    Without the real one it is our own small model, as a folder of that name wins over the name.
+    """
+    monkeypatch.chdir(tmp_path_factory.mktemp("working"))
+    if (REFERENCE_DATA / "models").exists():
+        return request.getfixturevalue("mobilefacenet")
+    return prn_keras.Recognizer.load(
+        shutil.copytree(request.getfixturevalue("fisherfaces"), "mobilefacenet")
+    )
+
+
+@pytest.fixture
+def group_photo(orl):
+    """Writes a photo of two of ORL's people: the main one large, and the other to the right."""
+
+    def write(file, main, other):
+        photo = Image.new("L", (480, 280), 90)
+        photo.paste(Image.open(orl / f"s{main}/1.pgm").resize((184, 224)), (120, 28))
+        photo.paste(Image.open(orl / f"s{other}/2.pgm"), (360, 84))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        photo.save(file)
+        return file
+
+    return write
+
+
+@pytest.fixture
+def own_registries():
+    """Forgets the plugins that a test registers."""
+    import keras
+
+    registries = plugins.LOSSES, plugins.RELATIONS, plugins.BACKBONES
+    tables = [*(each.classes for each in registries), keras.saving.get_custom_objects()]
+    before = list(map(dict, tables))
+    yield
+    for table, kept in zip(tables, before, strict=True):
+        table.clear()
+        table.update(kept)
 
 
 @pytest.fixture

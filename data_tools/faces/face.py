@@ -24,6 +24,11 @@ class Face:
     alignment. They are None where no face was detected. A face fresh from its photo also has its
     `box` there (x, y, width, height), the number of faces seen in it, and the degrees clockwise by
     which the photo had been turned. It `came_aligned` if its crop is the photo, unwarped.
+
+    >>> with PreparedSet("prepared") as stored:
+    ...     (face,) = stored.faces(stored.index().ids[:1])
+    >>> face.image.shape, face.landmarks.shape
+    ((140, 140, 3), (68, 2))
     """
 
     jpeg: bytes

@@ -24,6 +24,9 @@ def estimate_pose(points: ArrayLike) -> Pose:
     image-right mouth corners. Roll is positive clockwise in the image, yaw when the nose points to
     the image's left, and pitch when it points up. Yaw and pitch are ratios of distances, not the
     head's own angles, which are a `Face`'s `head_pose`.
+
+    >>> estimate_pose([[30, 40], [70, 40], [40, 60], [30, 80], [70, 80]])
+    Pose(roll=0.0, yaw=45.0, pitch=0.0)
     """
     points = np.asarray(points, dtype=np.float64)
     if points.shape != (5, 2):

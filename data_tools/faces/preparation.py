@@ -26,6 +26,9 @@ class Preparation:
 
     `align_by` says whose five points `align="arcface"` fits to its template. Only the mesh has
     five of its own.
+
+    >>> Preparation(align="arcface").size
+    112
     """
 
     align: str = "paper"

@@ -76,6 +76,10 @@ def prepare(
         exclude: A file that lists people to leave out.
         sync: Delete the faces of removed and changed photos. Without it they are set aside: nothing
             reads them, and they come back if their photos do.
+
+    >>> summary = prepare("other_people", "their_set", workers=1)
+    >>> summary.people, summary.faces
+    (10, 30)
     """
     photos = Collection(Path(source))
     out = Path(out)

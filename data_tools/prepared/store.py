@@ -59,7 +59,12 @@ class Index(NamedTuple):
 
 
 class PreparedSet:
-    """Random access to a finished prepared set. Use it in a `with` block, or `close` it."""
+    """Random access to a finished prepared set. Use it in a `with` block, or `close` it.
+
+    >>> with PreparedSet("prepared") as stored:
+    ...     stored.index().people[:2]
+    ['s1', 's2']
+    """
 
     def __init__(self, folder: str | PathLike[str]) -> None:
         self.folder = Path(folder)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
 import keras
@@ -30,11 +29,8 @@ def backbone_step(
     """A function from a batch to a step, the batches, and the backbone."""
     strategy = strategy_for(devices, Cluster())
     with PreparedSet(data) as prepared, strategy.scope():
-        batches, run = (
-            Batches(prepared, config.recipe),
-            {"model": "A", **asdict(prepared.preparation)},
-        )
-        model = starting_model(run | {"size": prepared.preparation.size}, config, start)
+        batches = Batches(prepared, config.recipe)
+        model = starting_model({"model": "A", "size": prepared.preparation.size}, config, start)
         set_precision(model.parts.values(), config.recipe.precision)
         stage = Stage("backbone", model, config.recipe, batches.people)
         optimizer = build_optimizer(stage.settings, stage.variables, config.recipe.precision)

@@ -62,7 +62,9 @@ def main(args: argparse.Namespace) -> None:
             about = prn_keras.train(
                 args.model, data, run, config, backbone=args.backbone, init=args.init
             )
-            records.record_of(about, config, scored_on, score_held_out(run, prepared)).write(file)
+            records.record_of(dict(about), config, scored_on, score_held_out(run, prepared)).write(
+                file
+            )
 
     record = records.read_record(file)
     record.check(file, config if is_trained else None, scored_on)

@@ -16,7 +16,7 @@ from data_tools.environment import has_gpu, never_alone, unpatterned, use_tensor
 from data_tools.errors import InputError
 from prn_keras.export.onnx_file import OnnxNetwork, write_onnx
 from prn_keras.models.backbones.scalings import SCALINGS
-from prn_keras.runs.description import parse_description, stored_fields
+from prn_keras.runs.description import ModelDescription, parse_description, stored_fields
 from prn_keras.runs.folder import ONNX_COPY, SIGNATURES, find_saved_model
 from prn_keras.runs.named_models import NAMED_MODELS, model_name
 from prn_keras.runs.people import change_description
@@ -74,7 +74,7 @@ class SavedModel:
             return self._copy.embed(inputs)
         return self.run(self._signature, inputs)["embedding"][: len(inputs["image"])]
 
-    def store(self, changes: Mapping[str, Any]) -> None:
+    def store(self, changes: ModelDescription) -> None:
         self._check_unchanged()
         change_description(self.path, changes)
         self.description |= changes
@@ -108,16 +108,15 @@ class OnnxModel:
     def embed(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
         return self._network.embed(inputs)
 
-    def store(self, changes: Mapping[str, Any]) -> None:
+    def store(self, changes: ModelDescription) -> None:
         with self.path.open("rb") as stream:
             contents, stamp = stream.read(), _stamp(os.fstat(stream.fileno()))
         if stamp != self._stamp:  # another command may only have calibrated it
             now = _onnx_description(self.path, OnnxNetwork(self.path, contents))
-            if not now.get("fingerprint") or now["fingerprint"] != self.description.get(
-                "fingerprint"
-            ):
+            fingerprint = now.get("fingerprint")
+            if not fingerprint or fingerprint != self.description.get("fingerprint"):
                 raise _replaced(self.path)
-        write_onnx(contents, stored_fields(self.description | dict(changes)), self.path)
+        write_onnx(contents, stored_fields(self.description | changes), self.path)
         self.description |= changes
         self._stamp = _stamp(self.path.stat())
 
@@ -141,7 +140,7 @@ class Named:
         rows = self._network.embed({self._network.input_names[0]: images}, at_once=1)
         return unit_rows(rows.reshape(len(images), -1)).astype(np.float32)
 
-    def store(self, changes: Mapping[str, Any]) -> None:
+    def store(self, changes: ModelDescription) -> None:
         self.description |= changes
         self._named.store(self.description)
 
@@ -149,10 +148,12 @@ class Named:
 Model = SavedModel | OnnxModel | Named
 
 
-def _onnx_description(file: Path, network: OnnxNetwork) -> dict[str, Any]:
+def _onnx_description(file: Path, network: OnnxNetwork) -> ModelDescription:
     if "format_version" not in (metadata := network.metadata):
         raise InputError(f"{file}: is not from `prn export`; make a run of it with `prn import`")
-    return parse_description(file, lambda: {k: json.loads(v) for k, v in metadata.items()})
+    return parse_description(
+        file, ModelDescription, lambda: {k: json.loads(v) for k, v in metadata.items()}
+    )
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:

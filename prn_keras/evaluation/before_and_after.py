@@ -1,10 +1,9 @@
 """Whether a change to a model helps some people whom it never saw, with paired intervals."""
 
-from typing import Any
-
 import numpy as np
 
 from prn_keras.evaluation.resampling import Figure, resample
+from prn_keras.runs.description import HeldOutMetrics, RunDescription
 from prn_keras.scores.all_pairs import all_pairs
 
 FRONTAL_YAW = 25  # degrees of the head's own turn, within which both eyes show well
@@ -32,7 +31,7 @@ class BeforeAndAfter:
         harms_frontal = frontal is not None and frontal.value + frontal.margin < 0
         return eer is not None and eer.value + eer.margin < 0 and not harms_frontal
 
-    def fields(self) -> dict[str, Any]:
+    def fields(self) -> RunDescription:
         """`after` is that of the model which is kept. `changes` are those of the one tried."""
         return {
             "helped": self.helps,
@@ -54,7 +53,7 @@ def _figures(rows: np.ndarray, labels: np.ndarray, yaw: np.ndarray) -> dict[str,
     return {name: figures[name] for name in SHOWN if name in figures}
 
 
-def _fields(figures: dict[str, Figure]) -> dict[str, Any]:
+def _fields(figures: dict[str, Figure]) -> HeldOutMetrics:
     """A figure that the pairs cannot resolve is None."""
     values = {name: figures[name].value if name in figures else None for name in SHOWN}
     return {

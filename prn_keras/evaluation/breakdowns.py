@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from data_tools.progress import progress_if_slow
 from data_tools.protocols.groups import Groups
 from data_tools.protocols.kinds import Protocol
+from prn_keras.evaluation.record import Evaluation
 from prn_keras.evaluation.verification import every_pair, pair_scorer
 from prn_keras.scores.all_pairs import PairFilter
 from prn_keras.scores.metrics import Roc
@@ -22,7 +22,7 @@ def yaw_bands(yaw: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(yaw), 3, np.digitize(np.abs(yaw), [30, 60]))
 
 
-def score_by_pose(protocol: Protocol, rows: np.ndarray, yaw: np.ndarray) -> dict[str, Any]:
+def score_by_pose(protocol: Protocol, rows: np.ndarray, yaw: np.ndarray) -> dict[str, Evaluation]:
     """The figures for each band of a pair's larger |yaw|, which is the head's own."""
     bands = yaw_bands(yaw)
     score = pair_scorer(protocol, rows)
@@ -38,12 +38,12 @@ def score_by_pose(protocol: Protocol, rows: np.ndarray, yaw: np.ndarray) -> dict
 
 def score_by_group(
     protocol: Protocol, rows: np.ndarray, overall: Roc, groups: Groups, people: Sequence[str] | None
-) -> dict[str, Any]:
+) -> Evaluation:
     """The figures of the pairs within each group, and its errors at the one overall threshold."""
     threshold, far = overall.working_point()
     score = pair_scorer(protocol, rows)
 
-    def figures(members: np.ndarray) -> dict[str, Any]:
+    def figures(members: np.ndarray) -> Evaluation:
         scored = score(every_pair, members)
         main, roc = next(iter(scored.curves.items()))
         accepts = rejects = 0
@@ -63,7 +63,7 @@ def score_by_group(
 
     listed = [(column, value) for column, each in groups.items() for value in each]
     sizes = [math.comb(len(groups[column][value]), 2) for column, value in listed]
-    by_group: dict[str, dict[str, Any]] = {column: {} for column in groups}
+    by_group: dict[str, dict[str, Evaluation]] = {column: {} for column in groups}
     for column, value in progress_if_slow(listed, sizes, "By group", "pair"):
         by_group[column][value] = figures(groups[column][value])
     return {"by_group": by_group, "group_threshold": threshold, "group_threshold_far": far}

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from prn_keras.evaluation.record import Evaluation
 from prn_keras.scores.all_pairs import bands_of
 from prn_keras.scores.distances import from_cosines, unit_rows
 from prn_keras.scores.metrics import Roc
@@ -72,7 +73,7 @@ class Identification:
         """Where a CMC curve ends: past it, the curve is flat or of no interest."""
         return int(np.clip(self.ranks.max(), int(RANKS[-1]), MOST_RANKS))
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> Evaluation:
         return {
             "tpir_at_fpir": {rate: self.tpir_at_fpir(float(rate)) for rate in FALSE_POSITIVE_RATES},
             "rank": {n: self.rank(int(n)) for n in RANKS},

@@ -1,12 +1,12 @@
 """The figures of the IJB benchmarks: the columns of the PRN paper's Tables 4 and 5."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from data_tools.protocols.kinds import TemplateProtocol, Templates
 from prn_keras.evaluation.identification import Identification
+from prn_keras.evaluation.record import Evaluation, Rates
 from prn_keras.evaluation.scored import Scored
 from prn_keras.evaluation.templates import listed_distances, pool
 from prn_keras.evaluation.verification import roc_figures
@@ -50,29 +50,42 @@ def _search(protocol: TemplateProtocol, rows: np.ndarray) -> dict[str, Identific
     return results
 
 
-def _verification_figures(curves: Sequence[Roc]) -> dict[str, Any]:
+def _verification_figures(curves: Sequence[Roc]) -> Evaluation:
+    """The means over the splits."""
     each = [roc_figures(roc) for roc in curves]
+    tar, tar_deviation = _mean_and_deviation([figures["tar_at_far"] for figures in each])
     return {
-        **_mean_and_deviation("tar_at_far", [figures["tar_at_far"] for figures in each]),
-        **{key: float(np.mean([figures[key] for figures in each])) for key in ("auc", "eer")},
-        **{key: sum(figures[key] for figures in each) for key in ("pairs", "same_pairs")},
+        "tar_at_far": tar,
+        "tar_at_far_std": tar_deviation,
+        "auc": float(np.array([figures["auc"] for figures in each]).mean()),
+        "eer": float(np.array([figures["eer"] for figures in each]).mean()),
+        "pairs": sum(figures["pairs"] for figures in each),
+        "same_pairs": sum(figures["same_pairs"] for figures in each),
         "splits": len(each),
     }
 
 
-def _identification_figures(searches: Sequence[Identification]) -> dict[str, Any]:
+def _identification_figures(searches: Sequence[Identification]) -> Evaluation:
+    """The means over the galleries."""
     each = [search.figures() for search in searches]
+    tpir, tpir_deviation = _mean_and_deviation([figures["tpir_at_fpir"] for figures in each])
+    rank, rank_deviation = _mean_and_deviation([figures["rank"] for figures in each])
     return {
-        **_mean_and_deviation("tpir_at_fpir", [figures["tpir_at_fpir"] for figures in each]),
-        **_mean_and_deviation("rank", [figures["rank"] for figures in each]),
+        "tpir_at_fpir": tpir,
+        "tpir_at_fpir_std": tpir_deviation,
+        "rank": rank,
+        "rank_std": rank_deviation,
         "galleries": len(searches),
     }
 
 
-def _mean_and_deviation(name: str, each: Sequence[dict[str, float | None]]) -> dict[str, Any]:
+def _mean_and_deviation(each: Sequence[Rates]) -> tuple[Rates, Rates]:
     """A rate is None unless every split resolves it."""
-    rates = {key: np.array([figures[key] for figures in each], float) for key in each[0]}
-    return {
-        name + suffix: {k: None if np.isnan(v).any() else float(over(v)) for k, v in rates.items()}
-        for suffix, over in (("", np.mean), ("_std", np.std))
-    }
+    means: Rates = {}
+    deviations: Rates = {}
+    for key in each[0]:
+        values = np.array([rates[key] for rates in each], float)
+        is_resolved = not np.isnan(values).any()
+        means[key] = float(values.mean()) if is_resolved else None
+        deviations[key] = float(values.std()) if is_resolved else None
+    return means, deviations

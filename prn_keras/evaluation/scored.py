@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from prn_keras.evaluation.identification import Identification
+from prn_keras.evaluation.record import Evaluation
 from prn_keras.scores.metrics import Roc
 from prn_keras.scores.pairs import Pairs
 
@@ -22,7 +23,7 @@ class Scored:
     `pairs()` and `probe_scores` give their rows in blocks, and only when they are read.
     """
 
-    figures: dict[str, Any]
+    figures: Evaluation
     curves: dict[str, Roc]
     names: np.ndarray
     faces: np.ndarray

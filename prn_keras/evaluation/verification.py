@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from data_tools.protocols.kinds import AllPairs, ListedPairs, PairLists, PhotoSearch, Protocol
+from prn_keras.evaluation.record import Evaluation
 from prn_keras.evaluation.scored import Scored
 from prn_keras.evaluation.templates import listed_distances, pool
 from prn_keras.scores.all_pairs import Block, PairFilter, pair_blocks
@@ -39,7 +40,7 @@ def pair_scorer(protocol: Protocol, rows: np.ndarray) -> Callable[[PairFilter, n
     raise TypeError(f"{type(protocol).__name__} is not a pair protocol")
 
 
-def roc_figures(roc: Roc) -> dict[str, Any]:
+def roc_figures(roc: Roc) -> Evaluation:
     return {
         "auc": roc.auc,
         "eer": roc.eer,
@@ -81,7 +82,7 @@ def _listed_scorer(lists: dict[str, ListedPairs], rows: np.ndarray) -> Callable[
     return score
 
 
-def _accuracy(right: np.ndarray, folds: Any) -> dict[str, float | None]:
+def _accuracy(right: np.ndarray, folds: Any) -> Evaluation:
     by_fold = [right[folds == fold].mean() for fold in np.unique(folds)]
     return {
         "accuracy": float(right.mean()) if by_fold else None,

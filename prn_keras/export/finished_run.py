@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,12 @@ from prn_keras.export.onnx_file import OnnxNetwork
 from prn_keras.export.saved_model import embed_with, export_saved_model
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.walking import named_variables, set_precision, set_trainable
-from prn_keras.runs.description import stored_fields, write_description
+from prn_keras.runs.description import (
+    ModelDescription,
+    RunDescription,
+    stored_fields,
+    write_description,
+)
 from prn_keras.runs.folder import (
     KERAS_FILE,
     MODEL_DESCRIPTION,
@@ -29,12 +33,17 @@ from prn_keras.runs.folder import (
 )
 
 MOST_COPIED_BYTES = 100e6
-UNTRAINED = {"people": 0, "training_faces": 0, "validation_faces": 0, "backbone_from": None}
+UNTRAINED: RunDescription = {
+    "people": 0,
+    "training_faces": 0,
+    "validation_faces": 0,
+    "backbone_from": None,
+}
 
 
 def write_finished_run(
-    model: FaceModel, out: Path, about: Mapping[str, Any], calibration: Mapping[str, Any]
-) -> dict[str, Any]:
+    model: FaceModel, out: Path, about: RunDescription, calibration: ModelDescription
+) -> RunDescription:
     """Writes model.keras, the SavedModel and, last, run.json. Returns what that holds.
 
     Args:
@@ -42,9 +51,10 @@ def write_finished_run(
             among them is kept.
         calibration: Fields for the model's description alone. Without them it has no threshold.
     """
-    run = {"model": model.kind, "size": model.backbone.size, **UNTRAINED, **about}
+    run: RunDescription = {"model": model.kind, "size": model.backbone.size, **UNTRAINED, **about}
+    fields = dict(run)
     described = {
-        name: run[name] for name in ("model", *CHOICES, "size", "mix_weight") if name in run
+        name: fields[name] for name in ("model", *CHOICES, "size", "mix_weight") if name in fields
     }
     if model.mirror:
         described["mirror"] = run["mirror"] = True

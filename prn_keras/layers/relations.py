@@ -16,6 +16,12 @@ class RelationLayer(keras.layers.Layer):
 
     Attributes:
         units, depth: The settings `prn.units` and `prn.depth`.
+
+    >>> class Average(RelationLayer):
+    ...     def call(self, local_features, cells, state=None, training=None):
+    ...         return keras.ops.mean(local_features[..., : self.units], axis=1)
+    >>> tuple(Average(units=4)(np.ones((2, 68, 8)), np.zeros((2, 68), "int32")).shape)
+    (2, 4)
     """
 
     def __init__(self, units: int = 1000, depth: int = 3, **kwargs: Any) -> None:
@@ -53,6 +59,10 @@ class PairwiseRelations(RelationLayer):
     Inputs: `local_features` (N, L, C) and `cells` (N, L) from `RoIProjection`, and for Eq. 4 the
         identity `state` (N, S).
     Output: (N, units), in float32.
+
+    >>> local, cells = RoIProjection()(np.ones((2, 9, 9, 8)), np.full((2, 68, 2), 70.0))
+    >>> tuple(PairwiseRelations(units=16)(local, cells).shape)
+    (2, 16)
     """
 
     def __init__(

@@ -23,6 +23,11 @@ class RoIProjection(keras.layers.Layer):
 
     Inputs: `feature_map` (N, rows, columns, C) and `landmarks` (N, L, 2), x then y in pixels.
     Outputs: the local features (N, L, C), and each landmark's cell number (N, L).
+
+    >>> projection = RoIProjection(140, stride=(16, 16), offset=(0.5, 0.5))
+    >>> local, cells = projection(np.ones((1, 9, 9, 8)), np.array([[[33.0, 15.0]]]))
+    >>> divmod(int(cells[0, 0]), 9)  # its row and column
+    (1, 2)
     """
 
     def __init__(

@@ -14,6 +14,16 @@ class Classifier(keras.layers.Layer):
         classes: The number of people.
         settings: The `margin` settings that `__init__` takes, such as ("scale", "margin").
         follows_relu: Whether it reads the PRN's and the fusion's outputs after their last ReLU.
+
+    >>> class FirstNumbers(Classifier):
+    ...     def scores(self, features):
+    ...         return features[:, : self.classes]
+    ...     def call(self, features, labels, pose=None, scores=None):
+    ...         logits = self.scores(features) if scores is None else scores
+    ...         losses = keras.ops.sparse_categorical_crossentropy(labels, logits, True)
+    ...         return keras.ops.mean(losses)
+    >>> round(float(FirstNumbers(2)(np.zeros((1, 4)), np.array([0]))), 3)  # ln 2
+    0.693
     """
 
     settings: tuple[str, ...] = ()

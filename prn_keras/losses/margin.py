@@ -34,6 +34,10 @@ class OrientationTolerantMargin(Classifier):
     Inputs: unnormalised `features` (N, D), integer `labels` (N,) and, for "pose" and "blend",
         `pose` (N, 3): roll, yaw and pitch.
     Output: the mean loss, a scalar.
+
+    >>> arcface = OrientationTolerantMargin(classes=3, difficulty=-1)
+    >>> tuple(arcface(np.eye(3, 8), np.arange(3)).shape)
+    ()
     """
 
     settings = ("scale", "margin", "difficulty")

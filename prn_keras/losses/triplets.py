@@ -44,6 +44,10 @@ class TripletRatioLoss(_OverTriplets):
 
     Inputs: `embeddings` (N, D), used as they are, and integer `labels` (N,).
     Output: a scalar, 0 for a batch with no triplet. It also serves as `model.compile`'s `loss`.
+
+    >>> rows, labels = np.array([[0.0], [1.0], [2.0]]), np.array([0, 0, 1])
+    >>> float(TripletRatioLoss(reduction="sum")(rows, labels))  # (1 − 2 / 2) + (1 − 1 / 2)
+    0.5
     """
 
     def __init__(self, margin: float = 1.0, reduction: str = "mean", **kwargs: Any) -> None:
@@ -77,6 +81,9 @@ class PairwiseLoss(_OverTriplets):
 
     Inputs: `embeddings` (N, D), used as they are, and integer `labels` (N,).
     Output: a scalar, 0 for a batch with no triplet. It also serves as `model.compile`'s `loss`.
+
+    >>> float(PairwiseLoss()(np.array([[0.0], [2.0], [9.0]]), np.array([0, 0, 1])))
+    4.0
     """
 
     def _loss(self, embeddings: Any, labels: Any) -> Any:

@@ -151,6 +151,9 @@ def build_model_a(backbone: Model | None = None) -> Model:
     """The global appearance feature fᵍ alone: (N, side, side, 3) crops in 0..1 → (N, D).
 
     A part that isn't given has the paper's size.
+
+    >>> build_model_a(build_backbone(blocks=[1], width=4)).output_shape
+    (None, 16)
     """
     return FaceModel(Backbone(backbone or build_backbone())).as_keras()
 
@@ -162,6 +165,10 @@ def build_model_b(
 
     A `prn` that was built without a grid or an image size takes the backbone's. One that was built
     for another is refused.
+
+    >>> backbone = build_backbone(blocks=[1], width=4)
+    >>> build_model_b(backbone, build_prn(backbone.output_shape[1:], units=8)).output_shape
+    (None, 1024)
     """
     return _with_relations(Backbone(backbone or build_backbone()), None, prn, fusion)
 
@@ -172,7 +179,13 @@ def build_model_c(
     prn: Model | None = None,
     fusion: Model | None = None,
 ) -> Model:
-    """fᵍ + PRN⁺, with model B's inputs and output. The PRN must take the identity state."""
+    """fᵍ + PRN⁺, with model B's inputs and output. The PRN must take the identity state.
+
+    >>> backbone = build_backbone(blocks=[1], width=4)
+    >>> state = build_identity_state(backbone.output_shape[1:], cells=8, units=8)
+    >>> [given.name for given in build_model_c(backbone, state).inputs]
+    ['image', 'landmarks']
+    """
     base = Backbone(backbone or build_backbone())
     state = identity_state or build_identity_state(base.map_shape)
     return _with_relations(base, state, prn, fusion)

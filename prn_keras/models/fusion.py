@@ -30,6 +30,9 @@ def build_fusion(
         start_scale: Multiplies that rotation. Batch normalisation undoes it, so the kernel only
             learns that much more slowly. On faces that the backbone has memorised, a quick kernel
             loses what the PRN adds.
+
+    >>> build_fusion((9, 9, 32), relational_units=16, units=24).output_shape
+    (None, 24)
     """
     inputs, pooled = _inputs(map_shape, relational_units)
     # This ReLU is F's last one, for a PRN that is read before it. Otherwise it changes nothing.

@@ -26,6 +26,9 @@ def build_identity_state(
         image_size, grid, normalize_local: As for `build_prn`.
         pooling: "last" reads the last step, and so mostly the mouth, whose 20 landmarks come last.
             "mean" averages all 68.
+
+    >>> build_identity_state((9, 9, 32), cells=8, units=16).output_shape
+    (None, 16)
     """
     if pooling not in ("last", "mean"):
         raise ValueError(f"pooling must be 'last' or 'mean', not {pooling!r}")

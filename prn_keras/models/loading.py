@@ -13,7 +13,11 @@ from prn_keras.models.registration import check_plugins
 
 
 def load_model(path: str | PathLike[str]) -> keras.Model:
-    """The model in a `.keras` file or a run folder. A file that carries code is refused."""
+    """The model in a `.keras` file or a run folder. A file that carries code is refused.
+
+    >>> load_model("runs/C").name
+    'model_c'
+    """
     file = Path(path, "model.keras") if Path(path).is_dir() else Path(path)
     if not zipfile.is_zipfile(file):
         raise InputError(f"{file}: missing, or not a whole .keras file")

@@ -34,6 +34,9 @@ def build_prn(
         normalize_local: Batch-normalise the map first.
         pairs: Without them it is a control, in which G sees one local feature at a time.
         relations: Or the name of a registered `RelationLayer`, to take the place of G and the sum.
+
+    >>> build_prn((9, 9, 32), units=16).output_shape
+    (None, 16)
     """
     inputs, local, cells = local_features(map_shape, image_size, region, grid, normalize_local)
     state = [keras.Input((state_units,), name="state")] if state_units else []

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -15,6 +15,7 @@ from data_tools.errors import InputError, check_version
 from data_tools.sources.folder import FIGURES_FILE, PLOTS
 from data_tools.writing import check_not_an_input, not_ours, written_aside
 from prn_keras.evaluation.identification import Identification
+from prn_keras.evaluation.record import Evaluation
 from prn_keras.evaluation.resampling import number_people, resample_lists
 from prn_keras.evaluation.scored import Scored
 from prn_keras.evaluation.search_resampling import resample_searches
@@ -44,7 +45,7 @@ def check_out_folder(
             raise not_ours(file)
 
 
-def read_evaluation(file: Path) -> dict[str, Any] | None:
+def read_evaluation(file: Path) -> Evaluation | None:
     """The figures that `evaluate` saved there, or None for any other file."""
     try:
         figures = json.loads(file.read_bytes())
@@ -55,7 +56,7 @@ def read_evaluation(file: Path) -> dict[str, Any] | None:
     return figures
 
 
-def data_title(figures: Mapping[str, Any]) -> str:
+def data_title(figures: Evaluation) -> str:
     if figures["benchmark"] in ("folder", "pairs", "bin"):
         return figures["data"]
     if figures["benchmark"] == "search":
@@ -63,9 +64,13 @@ def data_title(figures: Mapping[str, Any]) -> str:
     return figures["benchmark"].upper().replace("IJB", "IJB-")
 
 
-def stored_figures(scored: Scored, model_name: str) -> dict[str, Any]:
+def stored_figures(scored: Scored, model_name: str) -> Evaluation:
     """The figures, with the curve and the intervals that `prn report` shows."""
-    stored = {"format_version": EVALUATION_VERSION, **scored.figures, "model_name": model_name}
+    stored: Evaluation = {
+        "format_version": EVALUATION_VERSION,
+        **scored.figures,
+        "model_name": model_name,
+    }
     for roc in list(scored.curves.values())[:1]:
         thin = roc.thinned(CORNERS_KEPT)
         stored["curve"] = {name: np.round(x, 9).tolist() for name, x in vars(thin).items()}
@@ -81,15 +86,15 @@ def stored_figures(scored: Scored, model_name: str) -> dict[str, Any]:
     return stored
 
 
-def stored_curve(stored: Mapping[str, Any]) -> Roc:
+def stored_curve(stored: Evaluation) -> Roc:
     fields: dict[str, Any] = {
         n: np.array(x) if isinstance(x, list) else x for n, x in stored["curve"].items()
     }
     return Roc(**fields)
 
 
-def keep_in_run(stored: dict[str, Any], run: Path) -> None:
-    """For `prn report`. A read-only run can still be scored."""
+def keep_in_run(stored: Evaluation, run: Path) -> None:
+    """Stores an evaluation in its run, for `prn report`. A read-only run can still be scored."""
     parts = dict.fromkeys([stored["benchmark"], stored["data"], stored["feature"]])
     name = re.sub(r"[^\w.]", "_", "-".join(parts).removesuffix("-embedding"))
     name += "_mirror" * stored["mirror"] + f"_{stored['detector']}_{data_identity(stored)}"
@@ -97,9 +102,9 @@ def keep_in_run(stored: dict[str, Any], run: Path) -> None:
         aside.write_text(json.dumps(stored, indent=1))
 
 
-def data_identity(figures: Mapping[str, Any]) -> str:
+def data_identity(figures: Evaluation) -> str:
     """Equal for the same pairs of the same photos. The first release recorded neither."""
-    return "".join((figures.get(key) or "")[:4] for key in ("pairs_digest", "photos_digest"))
+    return figures.get("pairs_digest", "")[:4] + (figures.get("photos_digest") or "")[:4]
 
 
 def read_scores(folder: Path) -> tuple[list[str], list[Pairs]]:
@@ -127,8 +132,8 @@ def read_scores(folder: Path) -> tuple[list[str], list[Pairs]]:
     return list(map(from_cell, names)), lists
 
 
-def read_searches(folder: Path, figures: Mapping[str, Any]) -> list[Identification]:
-    """Each gallery's. None from a release that did not write the probes' subjects."""
+def read_searches(folder: Path, figures: Evaluation) -> list[Identification]:
+    """Each gallery's search, but none from a release that did not write the probes' subjects."""
     if "rank" not in figures:
         return []
     kinds: dict[str, Any] = {"list": str, "subject": str, "rank": str, "distance": float}

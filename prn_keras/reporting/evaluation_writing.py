@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import filelock
 import numpy as np
@@ -13,6 +12,7 @@ import pandas as pd
 
 from data_tools.sources.folder import FIGURES_FILE
 from data_tools.writing import naming, scratch_folder, written_aside
+from prn_keras.evaluation.record import Evaluation
 from prn_keras.evaluation.scored import Columns, Scored
 from prn_keras.reporting.errors_page import write_errors_page
 from prn_keras.reporting.escaping import as_cell
@@ -24,7 +24,7 @@ ROWS_PER_BLOCK = 2**20
 
 
 def write_evaluation(
-    scored: Scored, stored: dict[str, Any], folder: Path, picture_of: Callable[[int], str]
+    scored: Scored, stored: Evaluation, folder: Path, picture_of: Callable[[int], str]
 ) -> None:
     """The files replace an earlier evaluation's together. `picture_of` takes a photo's number."""
     title = f"{stored['model_name']} on {data_title(stored)}"

@@ -1,8 +1,8 @@
 """What Kang, Kim and Kim (2018) report for models A, B and C in Tables 2 to 5. None is ours."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+
+from prn_keras.evaluation.record import Evaluation
 
 _FIGURES: dict[str, dict[str, tuple[float, float, float]]] = {
     "lfw": {"accuracy": (0.996, 0.9965, 0.9976)},
@@ -40,13 +40,13 @@ WHOLE = dict.fromkeys(["lfw", "cplfw", "calfw"], (6000, 6000)) | {
 }
 
 
-def is_whole(figures: Mapping[str, Any]) -> bool:
+def is_whole(figures: Evaluation) -> bool:
     """Whether the lists were the benchmark's own, as far as their counts tell."""
     fewest, most = WHOLE.get(figures.get("benchmark", ""), (0, math.inf))
     pairs = figures.get("pairs", fewest)
     return fewest <= pairs <= most and figures.get("repeated_pairs", 0) < 0.05 * max(pairs, 1)
 
 
-def paper_figures(figures: Mapping[str, Any]) -> dict[str, tuple[float, float, float]]:
+def paper_figures(figures: Evaluation) -> dict[str, tuple[float, float, float]]:
     """The paper's figures for the benchmark that `figures` came from, keyed as in "rank 5"."""
     return _FIGURES.get(figures.get("benchmark", ""), {}) if is_whole(figures) else {}

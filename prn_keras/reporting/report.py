@@ -12,6 +12,7 @@ import pandas as pd
 from data_tools.errors import InputError
 from data_tools.sources.folder import FIGURES_FILE
 from data_tools.writing import Output
+from prn_keras.evaluation.record import Evaluation
 from prn_keras.models import STAGES
 from prn_keras.reporting.evaluation_folder import data_identity, read_evaluation, stored_curve
 from prn_keras.reporting.pages import PAGE_ENDINGS, PAGES, write_page
@@ -19,6 +20,7 @@ from prn_keras.reporting.plots.curves import plot_roc_and_det
 from prn_keras.reporting.plots.saving import COLOURS, as_source
 from prn_keras.reporting.plots.training import TITLES, plot_training
 from prn_keras.reporting.tables import cautions, figure_texts, figure_title, rate_text, short_names
+from prn_keras.runs.description import RunDescription
 from prn_keras.runs.effects import OF_BACKBONE, idle_settings, of_absent_parts, part_of
 from prn_keras.runs.folder import (
     EVALUATIONS,
@@ -38,10 +40,10 @@ STAGE_TITLES = dict(zip(STAGES["C"], ("Backbone", "Identity state", "PRN", "Fusi
 class _Run:
     name: str
     colour: str
-    description: dict[str, Any]
+    description: RunDescription
     settings: dict[str, Any]
     metrics: pd.DataFrame
-    evaluations: dict[tuple[str, str], dict[str, Any]]
+    evaluations: dict[tuple[str, str], Evaluation]
 
 
 def write_report(
@@ -50,6 +52,8 @@ def write_report(
     """Curves, validation accuracy, saved evaluations and differing settings, into an .html file.
 
     `overwrite` lets it replace a file that is not our own output.
+
+    >>> write_report(["runs/A", "runs/C"], "report.html")
     """
     page = Output(out, "the page", PAGE_ENDINGS, overwrite)
     paths = list(dict.fromkeys(map(Path, folders)))
@@ -119,7 +123,7 @@ def _metrics(file: Path) -> pd.DataFrame:
         raise InputError(f"{file}: damaged, or not written by prn-keras") from error
 
 
-def _in_effect(config: Config, description: dict[str, Any]) -> dict[str, Any]:
+def _in_effect(config: Config, description: RunDescription) -> dict[str, Any]:
     settings = config.flat()
     unused = {*idle_settings(config), *of_absent_parts(settings, description["model"])}
     if imported := description.get("imported"):
@@ -129,11 +133,11 @@ def _in_effect(config: Config, description: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name not in unused}
 
 
-def _without_paths(description: dict[str, Any]) -> dict[str, Any]:
+def _without_paths(description: RunDescription) -> RunDescription:
     """A page is handed on, so it names no folder of this machine."""
-    shown = dict(description)
-    for key in ("backbone_from", "init_from"):
-        shown[key] = Path(shown.get(key) or "").name
+    shown = description.copy()
+    shown["backbone_from"] = Path(shown.get("backbone_from") or "").name
+    shown["init_from"] = Path(shown.get("init_from") or "").name
     if (imported := shown.get("imported")) and not imported["source"].startswith("hf://"):
         shown["imported"] = imported | {"source": Path(imported["source"]).name}
     return shown
@@ -163,14 +167,14 @@ def _evaluation(
     }
 
 
-def _interval_texts(figures: dict[str, Any]) -> dict[str, str]:
+def _interval_texts(figures: Evaluation) -> dict[str, str]:
     return {
         figure_title(name): f"{interval['low']:.2%} to {interval['high']:.2%}"
         for name, interval in figures.get("intervals", {}).items()
     }
 
 
-def _pose_texts(figures: dict[str, Any]) -> dict[str, str]:
+def _pose_texts(figures: Evaluation) -> dict[str, str]:
     bands = figures.get("by_pose", {}).items()
     return {name: rate_text(band["eer"]) for name, band in bands if band.get("yaw_of") == "head"}
 

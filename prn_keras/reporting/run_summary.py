@@ -1,12 +1,10 @@
 """What `prn train` and `prn adapt` print at the end of a run."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from prn_keras.reporting.tables import figure_title, rate_text, text_table
+from prn_keras.runs.description import HeldOutMetrics, RunDescription
 
 
-def run_summary(run: Mapping[str, Any], folder: str, has_threshold: bool) -> str:
+def run_summary(run: RunDescription, folder: str, has_threshold: bool) -> str:
     trained = f"{run['training_faces']} faces of {run['people']} people"
     lines = [f"{folder}: model {run['model']}, {trained}"]
     if run["validation_accuracy"]:
@@ -20,8 +18,9 @@ def run_summary(run: Mapping[str, Any], folder: str, has_threshold: bool) -> str
     return "\n".join(lines)
 
 
-def adaptation_summary(result: Mapping[str, Any], folder: str) -> str:
+def adaptation_summary(result: RunDescription, folder: str) -> str:
     rows = [[f"{result['held_out_people']} held-out people", "Before", "Change by the fit"]]
+    assert result["before"]
     for name, change in result["changes"].items():
         before = result["before"]["figures"][name]
         title = figure_title(name.removeprefix("frontal_"))
@@ -39,7 +38,7 @@ def adaptation_summary(result: Mapping[str, Any], folder: str) -> str:
     return f"{text_table(rows)}\nThe 95% intervals are from resampling people.\n{verdict}"
 
 
-def before_and_after(run: Mapping[str, Any]) -> list[str]:
+def before_and_after(run: RunDescription) -> list[str]:
     before, after = run["before"], run["after"]
     people = run["held_out_people"]
     title = f"{people} held-out people" if people else "Validation faces"
@@ -53,7 +52,7 @@ def before_and_after(run: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def _worse(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+def _worse(before: HeldOutMetrics, after: HeldOutMetrics) -> list[str]:
     rounding = 5e-5  # too little to show in the table
     worse = ["EER"] if (after["eer"] or 0) > (before["eer"] or 0) + rounding else []
     for far, tar in after["tar_at_far"].items():
@@ -62,7 +61,7 @@ def _worse(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
     return worse
 
 
-def _stages(run: Mapping[str, Any]) -> str:
+def _stages(run: RunDescription) -> str:
     accuracies, scores = run["validation_accuracy"], run.get("benchmark", {})
     keys = list(next(iter(scores.values()), ()))
     rows = [["Stage", "Validation accuracy", *(f"Benchmark {figure_title(key)}" for key in keys)]]

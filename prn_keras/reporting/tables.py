@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from data_tools.sources.folder import without_roots
+from prn_keras.evaluation.record import Evaluation
 from prn_keras.reporting.paper_figures import WHOLE, is_whole, paper_figures
+from prn_keras.runs.description import RunDescription
 
 RATES = {"tar_at_far": "TAR at FAR", "tpir_at_fpir": "TPIR at FPIR", "rank": "Rank"}
 COUNTS = {
@@ -20,8 +22,14 @@ COUNTS = {
 }
 
 
-def figures_table(figures: Mapping[str, Any]) -> str:
-    """What `evaluate` returned, as `prn evaluate` prints it."""
+def figures_table(figures: Evaluation) -> str:
+    """What `evaluate` returned, as `prn evaluate` prints it.
+
+    >>> print(figures_table(evaluate("folder", "prepared", model="runs/A")))
+                        Measured
+    Pairs               1,770
+    ...
+    """
     each = figures.get("protocols", {"Measured": figures})
     # The top level repeats the first protocol, and counts the missing faces of the whole set.
     columns = [figure_texts(listed) for listed in (figures, *list(each.values())[1:])]
@@ -51,7 +59,7 @@ def figures_table(figures: Mapping[str, Any]) -> str:
     return "\n\n".join(filter(None, [text_table(rows), "\n".join(notes), *more]))
 
 
-def cautions(figures: Mapping[str, Any]) -> list[str]:
+def cautions(figures: Evaluation) -> list[str]:
     """Why these figures may not mean what they seem to."""
     notes = []
     if seen := figures.get("seen_people"):
@@ -73,50 +81,51 @@ def cautions(figures: Mapping[str, Any]) -> list[str]:
     return notes
 
 
-def figure_texts(figures: Mapping[str, Any]) -> dict[str, str]:
+def figure_texts(figures: Evaluation) -> dict[str, str]:
     """Each figure's title and text."""
-    texts = {title: f"{figures[key]:,}" for key, title in COUNTS.items() if key in figures}
+    by_key: Mapping[str, Any] = figures
+    texts = {title: f"{by_key[key]:,}" for key, title in COUNTS.items() if key in figures}
     if "accuracy" in figures:
         texts["Accuracy"] = f"{figures['accuracy']:.2%} ± {figures['accuracy_std']:.2%}"
     if "auc" in figures:
         texts |= {"AUC": f"{figures['auc']:.5f}", "EER": rate_text(figures["eer"])}
     for kind in RATES:
-        means_of = figures.get("splits" if kind == "tar_at_far" else "galleries", 1)
-        for key, rate in figures.get(kind, {}).items():
-            spread = (
-                f" ± {figures[f'{kind}_std'][key]:.2%}" if means_of > 1 and rate is not None else ""
-            )
-            texts[figure_title(f"{kind} {key}")] = rate_text(rate) + spread
+        is_a_mean = by_key.get("splits" if kind == "tar_at_far" else "galleries", 1) > 1
+        for key, rate in by_key.get(kind, {}).items():
+            text = rate_text(rate)
+            if is_a_mean and rate is not None:
+                text += f" ± {by_key[f'{kind}_std'][key]:.2%}"
+            texts[figure_title(f"{kind} {key}")] = text
     return texts
 
 
 def figure_title(key: str) -> str:
-    """Of a key such as `eer`, `rank 5` or `rank_5`."""
+    """The title of a key such as `eer`, `rank 5` or `rank_5`."""
     for kind, title in RATES.items():
         if key.startswith(kind):
             return f"{title} {key[len(kind) + 1 :]}"
     return {"auc": "AUC", "eer": "EER"}.get(key, key.capitalize())
 
 
-def pose_rows(bands: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
+def pose_rows(bands: Mapping[str, Evaluation]) -> list[list[str]]:
     return _breakdown("Larger |yaw|", bands)
 
 
-def group_rows(column: str, groups: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
+def group_rows(column: str, groups: Mapping[str, Evaluation]) -> list[list[str]]:
     head, *rows = _breakdown(column, groups)
     for row, group in zip(rows, groups.values(), strict=True):
-        for kind in ("false_accept", "false_reject"):
-            row.append(f"{group[f'{kind}s']:,} ({rate_text(group[f'{kind}_rate'])})")
+        row.append(f"{group['false_accepts']:,} ({rate_text(group['false_accept_rate'])})")
+        row.append(f"{group['false_rejects']:,} ({rate_text(group['false_reject_rate'])})")
         row.append("too small to judge" * group["too_small"])
     return [[*head, "False accepts", "False rejects", ""], *rows]
 
 
-def _breakdown(title: str, parts: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
-    rates = {"accuracy": "Accuracy", "eer": "EER"}
-    rates = {key: name for key, name in rates.items() if all(key in p for p in parts.values())}
-    rows = [[title, "Pairs", "Same", *rates.values(), "TAR at FAR 0.01"]]
+def _breakdown(title: str, parts: Mapping[str, Evaluation]) -> list[list[str]]:
+    has_accuracy = all("accuracy" in part for part in parts.values())
+    rows = [[title, "Pairs", "Same", *["Accuracy"] * has_accuracy, "EER", "TAR at FAR 0.01"]]
     for name, part in parts.items():
-        values = [*(part[key] for key in rates), part["tar_at_far"]["0.01"]]
+        accuracy = [part["accuracy"]] if has_accuracy else []
+        values = [*accuracy, part["eer"], part["tar_at_far"]["0.01"]]
         rows.append(
             [name, f"{part['pairs']:,}", f"{part['same_pairs']:,}", *map(rate_text, values)]
         )
@@ -128,7 +137,7 @@ def pose_table(poses: Mapping[str, Sequence[float]]) -> str:
     return text_table([["  Roll", "   Yaw", " Pitch", "Photo"], *rows])
 
 
-def import_report(run: Mapping[str, Any], folder: str) -> str:
+def import_report(run: RunDescription, folder: str) -> str:
     about = run["imported"]
     shape, (stride, _) = "×".join(map(str, about["map_shape"])), about["stride"]
     return (
@@ -137,7 +146,7 @@ def import_report(run: Mapping[str, Any], folder: str) -> str:
     )
 
 
-def demo_report(results: Mapping[str, Mapping[str, Any]], folder: str) -> str:
+def demo_report(results: Mapping[str, Evaluation], folder: str) -> str:
     out, pairs = Path(folder), next(iter(results.values()))["pairs"]
     rows = [
         [

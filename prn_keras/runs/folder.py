@@ -1,7 +1,6 @@
 """The run folder: its files' names, and its state. docs/formats.md lists their contents."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from data_tools.errors import InputError
 from data_tools.writing import check_output_folder
 from prn_keras.models import STAGES
 from prn_keras.runs import upgrade
-from prn_keras.runs.description import read_description
+from prn_keras.runs.description import ModelDescription, RunDescription, read_description
 
 RUN_FILE, CONFIG_FILE, METRICS_FILE = "run.json", "config.toml", "metrics.csv"
 KERAS_FILE, SAVED_MODEL, PEOPLE_FILE = "model.keras", "saved_model", "people.json"
@@ -26,7 +25,7 @@ METRICS_COLUMNS = (
 
 def is_finished(folder: Path) -> bool:
     file = folder / RUN_FILE
-    return file.exists() and bool(read_description(file).get("finished"))
+    return file.exists() and bool(read_description(file, RunDescription).get("finished"))
 
 
 def check_free_for_training(folder: Path) -> None:
@@ -35,19 +34,19 @@ def check_free_for_training(folder: Path) -> None:
         raise InputError(f"{folder}: holds a finished run, which is never overwritten")
 
 
-def any_run(folder: Path) -> dict[str, Any]:
+def any_run(folder: Path) -> RunDescription:
     if not (folder / RUN_FILE).is_file():
         raise InputError(f"{folder}: not a run folder (no {RUN_FILE})")
-    return read_description(folder / RUN_FILE)
+    return read_description(folder / RUN_FILE, RunDescription)
 
 
-def finished_run(folder: Path) -> dict[str, Any]:
+def finished_run(folder: Path) -> RunDescription:
     if not (run := any_run(folder)).get("finished"):
         raise InputError(f"{folder}: this run has not finished training")
     return run
 
 
-def find_saved_model(model: Path) -> tuple[Path, dict[str, Any]]:
+def find_saved_model(model: Path) -> tuple[Path, ModelDescription]:
     """The SavedModel that a MODEL argument means, a run's or itself, and its description."""
     if (model / RUN_FILE).exists():
         finished_run(model)
@@ -57,7 +56,7 @@ def find_saved_model(model: Path) -> tuple[Path, dict[str, Any]]:
             raise InputError(
                 f"{model}: not a run, an .onnx file or a whole prn SavedModel (no {part})"
             )
-    description = read_description(model / MODEL_DESCRIPTION)
+    description = read_description(model / MODEL_DESCRIPTION, ModelDescription)
     if "fingerprint" not in description:
         description["fingerprint"] = upgrade.fingerprint(model)
     return model, description

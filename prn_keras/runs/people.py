@@ -2,14 +2,19 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from data_tools.errors import InputError
 from data_tools.sources.people import person_key
 from prn_keras.runs import upgrade
-from prn_keras.runs.description import read_description, stored_fields, write_description
+from prn_keras.runs.description import (
+    ModelDescription,
+    read_description,
+    stored_fields,
+    write_description,
+)
 from prn_keras.runs.folder import MODEL_DESCRIPTION, PEOPLE_FILE, run_of
 
 
@@ -64,12 +69,12 @@ def seen_people(model: Path, names: Iterable[str] | None) -> int | None:
     return len(seen) if seen or trained_on.complete else None
 
 
-def change_description(saved_model: Path, changes: Mapping[str, Any]) -> None:
+def change_description(saved_model: Path, changes: ModelDescription) -> None:
     """Stores `changes`. An older run's list of people first moves out of that file."""
     if (run := run_of(saved_model)) and not (run / PEOPLE_FILE).exists():
         TrainedOn.read(run).write(run)
     file = saved_model / MODEL_DESCRIPTION
-    write_description(file, stored_fields(read_description(file) | dict(changes)))
+    write_description(file, stored_fields(read_description(file, ModelDescription) | changes))
 
 
 def _tag(text: str) -> str:

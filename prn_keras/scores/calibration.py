@@ -1,6 +1,6 @@
 """What a model's distances mean. It is numbers only, so it may be handed on with the model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from data_tools.errors import InputError
 from data_tools.faces.face import Face
 from data_tools.progress import note
+from prn_keras.runs.description import ModelDescription
 from prn_keras.scores.all_pairs import sorted_distances
 from prn_keras.scores.poor_photos import Embed, PoorPhotos
 from prn_keras.scores.spread import (
@@ -86,7 +87,7 @@ class Calibration:
         )
 
     @classmethod
-    def from_fields(cls, fields: Mapping[str, Any]) -> Self | None:
+    def from_fields(cls, fields: ModelDescription) -> Self | None:
         """From a model's description. None if it has no threshold."""
         if (threshold := fields.get("threshold")) is None:
             return None
@@ -100,7 +101,7 @@ class Calibration:
             poor = PoorPhotos(np.array(stored["poor_directions"]), spread, stored["poor_allowance"])
         return cls(threshold, far, origin, spread, stored["tar"], poor)
 
-    def fields(self) -> dict[str, Any]:
+    def fields(self) -> ModelDescription:
         """The calibration as a model's description stores it."""
         stored = asdict(self.spread) | {"tar": self.tar}
         if self.poor:
@@ -116,7 +117,7 @@ class Calibration:
 
 def held_out_calibration(
     embed: Embed, faces: Sequence[Face], rows: np.ndarray, labels: np.ndarray
-) -> dict[str, Any]:
+) -> ModelDescription:
     """The fields of a new model's calibration. It gets none, and a note, if they give none."""
     try:
         return Calibration.measure(embed, faces, rows, labels.tolist()).fields()

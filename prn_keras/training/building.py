@@ -1,6 +1,5 @@
 """From settings, or from a file, to the face model that a run starts with."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -14,6 +13,7 @@ from prn_keras.models.loading import load_model
 from prn_keras.models.prn import build_prn
 from prn_keras.models.walking import named_variables
 from prn_keras.plugins import BACKBONES
+from prn_keras.runs.description import RunDescription
 from prn_keras.runs.presets import stored_config
 from prn_keras.runs.settings import Config
 from prn_keras.training.saving.checkpoints import Checkpoints
@@ -26,8 +26,8 @@ def new_backbone(config: Config, size: int) -> Backbone:
     return backbone_of(network, size, f"backbone.network={settings.network}")
 
 
-def starting_model(run: Mapping[str, Any], config: Config, start: Start) -> FaceModel:
-    """For the run that `run` describes."""
+def starting_model(run: RunDescription, config: Config, start: Start) -> FaceModel:
+    """The model with which the `run` begins: new parts, and those that its start hands on."""
     theirs = model_at(start, run["size"])
     keras.utils.set_random_seed(config.recipe.seed)
     backbone = theirs.backbone if theirs else new_backbone(config, run["size"])

@@ -12,6 +12,7 @@ from data_tools.faces.face import Face, face_inputs
 from data_tools.progress import note
 from prn_keras.embedding.embedder import BATCH_SIZE, embed_faces
 from prn_keras.models.face_model import FaceModel
+from prn_keras.runs.description import ModelDescription, RunDescription
 from prn_keras.runs.settings import Recipe
 from prn_keras.scores.calibration import held_out_calibration
 from prn_keras.training.held_out import HeldOutFaces, figures_of, has_collapsed
@@ -24,9 +25,9 @@ def finish(
     pairs: HeldOutFaces,
     recipe: Recipe,
     is_judged: bool = True,
-) -> tuple[dict[str, Any], dict[str, Any]]:
+) -> tuple[RunDescription, ModelDescription]:
     """Fields for the run's description and, from held-out people's faces, for the model's."""
-    about: dict[str, Any] = {"mix_weight": float(model.mix.weight)} if model.mix else {}
+    about: RunDescription = {"mix_weight": float(model.mix.weight)} if model.mix else {}
     if not faces:
         note("No face is held out, so the model is not checked, nor a mix weighed")
         return about, {}
@@ -51,7 +52,7 @@ def finish(
             f"{name}.learning_rate={stage.learning_rate:g} is too high for {stage.optimizer}; "
             "try a lower one in a new run folder"
         )
-    about |= {"before": before and figures_of(before), "after": figures_of(after)}
+    about |= {"before": figures_of(before) if before else None, "after": figures_of(after)}
     if pairs.probes is not None:
         return about, {}
     return about, held_out_calibration(embed, faces, rows["embedding"], pairs.labels)

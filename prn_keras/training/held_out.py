@@ -1,9 +1,10 @@
 """Judging a model on faces that it did not train on: its figures, its mix, and a collapse."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from prn_keras.runs.description import HeldOutMetrics
 from prn_keras.scores.all_pairs import all_pairs
 from prn_keras.scores.metrics import Roc
 from prn_keras.scores.pairs import Pairs
@@ -47,5 +48,5 @@ def has_collapsed(after: Roc, before: Roc | None) -> bool:
     return before.eer < NEAR_CHANCE and after.eer > (before.eer + CHANCE) / 2
 
 
-def figures_of(roc: Roc) -> dict[str, Any]:
+def figures_of(roc: Roc) -> HeldOutMetrics:
     return {"eer": roc.eer, "tar_at_far": {str(far): roc.tar_at_far(far) for far in (0.01, 0.001)}}

@@ -1,14 +1,14 @@
 """What a run will do, settled and checked before TensorFlow loads."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from data_tools.errors import InputError
 from data_tools.prepared.store import PreparedSet
 from data_tools.progress import note
 from prn_keras.models import STAGES
+from prn_keras.runs.description import RunDescription, preparation_fields
 from prn_keras.runs.effects import idle_settings, of_absent_parts, part_of, refuse_idle
 from prn_keras.runs.settings import REGISTRIES, Config, spelt_out
 from prn_keras.training.data.batches import Batches
@@ -50,9 +50,9 @@ class Plan:
         config.check_registered(name for name in REGISTRIES if part_of(name) in self.stages)
 
         self.batches = batches = _batches(prepared, config, start, out)
-        self.description: dict[str, Any] = {
+        self.description: RunDescription = {
             "model": model,
-            **asdict(batches.preparation),
+            **preparation_fields(batches.preparation),
             "size": batches.preparation.size,
             "people": len(batches.trained_names),
             "held_out_people": len(batches.held_out_names),

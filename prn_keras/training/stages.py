@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
-from typing import Any, Self
+from typing import Self
 
 import keras
 
@@ -14,7 +14,7 @@ from prn_keras.losses.choosing import try_plugin
 from prn_keras.models import STAGES
 from prn_keras.models.starting_weights import StartingWeights
 from prn_keras.models.walking import named_variables, set_precision
-from prn_keras.runs.description import write_description
+from prn_keras.runs.description import ModelDescription, RunDescription, write_description
 from prn_keras.runs.folder import RUN_FILE
 from prn_keras.runs.presets import store_config
 from prn_keras.training.building import copy_weights, model_at, starting_model
@@ -73,7 +73,7 @@ class Training:
             chiefs_number(self.strategy, self.cluster, 0)  # leaving early would look like a loss
 
     def train_stages(self) -> None:
-        """Those that are left."""
+        """Trains the stages that are left, from the last checkpoint if there is one."""
         plan, checkpoints, is_chief = self.plan, Checkpoints(self.plan.out), self.cluster.is_chief
         note(*about_devices(self.strategy, self.cluster, self.recipe.precision))
         number = chiefs_number(self.strategy, self.cluster, is_chief and checkpoints.newest_whole())
@@ -113,7 +113,7 @@ class Training:
             stage.start_from_mean_embeddings(batches)
         return stage
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> ModelDescription:
         """Leaves the finished `model`, adds to the description, and returns the calibration."""
         plan = self.plan
         if self.strategy.num_replicas_in_sync > 1:  # plain variables involve no other worker
@@ -134,7 +134,7 @@ class Training:
             plan.description.setdefault("benchmark", {})["mix"] = scores
         return calibration
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> RunDescription:
         """Returns what run.json holds."""
         with self.begun():
             self.train_stages()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import pooch
 
@@ -11,6 +11,7 @@ from data_tools.downloads import cache_folder
 from data_tools.errors import InputError
 from data_tools.prepared.store import PreparedSet
 from prn_keras.models import STAGES
+from prn_keras.runs.description import RunDescription
 from prn_keras.runs.effects import DENSE_START, part_of
 from prn_keras.runs.folder import KERAS_FILE, any_run, finished_run, is_finished
 from prn_keras.runs.people import TrainedOn
@@ -25,7 +26,7 @@ class Start:
 
     flag: str = ""
     path: Path | None = None
-    run: dict[str, Any] = field(default_factory=dict)
+    run: RunDescription = field(default_factory=RunDescription)
 
     @classmethod
     def of(cls, backbone: str | PathLike[str] | None, init: str | PathLike[str] | None) -> Self:
@@ -52,7 +53,7 @@ class Start:
 
     @property
     def parts(self) -> tuple[str, ...]:
-        """Those that it hands on."""
+        """The names of the parts that it hands on."""
         if not self.path:
             return ()
         return STAGES["A" if self.is_frozen else self.run.get("model", "A")]
@@ -74,16 +75,17 @@ class Start:
             return self.path
         return self.path / KERAS_FILE if self.run["finished"] else Checkpoints(self.path).last()
 
-    def described(self) -> dict[str, Any]:
-        """For run.json. A resume checks the digests."""
-        fields: dict[str, Any] = {"backbone_from": None, "backbone_digest": None}
+    def described(self) -> RunDescription:
+        """Its fields of run.json. A resume checks the digests."""
+        fields: RunDescription = {"backbone_from": None, "backbone_digest": None}
         if file := self.weights_file:
-            name = self.flag.removeprefix("--")
-            is_named = file.is_relative_to(cache_folder())  # each machine imports its own copy
-            digest = (
-                self.run["fingerprint"] if is_named and self.run else pooch.file_hash(str(file))
-            )
-            fields |= {f"{name}_from": str(self.path), f"{name}_digest": digest}
+            # Each machine imports its own copy of a named model, so those files differ.
+            is_named = self.run and file.is_relative_to(cache_folder())
+            digest = self.run["fingerprint"] if is_named else pooch.file_hash(str(file))
+            if self.is_frozen:
+                fields |= {"backbone_from": str(self.path), "backbone_digest": digest}
+            else:
+                fields |= {"init_from": str(self.path), "init_digest": digest}
         if imported := self.run.get("imported"):
             fields["imported"] = imported | {"tuned": imported["tuned"] or not self.is_frozen}
         return fields

@@ -1,7 +1,6 @@
 """`adapt`: a model fitted to a collection, with no gradient steps and no settings."""
 
 import shutil
-from dataclasses import asdict
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -18,6 +17,7 @@ from data_tools.progress import progress
 from data_tools.writing import check_new_folder, written_aside
 from prn_keras.embedding.embedder import BATCH_SIZE, embed_faces
 from prn_keras.evaluation.before_and_after import BeforeAndAfter
+from prn_keras.runs.description import RunDescription, preparation_fields
 from prn_keras.runs.folder import finished_run
 from prn_keras.runs.people import TrainedOn
 from prn_keras.scores.calibration import held_out_calibration
@@ -37,7 +37,7 @@ def adapt(
     out: str | PathLike[str],
     *,
     occlusion: bool = False,
-) -> dict[str, Any]:
+) -> RunDescription:
     """Fit a model's backbone to `data`, as the new run `out` of model A.
 
     Where that does not help people who were held out, `out` is a copy of the model as it was.
@@ -48,6 +48,10 @@ def adapt(
         occlusion: Also fit to copies of the faces with painted masks, sunglasses and blocks.
 
     Returns what `prn adapt --json` prints.
+
+    >>> result = adapt("runs/A", "other_people", "runs/adapted")
+    >>> result["held_out_people"], result["helped"] in (True, False)
+    (5, True)
     """
     check_new_folder(out := Path(out))
     start = Start("adapt", source := as_run(model), finished_run(source))
@@ -80,14 +84,18 @@ def adapt(
     embed = partial(embed_faces, lambda batch: after(batch)["embedding"])
     old_rows, rows = embed_faces(lambda batch: before(batch)["embedding"], faces), embed(faces)
     judgement = BeforeAndAfter(old_rows, rows, labels, yaw)
-    result = {"held_out_people": int(is_held.sum()), **judgement.fields()}
+    result: RunDescription = {"held_out_people": int(is_held.sum()), **judgement.fields()}
     with written_aside(out) as aside:
         if not judgement.helps:
             shutil.copytree(source, aside)
             return result
         names = np.array(index.people, object)
         people = names[np.unique(index.labels[fitted])]
-        about = {**asdict(start.run["preparation"]), "people": len(people), **result}
+        about: RunDescription = {
+            **preparation_fields(start.run["preparation"]),
+            "people": len(people),
+            **result,
+        }
         about["init_from"] = str(model)
         if imported := start.run.get("imported"):
             about["imported"] = imported | {"tuned": True}

@@ -13,6 +13,7 @@ from data_tools.progress import progress
 from data_tools.sources.folder import FIGURES_FILE, plain_name, without_roots
 from data_tools.writing import Output
 from prn_keras.evaluation.identification import Identification
+from prn_keras.evaluation.record import Evaluation
 from prn_keras.evaluation.resampling import Figure, number_people, resample_lists, roc_band
 from prn_keras.evaluation.search_resampling import resample_searches
 from prn_keras.reporting.comparison import (
@@ -54,6 +55,12 @@ def compare(
         overwrite: Replace `out` even if prn-keras did not write it.
 
     Returns what `prn compare --json` prints.
+
+    >>> for model in "AC":
+    ...     figures = evaluate("folder", "prepared", model=f"runs/{model}", out=f"scores/{model}")
+    >>> first = compare(["scores/A", "scores/C"])["differences"][0]
+    >>> first["name"], first["against"], first["figure"]
+    ('C', 'A', 'auc')
     """
     if isinstance(evaluations, str | PathLike):
         evaluations = [evaluations]
@@ -103,7 +110,7 @@ def compare(
 
 
 def _table(
-    stored: dict[str, dict[str, Any]],
+    stored: dict[str, Evaluation],
     resampled: dict[str, dict[str, Figure]],
     baseline_of: dict[str, str],
 ) -> dict[str, Any]:
@@ -135,15 +142,13 @@ def _output(file: Path, overwrite: bool) -> Output:
     return Output(file, "the comparison", COMPARISON_ENDINGS, overwrite)
 
 
-def _figures_in(folder: Path) -> dict[str, Any]:
+def _figures_in(folder: Path) -> Evaluation:
     if not (figures := read_evaluation(folder / FIGURES_FILE)):
         raise InputError(f"{folder}: not a folder that `prn evaluate --out` wrote")
     return figures
 
 
-def _read_pairs(
-    folder: Path, figures: dict[str, Any], may_lack: bool
-) -> tuple[list[str], list[Pairs]]:
+def _read_pairs(folder: Path, figures: Evaluation, may_lack: bool) -> tuple[list[str], list[Pairs]]:
     """A search `may_lack` them: it has no 1:1 lists, or more pairs than are written."""
     if may_lack and not 0 < figures.get("pairs", 0) <= MOST_SCORES:
         return [], []
@@ -180,7 +185,7 @@ def _digest(names: Sequence[str], lists: Sequence[Pairs]) -> tuple[int, ...]:
     return tuple(sums)
 
 
-def _probes_digest(figures: dict[str, Any], searches: Sequence[Identification]) -> tuple:
+def _probes_digest(figures: Evaluation, searches: Sequence[Identification]) -> tuple:
     """The photos' names, and how many probes each gallery has with a mate and in all."""
     counts = [(np.count_nonzero(search.ranks), len(search.ranks)) for search in searches]
     return figures["pairs_digest"], *counts

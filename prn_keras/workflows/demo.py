@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from data_tools.protocols.folder import read_folder
 from data_tools.sources.orl import copy_orl, orl_in_wheel
 from data_tools.writing import check_output_folder, written_aside
 from prn_keras.embedding.embedder import Embedder
+from prn_keras.evaluation.record import Evaluation
 from prn_keras.evaluation.verification import score_pairs
 from prn_keras.reporting.plots.curves import plot_roc
 from prn_keras.reporting.plots.saving import save_figure
@@ -30,7 +30,7 @@ ABOUT_FILE = "ABOUT.txt"
 ABOUT = "Made by `prn demo`. The photos are the ORL faces, by AT&T Laboratories Cambridge.\n"
 
 
-def run_demo(out: str | PathLike[str], seed: int | None = None) -> dict[str, dict[str, Any]]:
+def run_demo(out: str | PathLike[str], seed: int | None = None) -> dict[str, Evaluation]:
     """The figures of aligned pixels and of models A, B and C. Finished steps are not repeated."""
     out, config = Path(out), load_config("demo", None, {} if seed is None else {"seed": seed})
     orl_in_wheel()
@@ -61,7 +61,7 @@ def run_demo(out: str | PathLike[str], seed: int | None = None) -> dict[str, dic
     return _score_unseen(out)
 
 
-def _score_unseen(out: Path) -> dict[str, dict[str, Any]]:
+def _score_unseen(out: Path) -> dict[str, Evaluation]:
     protocol = read_folder(out / "photos/unseen")
     faces = faces_of(protocol, Finder.of(Preparation()))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack, cast
 
 import numpy as np
 import pooch
@@ -32,6 +32,7 @@ from prn_keras.embedding.embedder import Embedder
 from prn_keras.embedding.embeddings_file import EmbeddingsFile
 from prn_keras.embedding.networks import open_model
 from prn_keras.evaluation.breakdowns import score_by_group
+from prn_keras.evaluation.record import Evaluation
 from prn_keras.evaluation.resampling import number_people
 from prn_keras.evaluation.resume_cache import ResumeCache
 from prn_keras.evaluation.row_lookup import rows_for
@@ -64,7 +65,7 @@ def evaluate(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     **finding: Unpack[FindingKeywords],
-) -> dict[str, Any]:
+) -> Evaluation:
     """Score a `model` (a run or an export) or an `embeddings` file on a benchmark.
 
     Args:
@@ -137,10 +138,17 @@ def evaluate(
         digests = [photo.digest() for photo in protocol.photos]
         mirror = mirror or opened.description.get("mirror", False)
 
-    about = {"benchmark": benchmark, "data": data.resolve().name, **identity_of(protocol, digests)}
-    about |= {"model": maker.fingerprint, "feature": maker.feature, "mirror": mirror}
-    about["seen_people"] = seen_people(Path(model), people) if model else None
-    scored.figures = about | protocol.about | scored.figures
+    scored.figures = {
+        "benchmark": benchmark,
+        "data": data.resolve().name,
+        **cast(Evaluation, identity_of(protocol, digests)),
+        "model": maker.fingerprint,
+        "feature": maker.feature,
+        "mirror": mirror,
+        "seen_people": seen_people(Path(model), people) if model else None,
+        **cast(Evaluation, protocol.about),
+        **scored.figures,
+    }
     if grouped:
         if own_pairs:  # they say who is who, whatever the folders are
             people = list(map(str, number_people(benchmark, names, scored.whole_lists())))
@@ -151,7 +159,7 @@ def evaluate(
     run = run_of(Path(model)) if model else None
     if run or out:
         stored = stored_figures(scored, (run or Path(str(model or embeddings)).resolve()).name)
-        stored["detector"] = finder and finder.preparation.detector
+        stored["detector"] = finder.preparation.detector if finder else None
         if run:
             keep_in_run(stored, run)
         if out:

@@ -24,6 +24,8 @@ def export_model(
     `format` is "onnx" if the name ends in .onnx, and else "savedmodel", a folder. How faces are
     prepared, and the calibration, go with it. It is put in place only once it has been loaded, and
     has given the embeddings of the run's Keras model.
+
+    >>> export_model("runs/A", "A.onnx")
     """
     run, out = Path(run), Path(out)
     format = _format_of(out, format)

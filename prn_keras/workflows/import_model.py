@@ -1,9 +1,8 @@
 """`import_model`: a pretrained face network becomes a finished run of model A."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import pooch
 
@@ -14,11 +13,16 @@ from data_tools.faces.alignment import CROP_SIZES
 from data_tools.faces.preparation import Preparation
 from data_tools.writing import check_new_folder, written_aside
 from prn_keras.models.backbones.scalings import SCALINGS
+from prn_keras.runs.description import (
+    Imported,
+    ModelDescription,
+    RunDescription,
+    preparation_fields,
+)
 from prn_keras.runs.named_models import NAMED_MODELS, PREPARATION, model_name
+from prn_keras.scores.calibration import Calibration
 
 ENDINGS = (".onnx", ".keras", ".h5", ".hdf5")
-
-CALIBRATION = ("threshold", "threshold_far", "threshold_from", "calibration")
 
 
 def import_model(
@@ -32,7 +36,7 @@ def import_model(
     size: int | None = None,
     landmarks: str | None = None,
     detector: str | None = None,
-) -> dict[str, Any]:
+) -> RunDescription:
     """Turn a pretrained face network into the run `out`, made of trainable Keras layers.
 
     Args:
@@ -49,6 +53,9 @@ def import_model(
             model, or an ONNX export of ours, has its own as the default.
 
     Returns what the run's `run.json` holds.
+
+    >>> import_model("theirs.onnx", "runs/imported", input="insightface")["align"]
+    'arcface'
     """
     out, named = Path(out), NAMED_MODELS.get(model_name(source) or "")
     if named and (bgr or output or size or input not in (None, named.input)):
@@ -77,7 +84,7 @@ def import_model(
         _preparation(landmarks, detector, PREPARATION if named else imported.preparation),
         align=next(name for name, side in CROP_SIZES.items() if side == backbone.size),
     )
-    origin = {
+    origin: Imported = {
         "source": str(source),
         "sha256": pooch.file_hash(str(file)),
         "input": input,
@@ -86,13 +93,16 @@ def import_model(
         "output": imported.output,
         "map": imported.map,
         "map_shape": backbone.map_shape,
-        **backbone.grid._asdict(),
+        "stride": backbone.grid.stride,
+        "offset": backbone.grid.offset,
         "tuned": False,
     }
-    about, calibration = asdict(preparation) | {"imported": origin}, {}
+    about: RunDescription = {**preparation_fields(preparation), "imported": origin}
+    calibration: ModelDescription = {}
     if named:
         theirs = named.description(file)
-        calibration = {name: theirs[name] for name in CALIBRATION if name in theirs}
+        if stored := Calibration.from_fields(theirs):
+            calibration = stored.fields()
         if preparation == PREPARATION:  # it is the same model, so one gallery serves both
             about["fingerprint"] = theirs["fingerprint"]
     with written_aside(out) as aside:

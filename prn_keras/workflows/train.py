@@ -2,10 +2,10 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from data_tools.environment import prefer_onednn, use_tensorflow
 from data_tools.prepared.store import PreparedSet
+from prn_keras.runs.description import RunDescription
 from prn_keras.runs.folder import check_free_for_training
 from prn_keras.runs.presets import load_config
 from prn_keras.runs.settings import Config
@@ -25,7 +25,7 @@ def train(
     devices: int | None = None,
     score: tuple[str, str | PathLike[str]] | None = None,
     map_cache: str | PathLike[str] | None = None,
-) -> dict[str, Any]:
+) -> RunDescription:
     """Train model "A", "B" or "C" into the run folder `out`, or resume it.
 
     Args:
@@ -40,6 +40,11 @@ def train(
         map_cache: A folder that keeps the frozen backbone's maps, for other runs on the same faces.
 
     Returns what the run's `run.json` holds.
+
+    >>> trial = load_config("demo", settings={"max_steps": 2, "backbone.blocks": [1]})
+    >>> run = train("A", "prepared", "runs/trial", trial, devices=1)
+    >>> run["people"], run["finished"]
+    (6, True)
     """
     check_free_for_training(out := Path(out))
     start = start_of(backbone, init)

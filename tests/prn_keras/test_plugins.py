@@ -16,17 +16,7 @@ from prn_keras import plugins
 
 ROOT = Path(__file__).parents[2]
 ATTENTION = ROOT / "experiments/attention_relations.py"
-
-
-@pytest.fixture(autouse=True)
-def own_registries():
-    registries = plugins.LOSSES, plugins.RELATIONS, plugins.BACKBONES
-    tables = [*(each.classes for each in registries), keras.saving.get_custom_objects()]
-    before = list(map(dict, tables))
-    yield
-    for table, kept in zip(tables, before, strict=True):
-        table.clear()
-        table.update(kept)
+pytestmark = pytest.mark.usefixtures("own_registries")
 
 
 @pytest.mark.slow

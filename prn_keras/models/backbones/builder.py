@@ -9,7 +9,15 @@ from prn_keras.models.backbones.resnet import build_backbone
 
 
 class BackboneBuilder:
-    """Makes a new backbone. A subclass defines `build`."""
+    """Makes a new backbone. A subclass defines `build`.
+
+    >>> class Tiny(BackboneBuilder):
+    ...     def build(self, image_size):
+    ...         image = keras.Input((image_size, image_size, 3))
+    ...         return keras.Model(image, keras.layers.Conv2D(8, 16, 16)(image))
+    >>> Tiny(settings=None).build(112).output_shape
+    (None, 7, 7, 8)
+    """
 
     def __init__(self, settings: Any) -> None:
         self._settings = settings

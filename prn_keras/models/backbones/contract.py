@@ -106,5 +106,8 @@ def feature_grid(backbone: keras.Model) -> Grid:
     """Where a backbone's cells lie: the `stride` and `offset` in pixels, for rows and columns.
 
     `build_prn` and `build_identity_state` need it as their `grid` only if they are to stand alone.
+
+    >>> feature_grid(build_backbone(blocks=[1, 1, 1, 1], width=4))
+    Grid(stride=(16.0, 16.0), offset=(0.5, 0.5))
     """
     return Backbone(backbone).grid

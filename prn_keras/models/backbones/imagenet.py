@@ -26,6 +26,9 @@ def build_imagenet_backbone(
     """Image, RGB in 0..1 → the map after `stages` stages. Three give the paper's 9×9 at 140 pixels.
 
     The weights come from the Hugging Face Hub once, and then from its cache.
+
+    >>> build_imagenet_backbone("timm/resnet18.a1_in1k").output_shape
+    (None, 9, 9, 256)
     """
     if name not in RESNETS or not 1 <= stages <= 4:
         raise ValueError(f"name must be one of {list(RESNETS)}, and stages from 1 to 4")

@@ -26,6 +26,9 @@ def build_backbone(
         stem_stride: The stride of conv1.
         centre_map: Batch-normalise the final map. Without it the pooled feature is never negative,
             which cramps a loss on angles.
+
+    >>> build_backbone(blocks=[1, 1, 1, 1], width=4).output_shape
+    (None, 9, 9, 128)
     """
     if not blocks or min(*blocks, width, stem_stride) < 1:
         raise ValueError("blocks, width and stem_stride must be positive")

@@ -44,6 +44,8 @@ def plot_gradient_scale(
         run: A run trained with a margin, whose faces are drawn on the map.
         csv: A .csv file for the curves' numbers.
         overwrite: Replace files that are not our own output.
+
+    >>> plot_gradient_scale("gradient.png", scale=64, margin=0.4)
     """
     if not len(xi) or not np.all(np.abs(xi) <= 1):
         raise InputError(f"xi is {list(xi)}; each value must be from -1 to 1")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,13 @@ import pooch
 
 from data_tools.downloads import KnownFile, cache_folder, on_the_hub
 from data_tools.faces.preparation import Preparation
-from prn_keras.runs.description import read_description, stored_fields, write_description
+from prn_keras.runs.description import (
+    ModelDescription,
+    preparation_fields,
+    read_description,
+    stored_fields,
+    write_description,
+)
 
 PREPARATION = Preparation("arcface", "mesh", "yunet")
 
@@ -34,21 +40,25 @@ class NamedModel:
         shown = {name: value for name, value in vars(self).items() if name != "file"}
         return shown | {"source": self.file.url, "sha256": self.file.sha256}
 
-    def description(self, file: Path) -> dict[str, Any]:
-        """As an export has it. A calibration that the user has stored replaces ours."""
+    def description(self, file: Path) -> ModelDescription:
+        """Its description, as in an export. A calibration that the user stored replaces ours."""
         sha256 = self.file.sha256 or pooch.file_hash(str(file))
-        fields = {"model": "A", **asdict(PREPARATION), "size": PREPARATION.size}
+        fields: ModelDescription = {
+            "model": "A",
+            **preparation_fields(PREPARATION),
+            "size": PREPARATION.size,
+        }
         identity = json.dumps([sha256, self.input, fields], sort_keys=True)
         fields["fingerprint"] = hashlib.sha256(identity.encode()).hexdigest()[:16]
         if (stored := self._stored(fields["fingerprint"])).is_file():
-            return read_description(stored)
+            return read_description(stored, ModelDescription)
         return fields | self.calibration() | {"preparation": PREPARATION}
 
-    def calibration(self) -> dict[str, Any]:
+    def calibration(self) -> ModelDescription:
         file = Path(__file__).with_name(f"{self.name}.json")
         return json.loads(file.read_bytes()) if file.is_file() else {}
 
-    def store(self, description: dict[str, Any]) -> None:
+    def store(self, description: ModelDescription) -> None:
         write_description(self._stored(description["fingerprint"]), stored_fields(description))
 
     def _stored(self, fingerprint: object) -> Path:

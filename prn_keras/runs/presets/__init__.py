@@ -35,6 +35,9 @@ def load_config(
 
     `settings` is a mapping such as {"prn.units": 256}, or texts such as "prn.units=256". A run's
     config.toml replaces the preset, so that settings added since then stay off.
+
+    >>> load_config("paper", settings=["prn.units=256"]).flat()["prn.units"]
+    256
     """
     if preset not in PRESETS:
         raise InputError(f"no preset {preset!r}; choose from {', '.join(PRESETS)}")

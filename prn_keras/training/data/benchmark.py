@@ -34,4 +34,5 @@ class Monitor:
         if not (np.isfinite(rows).all() and rows.any(axis=1).all()):
             return {}
         figures = score_pairs(self._protocol, rows).figures
-        return {name: figures[name] for name in ("accuracy", "eer") if name in figures}
+        scores = {"accuracy": figures.get("accuracy"), "eer": figures["eer"]}
+        return {name: value for name, value in scores.items() if value is not None}

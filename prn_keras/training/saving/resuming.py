@@ -1,11 +1,10 @@
 """Whether a command is the one that began an unfinished run."""
 
 from pathlib import Path
-from typing import Any
 
 from data_tools.errors import InputError
 from data_tools.progress import note
-from prn_keras.runs.description import read_description
+from prn_keras.runs.description import RunDescription, read_description
 from prn_keras.runs.effects import idle_settings
 from prn_keras.runs.folder import METRICS_COLUMNS, METRICS_FILE, RUN_FILE, check_free_for_training
 from prn_keras.runs.presets import stored_config
@@ -24,11 +23,11 @@ FIXED = {
 }
 
 
-def stopped_run(out: Path) -> dict[str, Any] | None:
+def stopped_run(out: Path) -> RunDescription | None:
     """The description of the unfinished run in `out`, if that has taken a step."""
     metrics = out / METRICS_FILE
     if metrics.exists() and metrics.stat().st_size > len(",".join(METRICS_COLUMNS)) + 1:
-        return read_description(out / RUN_FILE)
+        return read_description(out / RUN_FILE, RunDescription)
     return None
 
 
@@ -46,7 +45,7 @@ def as_begun(out: Path, config: Config) -> Config:
     return begun
 
 
-def check_can_train(out: Path, run: dict[str, Any]) -> None:
+def check_can_train(out: Path, run: RunDescription) -> None:
     """`out` must be new, or hold the unfinished `run`."""
     check_free_for_training(out)
     begun = stopped_run(out) or run

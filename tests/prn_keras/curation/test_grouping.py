@@ -75,3 +75,32 @@ def test_poor_photos_are_no_person(named, photos, monkeypatch, has_measured_them
     blurred = [cv2.GaussianBlur(photo, (0, 0), 3.5) for photo in sharp]
     assert len(link(named.embed_batch(blurred).embeddings, 1.3)[0]) > 2  # by their plain distances
     assert prn_keras.cluster("mobilefacenet", blurred)["groups"] == []
+
+
+@pytest.mark.usefixtures("named")
+def test_every_face_of_group_photos_is_grouped_and_shown(group_photo, tmp_path, prn, page):
+    folder, file = tmp_path / "party", tmp_path / "stored/all.npz"
+    for name, people in {"a.png": (1, 2), "b.png": (2, 3), "c.png": (3, 1)}.items():
+        group_photo(folder / name, *people)
+    prn("embed", "mobilefacenet", folder, "--all-faces", "--out", file)
+
+    def pictures(source):
+        found = prn_keras.cluster("mobilefacenet", source, tmp_path / "g.html", all_faces=True)
+        assert sorted(found["groups"]) == [
+            ["a.png#1", "c.png#2"],
+            ["a.png#2", "b.png#1"],
+            ["b.png#2", "c.png#1"],
+        ]
+        return {link for link in page(tmp_path / "g.html").links if link.startswith("data:image")}
+
+    assert len(pictures(folder)) == 6
+    assert pictures(file) == pictures(folder)
+    (folder / "a.png").unlink()
+    group_photo(folder / "b.png", 5, 6)  # another photo of that name shows other people
+    assert len(pictures(file)) == 2
+
+    prn("cluster", "mobilefacenet", file, "--out", tmp_path / "g.csv")
+    table = pd.read_csv(tmp_path / "g.csv", index_col="path")
+    stored = np.load(file)
+    boxes = table.loc[stored["paths"], ["x", "y", "width", "height"]]
+    np.testing.assert_allclose(boxes, stored["boxes"], atol=0.5)

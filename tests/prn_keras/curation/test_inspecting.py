@@ -74,8 +74,8 @@ def test_a_collection_with_mistakes(named, photos, tmp_path, prn, page):
     assert (prepared / "faces.sqlite").read_bytes() == before
 
 
-def test_photos_from_one_sitting_are_no_duplicates(named, reference, tmp_path):
-    shutil.copytree(reference("orl/s27"), tmp_path / "in/s27")
+def test_photos_from_one_sitting_are_no_duplicates(named, orl, tmp_path):
+    shutil.copytree(orl / "s27", tmp_path / "in/s27")
     data_tools.prepare(tmp_path / "in", tmp_path / "set", **AS_NAMED)
     assert prn_keras.inspect(tmp_path / "set", "mobilefacenet")["duplicates"] == []
 

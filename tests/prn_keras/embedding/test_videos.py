@@ -28,14 +28,14 @@ def write(file, frames, codec="mp4v", rate=RATE):
 
 
 @pytest.fixture
-def shot(reference):
+def shot(orl):
     """One second of some people side by side. None leaves a place empty."""
 
     def frames(*people, photo=1, blur=0):
         frame = np.full((160, 384, 3), 60, np.uint8)
         for place, person in enumerate(people):
             if person:
-                face = cv2.imread(str(reference(f"orl/s{person}/{photo}.pgm")))
+                face = cv2.imread(str(orl / f"s{person}/{photo}.pgm"))
                 left = 18 + 128 * place
                 frame[24:136, left : left + 92] = face
         frame = cv2.GaussianBlur(frame, (0, 0), blur) if blur else frame
@@ -45,10 +45,10 @@ def shot(reference):
 
 
 @pytest.fixture
-def gallery(reference, tmp_path):
+def gallery(orl, tmp_path):
     for person in ("s1", "s2", "s3"):
         (tmp_path / "gallery" / person).mkdir(parents=True)
-        shutil.copy(reference(f"orl/{person}/7.pgm"), tmp_path / "gallery" / person)
+        shutil.copy(orl / f"{person}/7.pgm", tmp_path / "gallery" / person)
     return tmp_path / "gallery"
 
 
@@ -130,10 +130,10 @@ def test_only_a_videos_main_track_is_its_folders_person(
         assert named.threshold_from == "3 faces of 3 other people"
 
 
-def test_an_embeddings_file_as_probes(named, shot, gallery, reference, tmp_path, prn, refused):
+def test_an_embeddings_file_as_probes(named, shot, gallery, reference, orl, tmp_path, prn, refused):
     probes = tmp_path / "probes"
     write(probes / "clip.mp4", shot(2) + shot(2, photo=3) + shot(5))
-    shutil.copy(reference("orl/s1/1.pgm"), probes / "a.pgm")
+    shutil.copy(orl / "s1/1.pgm", probes / "a.pgm")
     cv2.imwrite(str(probes / "blank.png"), np.zeros((40, 40), np.uint8))
     embedded = prn_keras.embed(MODEL, probes, file := tmp_path / "p.npz")
     stored = named.identify(gallery, file)
@@ -151,9 +151,9 @@ def test_an_embeddings_file_as_probes(named, shot, gallery, reference, tmp_path,
     )
 
 
-def test_verify_and_embed_take_videos(named, shot, reference, tmp_path):
+def test_verify_and_embed_take_videos(named, shot, orl, tmp_path):
     clip = write(tmp_path / "ann/clip.mp4", shot(1) + shot(1, photo=3))
-    own, other = reference("orl/s1/7.pgm"), reference("orl/s2/7.pgm")
+    own, other = orl / "s1/7.pgm", orl / "s2/7.pgm"
     assert (named.verify(clip, own).same, named.verify(other, clip).same) == (True, False)
     rows = named.embed([clip, own])
     alone, in_folder = named.verify(clip, own), named.verify(clip.parent, own)
@@ -214,3 +214,10 @@ def test_three_frames_a_second_at_any_frame_rate(rate, sampled, tmp_path):
     np.testing.assert_allclose(times, np.arange(sampled) * 2 / sampled, atol=0.04)
     np.testing.assert_allclose(reds, 2 * rate * np.array(times), atol=4)
     assert (video.seconds, video.ended_early) == (pytest.approx(2), False)
+
+
+@pytest.mark.usefixtures("named")
+def test_cluster_groups_a_videos_tracks_with_the_photos(shot, gallery):
+    write(gallery / "clip.mp4", shot(2) + shot(2) + shot(3))
+    groups = prn_keras.cluster(MODEL, gallery)["groups"]
+    assert sorted(groups) == [["s2/7.pgm", "clip.mp4#1"], ["s3/7.pgm", "clip.mp4#2"]]

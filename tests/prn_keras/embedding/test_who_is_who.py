@@ -105,14 +105,14 @@ def test_albums_and_absolute_paths_in_an_embeddings_file(named, reference, tmp_p
     assert prn_keras.evaluate("pairs", tmp_path / "p.csv", embeddings=file)["auc"] == 1
 
 
-def test_a_bystander_gets_no_name_and_survives_saving(named, reference, tmp_path):
+def test_a_bystander_gets_no_name_and_survives_saving(named, reference, orl, tmp_path):
     file = tmp_path / "all.npz"
     prn_keras.embed("mobilefacenet", reference("faults-99cdba6/bystander"), file, all_faces=True)
     before = dict(np.load(file))
     assert before["people"].tolist() == ["ann", "", "bob"]
     np.savez(tmp_path / "earlier.npz", **before | {"people": ["ann", "ann", "bob"]})
     for gallery in (file, tmp_path / "earlier.npz"):
-        assert {m.person for m in named.identify(gallery, reference("orl/s3"))} == {None}
+        assert {m.person for m in named.identify(gallery, orl / "s3")} == {None}
 
     gallery = prn_keras.Gallery.load(file)
     gallery.save(file)

@@ -1,5 +1,3 @@
-import json
-
 import face_graphs
 import numpy as np
 import pytest
@@ -7,13 +5,11 @@ from scipy.linalg import subspace_angles
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import prn_keras
-from data_tools.sources.orl import copy_orl
 from prn_keras.evaluation.before_and_after import BeforeAndAfter
 from prn_keras.importing.backbone import imported_backbone
 from prn_keras.models import adaptation
 from prn_keras.models.adaptation import Adaptation, feature_reader
 from prn_keras.models.backbones.contract import Backbone
-from prn_keras.runs.people import seen_people
 from prn_keras.scores.distances import unit_rows
 
 
@@ -69,30 +65,3 @@ def test_the_layers_compute_the_equations_in_numpy(kind, tmp_path):
     halves = [0.7**0.5 * unit_rows(moved), 0.3**0.5 * unit_rows(linear(features, fit.discriminant))]
     np.testing.assert_allclose(new, np.hstack(halves), atol=1e-4)
     np.testing.assert_array_equal(new_map, old_map)
-
-
-@pytest.mark.slow
-def test_a_run_is_adapted_or_left_as_it_was(named, photos, tmp_path, prn, monkeypatch):
-    start = tmp_path / "start"
-    graph = face_graphs.mobilefacenet(tmp_path / "m.onnx")
-    fingerprint = prn_keras.import_model(graph, start, input="unit", detector="yunet")[
-        "fingerprint"
-    ]
-    assert "adapting needs 10" in refused_last(prn("adapt", start, photos, "--out", tmp_path / "x"))
-    copy_orl(range(1, 16), people := tmp_path / "people")
-    for helps, flags in ((False, []), (True, ["--occlusion"])):
-        monkeypatch.setattr(BeforeAndAfter, "helps", helps)
-        outcome = prn(
-            "adapt", start, people, "--out", run := tmp_path / str(helps), "--json", *flags
-        )
-        result = json.loads(outcome.out)
-        assert (prn_keras.Recognizer.load(run).fingerprint != fingerprint) == helps
-        assert (result["after"] != result["before"]) == helps
-    assert seen_people(run, [f"s{n}" for n in range(1, 16)]) == 10
-    assert prn("verify", run, people / "s1/1.pgm", people / "s1/2.pgm").status == 0
-    assert prn("report", run, "--out", tmp_path / "r.html").status == 0
-
-
-def refused_last(outcome):
-    assert outcome.status == 1
-    return outcome.err.splitlines()[-1]

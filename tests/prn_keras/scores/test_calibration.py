@@ -89,8 +89,8 @@ def test_a_sample_keeps_some_faces_of_many_people():
     assert (counts.sum(), counts.max() <= 20, np.median(counts[counts > 0])) == (500, True, 3)
 
 
-def test_real_strangers_get_no_name_and_the_enrolled_do(named, reference, tmp_path, prn):
-    orl = reference("orl")
+def test_real_strangers_get_no_name_and_the_enrolled_do(named, orl, tmp_path, prn):
+
     for person in range(1, 21):
         (tmp_path / f"gallery/s{person}").mkdir(parents=True)
         for photo in (1, 2, 3):
@@ -106,7 +106,7 @@ def test_real_strangers_get_no_name_and_the_enrolled_do(named, reference, tmp_pa
 
 
 @pytest.mark.parametrize("stored", ["whole", "threshold alone"])
-def test_blurred_strangers_are_not_one_person(named, reference, stored):
+def test_blurred_strangers_are_not_one_person(named, reference, orl, stored):
     if stored == "threshold alone":
         fields = named.calibration.fields() | {"calibration": None}
         named.calibration = Calibration.from_fields(fields)
@@ -124,8 +124,8 @@ def test_blurred_strangers_are_not_one_person(named, reference, stored):
         True,
     )
 
-    sharp = read_photo(reference("orl/s1/1.pgm"))
-    for other in (read_photo(reference("orl/s1/3.pgm")), cv2.GaussianBlur(sharp, (0, 0), 1.5)):
+    sharp = read_photo(orl / "s1/1.pgm")
+    for other in (read_photo(orl / "s1/3.pgm"), cv2.GaussianBlur(sharp, (0, 0), 1.5)):
         assert named.verify(sharp, other).same
     named.threshold = named.threshold  # given by hand, so the plain distance decides
     assert named.verify(*pairs[0]).same

@@ -30,8 +30,8 @@ def test_templates_match_when_their_faces_do_on_average(seed, threshold):
     assert (distance <= tightened(threshold, one.agreement * other.agreement)) == on_average
 
 
-def test_a_folder_is_one_template(named, reference, prn):
-    first, second = reference("orl/s1"), reference("orl/s2")
+def test_a_folder_is_one_template(named, orl, prn):
+    first, second = orl / "s1", orl / "s2"
     means = [named.embed(folder).mean(axis=0) for folder in (first, second)]
     result = json.loads(prn("verify", "mobilefacenet", first, second, "--json").out)
     assert (set(result), result["same"]) == ({"distance", "threshold", "same"}, False)
@@ -41,14 +41,14 @@ def test_a_folder_is_one_template(named, reference, prn):
     assert result["threshold"] == pytest.approx(2 - (2 - named.threshold) / agreement, abs=0.02)
 
 
-def test_a_folders_strangers_are_not_pooled(named, reference, tmp_path):
+def test_a_folders_strangers_are_not_pooled(named, orl, tmp_path):
     def folder(name, *photos):
         (tmp_path / name).mkdir()
         for photo in photos:
-            shutil.copy(reference(f"orl/{photo}.pgm"), tmp_path / name / f"{photo[1::2]}.pgm")
+            shutil.copy(orl / f"{photo}.pgm", tmp_path / name / f"{photo[1::2]}.pgm")
         return tmp_path / name
 
-    own, intruder = reference("orl/s1/7.pgm"), reference("orl/s2/7.pgm")
+    own, intruder = orl / "s1/7.pgm", orl / "s2/7.pgm"
     clean = folder("clean", "s1/1", "s1/2", "s1/3")
     invaded = folder("invaded", "s1/1", "s1/2", "s1/3", "s2/1")
     result = named.verify(invaded, own)

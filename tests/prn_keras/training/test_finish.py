@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
-from sklearn.metrics import roc_curve
+from sklearn.metrics import roc_auc_score, roc_curve
 
 import data_tools
 import prn_keras
@@ -15,6 +15,7 @@ from data_tools.sources.orl import copy_orl
 from prn_keras.embedding.embedder import Embedder
 from prn_keras.reporting.run_summary import before_and_after
 from prn_keras.runs.people import TrainedOn, seen_people
+from prn_keras.scores.calibration import held_out_calibration
 from prn_keras.scores.distances import unit_rows
 from prn_keras.training.data.batches import Batches
 from prn_keras.training.data.selection import held_out_people
@@ -88,6 +89,10 @@ def test_the_figures_and_the_threshold_come_from_held_out_people(runs, others, t
     rows, weight = Embedder.load(tmp_path).embed_faces(faces), run["mix_weight"]
     a = Embedder.load(runs / "A").embed_faces(faces)
     relational = Embedder.load(tmp_path, "relational").embed_faces(faces)
+    weights, branches = np.arange(11) / 20, [pdist(x, "sqeuclidean") for x in (a, relational)]
+    aucs = np.array([roc_auc_score(same, -np.dot([1 - w, w], branches)) for w in weights])
+    gains, chosen = aucs - aucs[0], round(20 * weight)
+    assert gains[:chosen].max(initial=-1) - 1e-4 < 0.9 * gains.max() < gains[chosen] + 1e-4
     mixed = np.c_[np.sqrt(1 - weight) * a, np.sqrt(weight) * relational]
     np.testing.assert_allclose(rows, mixed, atol=1e-4)
     for name, embeddings in (("before", a), ("after", rows)):
@@ -109,6 +114,13 @@ def test_a_collapse_fails_the_run_and_names_the_rate(runs, others, tmp_path, prn
     assert "collapsed" in outcome.err
     assert "backbone.learning_rate=1000 is too high for sgd" in outcome.err
     assert not (tmp_path / "saved_model").exists()
+
+
+def test_too_few_held_out_pairs_give_no_threshold_and_no_failure(capsys):
+    assert held_out_calibration(None, [], branch(1, 0)[:30:3], LABELS[:30:3]) == {}
+    assert (
+        "needs 100 pairs of different people's faces, and there are 40" in capsys.readouterr().err
+    )
 
 
 def test_a_run_a_little_worse_than_its_start_says_so():
