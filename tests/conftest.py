@@ -211,7 +211,7 @@ def fit(prepared):
 
 @pytest.fixture
 def mobilefacenet(reference, tmp_path_factory, monkeypatch):
-    """The real one, with the calibration that it comes with."""
+    """The real one and its calibration, for a test of its accuracy or of its preparation."""
     folder = tmp_path_factory.mktemp("models")
     for file in [*reference("models").iterdir(), reference("face_landmark.tflite")]:
         (folder / file.name).symlink_to(file)

@@ -60,6 +60,11 @@ def _head(title: str, against: str, settings: dict[str, Any], model: str = "B") 
     return Row(title, "finetune", against, model, "A", settings | {"average_mirror": False})
 
 
+def _control(title: str, settings: dict[str, Any]) -> Row:
+    """The paper's B with another head, or none, under the same dense fusion."""
+    return Row(title, "paper", "paper-B", "B", "paper-A", settings)
+
+
 def _plainly_tuned(
     title: str, against: str, settings: dict[str, Any], columns: tuple[str, ...] = USUAL[:3]
 ) -> Row:
@@ -90,12 +95,12 @@ ROWS = {
     "low-resolution": _plainly_tuned(
         "Low resolution", "cosface", {"low_resolution": 1.0}, (*USUAL[:3], "small")
     ),
-    "paper-A": Row("A", "paper", settings={"faces_per_person": 1}),  # it needs no triplets
-    "paper-dense": Row(
-        "Dense layers on the averaged map", "paper", "paper-A", "B", "paper-A", DENSE
-    ),
+    "paper-A": Row("A", "paper"),
     "paper-B": Row("B", "paper", "paper-A", "B", "paper-A"),
     "paper-C": Row("C", "paper", "paper-B", "C", "paper-A"),
+    "paper-summed": _control("Parts summed", SUMMED),
+    "paper-dense": _control("Dense layers on the averaged map", DENSE),
+    "paper-no-head": _control("No head", {"prn.relations": "none"}),
 }
 
 
@@ -108,7 +113,10 @@ class Table(NamedTuple):
 TABLES = (
     Table(("A", "adapted", "adapted-occlusion", "adapted-C", "tuned", "tuned-C")),
     Table(("dense", "summed", "B", "C", "attention")),
-    Table(("paper-A", "paper-dense", "paper-B", "paper-C"), with_validation=True),
+    Table(
+        ("paper-A", "paper-B", "paper-C", "paper-summed", "paper-dense", "paper-no-head"),
+        with_validation=True,
+    ),
     Table(("cosface", "softmax", "arcface", "adaface", "orientation"), USUAL[:3]),
     Table(("low-resolution",), (*USUAL[:3], "small")),
 )

@@ -18,7 +18,7 @@ def tables(results: Path) -> list[str]:
 def _table(table: Table, results: Path) -> str:
     headings = ["Row", "Seeds", "Against", *(COLUMNS[column] for column in table.columns)]
     if table.with_validation:
-        headings.append("Validation")
+        headings += ["Validation of the head", "Validation"]
     lines = [_line(headings), "|---" * len(headings) + "|"]
     for name in table.rows:
         row = ROWS[name]
@@ -27,7 +27,8 @@ def _table(table: Table, results: Path) -> str:
         cells = [row.title, str(len(records)), ROWS[row.against].title if row.against else ""]
         cells += [_cell(records, column) for column in table.columns]
         if table.with_validation:
-            cells.append(_validation(records, "backbone" if row.model == "A" else "prn"))
+            cells.append(_validation(records, "prn"))
+            cells.append(_validation(records, "backbone" if row.model == "A" else "fusion"))
         lines.append(_line(cells))
     return "\n".join(lines)
 
@@ -44,8 +45,11 @@ def _cell(records: Records, column: str) -> str:
 
 
 def _validation(records: Records, stage: str) -> str:
-    shares = [record["validation_accuracy"][stage] for record in records]
-    return f"{100 * mean(shares):.1f}" if shares else "not run"
+    """The stage's mean accuracy over the seeds. It is empty for a row without that stage."""
+    if not records:
+        return "not run"
+    shares = [record["validation_accuracy"].get(stage) for record in records]
+    return "" if None in shares else f"{100 * mean(shares):.1f}"
 
 
 def _line(cells: list[str]) -> str:

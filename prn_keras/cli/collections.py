@@ -6,8 +6,7 @@ from typing import Any
 import data_tools
 import prn_keras
 from data_tools.progress import note
-from prn_keras.cli.results import fields_of
-from prn_keras.curation.inspection_summary import inspection_summary
+from prn_keras.curation.summaries import groups_summary, inspection_summary
 from prn_keras.reporting import tables
 from prn_keras.workflows.pose import photo_poses
 
@@ -33,15 +32,19 @@ def prepare(out: str, as_json: bool = False, **options: Any) -> None:
         note(f"People left out by --exclude: {summary.excluded}")
     counts = {"people": summary.people, "faces": summary.faces, "skipped": len(summary.skipped)}
     text = ", ".join(f"{count} {name}" for name, count in counts.items())
-    more = fields_of(
-        summary, "new", "undetected", "excluded", "removed", "moved", "changed", "set_aside"
-    )
+    others = "new", "undetected", "excluded", "removed", "moved", "changed", "set_aside"
+    more = {name: getattr(summary, name) for name in others}
     print(json.dumps(counts | more) if as_json else f"{out}: {text}")
 
 
 def inspect(as_json: bool = False, **options: Any) -> None:
     found = prn_keras.inspect(**options)
     print(json.dumps(found) if as_json else inspection_summary(found))
+
+
+def cluster(as_json: bool = False, **options: Any) -> None:
+    found = prn_keras.cluster(**options)
+    print(json.dumps(found) if as_json else groups_summary(found))
 
 
 def pose(photos: list[str], as_json: bool = False, **finding: Any) -> None:

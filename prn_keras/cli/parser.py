@@ -134,7 +134,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", "FILE", "a page with the faces (.html), or a list for --exclude (.txt)")
 
     add = command(
-        "clustering:cluster", *finding, "--trust-embeddings", "--json", "--overwrite", "--plugin"
+        "collections:cluster", *finding, "--trust-embeddings", "--json", "--overwrite", "--plugin"
     )
     add("model", *MODEL)
     add("photos", *ANYTHING, nargs="+")

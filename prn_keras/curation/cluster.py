@@ -13,8 +13,8 @@ from data_tools.progress import note
 from data_tools.sources.given import PhotoLike
 from data_tools.writing import Output
 from prn_keras.curation.grouping import default_threshold
-from prn_keras.curation.groups_page import GROUPS_ENDINGS, write_groups
 from prn_keras.curation.linkage import link
+from prn_keras.curation.pages.groups import GROUPS_ENDINGS, write_groups
 from prn_keras.embedding.embedder import Embedder
 from prn_keras.embedding.inputs import list_inputs
 from prn_keras.embedding.networks import open_model

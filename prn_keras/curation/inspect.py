@@ -14,8 +14,8 @@ from data_tools.progress import note, progress
 from data_tools.writing import Output, written_aside
 from prn_keras.curation.audit import Audit, hard_faces
 from prn_keras.curation.copies import find_copies
-from prn_keras.curation.inspection_page import write_inspection
 from prn_keras.curation.overlap import embed_other_set, shared_people
+from prn_keras.curation.pages.inspection import write_inspection
 from prn_keras.curation.same_people import judge_among
 from prn_keras.embedding.embedder import Embedder, embed_faces
 from prn_keras.embedding.networks import Model, open_model

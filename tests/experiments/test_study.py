@@ -19,7 +19,9 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.slow
-def test_a_row_has_the_figures_that_evaluate_gives_on_the_photos(named, tmp_path, monkeypatch):
+def test_a_row_has_the_figures_that_evaluate_gives_on_the_photos(
+    mobilefacenet, tmp_path, monkeypatch
+):
     sets, work, results = tmp_path / "sets", tmp_path / "work", tmp_path / "results"
     copy_orl(range(1, 9), people := sets / "cross_pose")
     Image.new("L", (92, 112), 128).save(people / "s1/faceless.png")

@@ -67,6 +67,7 @@ def test_photos_are_grouped_by_person(named, photos, tmp_path, prn, page, refuse
 
 
 @pytest.mark.parametrize("has_measured_them", [True, False])
+@pytest.mark.usefixtures("mobilefacenet")
 def test_poor_photos_are_no_person(named, photos, monkeypatch, has_measured_them):
     if not has_measured_them:
         older = Calibration.from_fields({"threshold": named.threshold})

@@ -37,6 +37,7 @@ def test_the_audit_of_made_up_people_with_no_calibration(monkeypatch, in_common)
     assert hard == [70]
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_a_collection_with_mistakes(named, photos, tmp_path, prn, page):
     source = tmp_path / "in"
     shutil.copytree(photos, source, ignore=shutil.ignore_patterns("[6-9].pgm", "s6"))
@@ -74,12 +75,14 @@ def test_a_collection_with_mistakes(named, photos, tmp_path, prn, page):
     assert (prepared / "faces.sqlite").read_bytes() == before
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_photos_from_one_sitting_are_no_duplicates(named, orl, tmp_path):
     shutil.copytree(orl / "s27", tmp_path / "in/s27")
     data_tools.prepare(tmp_path / "in", tmp_path / "set", **AS_NAMED)
     assert prn_keras.inspect(tmp_path / "set", "mobilefacenet")["duplicates"] == []
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_the_people_in_both_sets(named, photos, tmp_path, prn, refused, page):
     for folder, person, number in (
         *(("ours/Lee, Ann", 1, n) for n in (1, 2)),

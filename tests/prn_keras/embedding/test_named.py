@@ -1,8 +1,10 @@
 """Named models: downloaded once from a local stand-in for their makers, or found offline."""
 
 import json
+import os
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +14,9 @@ from data_tools import InputError
 from prn_keras.runs.named_models import NAMED_MODELS, model_name
 
 
-def test_a_download_happens_once_and_is_checked(
-    named, reference, site, photos, monkeypatch, tmp_path
-):
-    (tmp_path / "models/mobilefacenet.onnx").unlink()
+@pytest.mark.usefixtures("mobilefacenet")
+def test_a_download_happens_once_and_is_checked(named, reference, site, photos, monkeypatch):
+    Path(os.environ["PRN_MODELS"], "mobilefacenet.onnx").unlink()
     model = NAMED_MODELS["mobilefacenet"]
     here = model.file._replace(url=f"{site.url}/m.onnx")
     monkeypatch.setitem(NAMED_MODELS, "mobilefacenet", replace(model, file=here))

@@ -56,6 +56,7 @@ def who_and_when(matches):
     return [(match.person, match.start, match.end) for match in matches]
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_a_track_for_each_person_across_cuts(named, shot, gallery, tmp_path, prn):
     frames = shot(1) + shot(2) + shot(None) + shot(5, 3) + shot(None, None, 1, photo=3)
     clip = write(tmp_path / "100%d.MP4", frames)
@@ -76,6 +77,7 @@ def test_two_faces_in_one_frame_are_two_tracks(named, shot, gallery, tmp_path):
     assert who_and_when(named.identify(gallery, clip)) == [("s1", 0, 1)] * 2
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_a_dissolve_joins_no_strangers(named, shot, gallery, tmp_path):
     first, second = shot(1), shot(2)
     fading = [cv2.addWeighted(first[0], 1 - t, second[0], t, 0) for t in np.linspace(0, 1, 12)]
@@ -83,6 +85,7 @@ def test_a_dissolve_joins_no_strangers(named, shot, gallery, tmp_path):
     assert [match.person for match in matches] == ["s1", "s2"]
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_blurred_frames_are_nobody_new_and_count_for_little(named, shot, tmp_path):
     sharp, blurred = shot(1), shot(1, blur=4)
     found = named.faces(write(tmp_path / "clip.mp4", blurred + sharp + blurred))
@@ -130,6 +133,7 @@ def test_only_a_videos_main_track_is_its_folders_person(
         assert named.threshold_from == "3 faces of 3 other people"
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_an_embeddings_file_as_probes(named, shot, gallery, reference, orl, tmp_path, prn, refused):
     probes = tmp_path / "probes"
     write(probes / "clip.mp4", shot(2) + shot(2, photo=3) + shot(5))
@@ -151,6 +155,7 @@ def test_an_embeddings_file_as_probes(named, shot, gallery, reference, orl, tmp_
     )
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_verify_and_embed_take_videos(named, shot, orl, tmp_path):
     clip = write(tmp_path / "ann/clip.mp4", shot(1) + shot(1, photo=3))
     own, other = orl / "s1/7.pgm", orl / "s2/7.pgm"
@@ -216,7 +221,7 @@ def test_three_frames_a_second_at_any_frame_rate(rate, sampled, tmp_path):
     assert (video.seconds, video.ended_early) == (pytest.approx(2), False)
 
 
-@pytest.mark.usefixtures("named")
+@pytest.mark.usefixtures("mobilefacenet")
 def test_cluster_groups_a_videos_tracks_with_the_photos(shot, gallery):
     write(gallery / "clip.mp4", shot(2) + shot(2) + shot(3))
     groups = prn_keras.cluster(MODEL, gallery)["groups"]

@@ -124,6 +124,7 @@ def test_the_second_releases_evaluations_compare(reference):
         )
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_a_search_from_a_model(named, photos, tmp_path, prn):
     for side, people, numbers in (("probes", "123", "12"), ("known", "12", "23")):
         for person in people:

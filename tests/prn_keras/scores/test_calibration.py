@@ -89,6 +89,7 @@ def test_a_sample_keeps_some_faces_of_many_people():
     assert (counts.sum(), counts.max() <= 20, np.median(counts[counts > 0])) == (500, True, 3)
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_real_strangers_get_no_name_and_the_enrolled_do(named, orl, tmp_path, prn):
 
     for person in range(1, 21):

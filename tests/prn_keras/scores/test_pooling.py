@@ -30,6 +30,7 @@ def test_templates_match_when_their_faces_do_on_average(seed, threshold):
     assert (distance <= tightened(threshold, one.agreement * other.agreement)) == on_average
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_a_folder_is_one_template(named, orl, prn):
     first, second = orl / "s1", orl / "s2"
     means = [named.embed(folder).mean(axis=0) for folder in (first, second)]
@@ -41,6 +42,7 @@ def test_a_folder_is_one_template(named, orl, prn):
     assert result["threshold"] == pytest.approx(2 - (2 - named.threshold) / agreement, abs=0.02)
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_a_folders_strangers_are_not_pooled(named, orl, tmp_path):
     def folder(name, *photos):
         (tmp_path / name).mkdir()

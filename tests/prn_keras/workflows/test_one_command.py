@@ -36,6 +36,7 @@ def test_heads_find_the_set_that_their_backbone_made_from_photos(named, photos, 
         assert as_prepared(tmp_path / "photos", first.preparation) == first.folder
 
 
+@pytest.mark.usefixtures("mobilefacenet")
 def test_photos_are_prepared_once_and_followed(named, photos, tmp_path, monkeypatch):
     folder = tmp_path / "photos"
     for person in ("s1", "s2"):
@@ -57,6 +58,7 @@ def test_photos_are_prepared_once_and_followed(named, photos, tmp_path, monkeypa
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("mobilefacenet")
 def test_the_readmes_command_gives_a_model_that_mirrors_everywhere(
     named, photos, prepared, tmp_path, prn, refused
 ):

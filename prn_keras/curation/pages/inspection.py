@@ -10,7 +10,7 @@ import numpy as np
 
 from data_tools.prepared.store import PreparedSet
 from data_tools.writing import Output
-from prn_keras.curation.collection_plot import plot_collection
+from prn_keras.curation.pages.collection_plot import plot_collection
 from prn_keras.embedding.table import Embeddings
 from prn_keras.reporting.pages import picture, write_page
 from prn_keras.reporting.plots.saving import as_source

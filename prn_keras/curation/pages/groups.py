@@ -1,4 +1,4 @@
-"""What `prn cluster` found: for the terminal, as a table, or as a page of faces."""
+"""What `prn cluster` found: as a table or as a page of faces."""
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -10,35 +10,14 @@ import pandas as pd
 from data_tools.photos.photo import Photo
 from data_tools.progress import progress_if_slow
 from data_tools.writing import Output, written_aside
-from prn_keras.curation.pictures import Pictures
+from prn_keras.curation.pages.pictures import Pictures
 from prn_keras.embedding.table import Box, Embeddings
 from prn_keras.reporting.escaping import as_cell
 from prn_keras.reporting.pages import PAGE_ENDINGS, write_page
-from prn_keras.reporting.tables import text_table
 
 GROUPS_ENDINGS = (".csv", *PAGE_ENDINGS)
 MOST_GROUPS, MOST_IN_A_GROUP, MOST_ALONE = 100, 16, 100  # on the page
-ROWS_PRINTED = 20
 CSV_COLUMNS = ["path", "group", "faces_in_group", "left_out_as", "x", "y", "width", "height"]
-
-
-def groups_summary(found: Mapping[str, Any]) -> str:
-    groups = found["groups"]
-    lines = [
-        f"{sum(map(len, groups)):,} faces in {len(groups):,} groups, and {len(found['alone']):,} "
-        f"alone, at a distance of {found['threshold']:.3f}"
-    ]
-    if found["too_poor"]:
-        lines.append(f"Alone as too poor to judge: {len(found['too_poor']):,}")
-    rows = [
-        [str(number), f"{len(group):,}", ", ".join(group[:2]) + (", …" if len(group) > 2 else "")]
-        for number, group in enumerate(groups[:ROWS_PRINTED], 1)
-    ]
-    if rows:
-        lines += ["", text_table([["Group", "Faces", "Photos"], *rows])]
-    if len(groups) > ROWS_PRINTED:
-        lines.append(f"and {len(groups) - ROWS_PRINTED:,} more; see --out or --json")
-    return "\n".join(lines)
 
 
 def write_groups(

@@ -1,7 +1,30 @@
-"""What `prn inspect` prints."""
+"""What `prn inspect` and `prn cluster` print."""
 
 from collections.abc import Mapping
 from typing import Any
+
+from prn_keras.reporting.tables import text_table
+
+ROWS_PRINTED = 20  # groups, which fit on a screen
+
+
+def groups_summary(found: Mapping[str, Any]) -> str:
+    groups = found["groups"]
+    lines = [
+        f"{sum(map(len, groups)):,} faces in {len(groups):,} groups, and {len(found['alone']):,} "
+        f"alone, at a distance of {found['threshold']:.3f}"
+    ]
+    if found["too_poor"]:
+        lines.append(f"Alone as too poor to judge: {len(found['too_poor']):,}")
+    rows = [
+        [str(number), f"{len(group):,}", ", ".join(group[:2]) + (", …" if len(group) > 2 else "")]
+        for number, group in enumerate(groups[:ROWS_PRINTED], 1)
+    ]
+    if rows:
+        lines += ["", text_table([["Group", "Faces", "Photos"], *rows])]
+    if len(groups) > ROWS_PRINTED:
+        lines.append(f"and {len(groups) - ROWS_PRINTED:,} more; see --out or --json")
+    return "\n".join(lines)
 
 
 def inspection_summary(found: Mapping[str, Any], shown: int = 10) -> str:
