@@ -77,7 +77,7 @@ def use_tensorflow() -> None:
 
 @cache
 def has_gpu() -> bool:
-    """That TensorFlow can use. Without NVIDIA's driver, it is not loaded to ask."""
+    """Whether TensorFlow can use a GPU. Without NVIDIA's driver, it is not loaded to ask."""
     if not shutil.which("nvidia-smi"):
         return False
     use_tensorflow()

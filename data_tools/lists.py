@@ -37,7 +37,6 @@ class Column(NamedTuple):
 class _Layout(NamedTuple):
     """`titles` are the rows above the first one of data."""
 
-    separator: str
     titles: list[list[str]]
     positions: dict[Column, int]
     width: int
@@ -75,7 +74,7 @@ def read_list(file: Path, columns: Sequence[Column], *, others: bool = False) ->
     `attrs["header"]` has the name that the header gave each column, if there was one.
     """
     try:
-        layout = _find_layout(file, columns, others)
+        separator, layout = _find_layout(file, columns, others)
         texts = {
             at: object for column, at in layout.positions.items() if column.kind in (str, bool)
         }
@@ -84,7 +83,7 @@ def read_list(file: Path, columns: Sequence[Column], *, others: bool = False) ->
             cells = pd.read_csv(
                 file,
                 encoding="utf-8-sig",
-                sep=layout.separator,
+                sep=separator,
                 skiprows=len(layout.titles),
                 names=range(layout.width),
                 index_col=False,
@@ -140,15 +139,15 @@ def read_labels(file: Path, values: pd.Series) -> np.ndarray:
     return values.to_numpy() == 1
 
 
-def _find_layout(file: Path, columns: Sequence[Column], others: bool) -> _Layout:
-    """By the separator under which a row of `columns` comes soonest."""
+def _find_layout(file: Path, columns: Sequence[Column], others: bool) -> tuple[str, _Layout]:
+    """The separator under which a row of `columns` comes soonest, and the layout under it."""
     with file.open(encoding="utf-8-sig") as stream:
         lines = list(islice(stream, LINES_TO_LOOK_AT))
     # Runs of tabs are one separator, except in tables whose cells can be empty or hold spaces.
     has_gaps = others or any(column.kind in (None, bool) for column in columns)
     separators = [",", ";", "|", *(["\t", WHITESPACE] if has_gaps else [WHITESPACE, "\t"])]
-    tried = (_layout(lines, separator, columns, others) for separator in separators)
-    layouts = [layout for layout in tried if layout]
+    tried = {separator: _layout(lines, separator, columns, others) for separator in separators}
+    layouts = {separator: layout for separator, layout in tried.items() if layout}
     if not layouts:
         expected = " ".join(column.name for column in columns if not column.optional)
         if others:
@@ -156,8 +155,14 @@ def _find_layout(file: Path, columns: Sequence[Column], others: bool) -> _Layout
         if _has_decimal_comma(lines[-1:]):
             expected += " (its numbers have a decimal comma)"
         raise InputError(f"{file}: found no rows of {expected}")
-    layout = min(layouts, key=lambda layout: (layout.no_row_fits, len(layout.titles)))
-    for number, cells in enumerate(layout.titles, start=1):  # a broken row there would be lost
+    best = min(layouts, key=lambda each: (layouts[each].no_row_fits, len(layouts[each].titles)))
+    _check_titles(file, layouts[best], columns)
+    return best, layouts[best]
+
+
+def _check_titles(file: Path, layout: _Layout, columns: Sequence[Column]) -> None:
+    """Refuses a broken row or header among the titles, where it would be lost in silence."""
+    for number, cells in enumerate(layout.titles, start=1):
         misfits = _misfits(cells, layout.positions)
         numeric = [column for column in layout.positions if column.kind is not str]
         is_path = len(layout.positions) > 1 and re.search(r"(?i)\.(jpe?g|png)$", "".join(cells[:1]))
@@ -172,37 +177,55 @@ def _find_layout(file: Path, columns: Sequence[Column], others: bool) -> _Layout
         ):
             missing = next(c.name for c in layout.positions if c not in named)
             raise InputError(f"{file}, line {number}: this header has no column {missing}")
-    return layout
 
 
 def _layout(
     lines: Sequence[str], separator: str, columns: Sequence[Column], others: bool
 ) -> _Layout | None:
+    """The layout under this `separator`, or None if it gives neither a header nor a row."""
     rows = _split_rows(lines, separator)
     filled = {at for cells in rows for at, cell in enumerate(cells) if cell}
     positional = {c: at for at, c in enumerate(columns) if c.positional and at in filled}
-    named: dict[Column, int] = {}
-    names: dict[str, str] = {}
-    under_header = None
+    headers = _find_headers(rows, columns, positional, others)
+
+    # A row of data is read by the last header above it, or by its places if there is none.
+    header = None
     for number, cells in enumerate(rows):
-        if not (others and named) and (header := _header_positions(cells, columns)):
-            names = {column.name: cells[at].lower() for column, at in header.items()}
-            named = header | _unnamed_positions(cells, header, positional)
-            if others:
-                named |= {
-                    Column(name): at
-                    for at, name in enumerate(cells)
-                    if name and at not in named.values()
-                }
-            if any(map(any, rows[number + 1 :])):  # reading it will say what is wrong with them
-                width = max(map(len, rows))
-                under_header = _Layout(separator, rows[: number + 1], named, width, names, True)
-        elif named or not others:
-            positions = named or _leading_positions(cells, columns) | positional
-            if not _misfits(cells, {c: positions[c] for c in columns if c in positions}):
-                width = max(map(len, rows if named else rows[number:]))
-                return _Layout(separator, rows[:number], positions, width, names)
-    return under_header
+        if number in headers:
+            header = headers[number]
+        elif header and _is_data(cells, columns, header.positions):
+            return header._replace(titles=rows[:number])
+        elif not (header or others):
+            positions = _leading_positions(cells, columns) | positional
+            if _is_data(cells, columns, positions):
+                return _Layout(rows[:number], positions, max(map(len, rows[number:])), {})
+
+    # Reading the rows under a header will say what is wrong with them.
+    with_rows = [header for n, header in headers.items() if any(map(any, rows[n + 1 :]))]
+    return with_rows[-1]._replace(no_row_fits=True) if with_rows else None
+
+
+def _find_headers(
+    rows: list[list[str]], columns: Sequence[Column], positional: dict[Column, int], others: bool
+) -> dict[int, _Layout]:
+    """The layout that each header row declares, by its number. With `others`, only the first's."""
+    headers = {}
+    for number, cells in enumerate(rows):
+        if not (named := _header_positions(cells, columns)):
+            continue
+        names = {column.name: cells[at].lower() for column, at in named.items()}
+        positions = named | _unnamed_positions(cells, named, positional)
+        if others:
+            unused = [at for at, name in enumerate(cells) if name and at not in positions.values()]
+            positions |= {Column(cells[at]): at for at in unused}
+        headers[number] = _Layout(rows[: number + 1], positions, max(map(len, rows)), names)
+        if others:
+            break
+    return headers
+
+
+def _is_data(cells: Sequence[str], columns: Sequence[Column], positions: dict[Column, int]) -> bool:
+    return not _misfits(cells, {c: positions[c] for c in columns if c in positions})
 
 
 def _split_rows(lines: Sequence[str], separator: str) -> list[list[str]]:

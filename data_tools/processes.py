@@ -27,7 +27,7 @@ WORKER_ENVIRONMENT = {
 
 @contextmanager
 def worker_pool(workers: int) -> Iterator[Executor | None]:
-    """None for a lone worker, which would only add its start, and inside a pool's process."""
+    """A pool, or None for a lone worker, which would only add its start, and inside a pool."""
     if workers <= 1 or multiprocessing.current_process().daemon:
         yield None
         return

@@ -37,7 +37,7 @@ class _LogLines(tqdm):
 def progress(
     items: Iterable[Any] | None, total: int, label: str, unit: str, done: int = 0, status: str = ""
 ) -> tqdm:
-    """Without `items`, it is a bar to `update`."""
+    """The `items`, under a progress bar. Without any, it is a bar to `update`."""
     options: dict[str, Any] = {"total": total, "desc": label, "unit": unit, "smoothing": 0.05}
     return _bar(items, initial=done, postfix=status or None, **options)
 

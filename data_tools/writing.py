@@ -149,7 +149,7 @@ def _remove_if_abandoned(folder: Path) -> None:
 
 
 def _flush(path: Path) -> None:
-    """Or a power cut could leave an empty file in the old one's place."""
+    """Puts the files on the disk, or a power cut could swap the old one for an empty one."""
     for file in [path] if path.is_file() else filter(Path.is_file, path.rglob("*")):
         # Windows flushes only a file that is open for writing.
         with file.open("rb+" if os.name == "nt" else "rb") as stream:

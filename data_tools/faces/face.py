@@ -72,7 +72,7 @@ def aligned_face(
 
 
 def unwarped_face(encoded: bytes, five_points: np.ndarray, landmarks: np.ndarray) -> Face:
-    """For a crop that came aligned."""
+    """The face of a crop that came aligned, with every pixel as it was."""
     return Face(
         encoded,
         five_points.astype(np.float32),

@@ -10,7 +10,7 @@ from data_tools.faces.geometry import move_points, similarity
 
 
 class Pose(NamedTuple):
-    """In degrees."""
+    """Three angles of a face, in degrees."""
 
     roll: float
     yaw: float

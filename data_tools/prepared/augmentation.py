@@ -25,7 +25,7 @@ BLACK = 12  # JPEG leaves a blank area a little above 0
 
 
 class Chances(NamedTuple):
-    """That a face gets each change."""
+    """The chance that a face gets each change."""
 
     jitter: float = 0
     random_background: float = 0

@@ -125,7 +125,7 @@ def _inner_paths(path: str) -> list[str]:
 
 
 def _check_found_again(source: Collection, writer: SetWriter, people_before: int) -> None:
-    """For a source that has none of the set's paths."""
+    """Refuses a source with none of the set's paths, unless its photos have only moved."""
     people, faces, _ = writer.counts()
     if not faces:
         raise OtherPhotos(

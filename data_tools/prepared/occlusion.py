@@ -48,7 +48,7 @@ def block(image: np.ndarray, landmarks: np.ndarray, rng: np.random.Generator) ->
 def _painted(
     image: np.ndarray, covered: np.ndarray, colour: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """With uneven light and a soft edge."""
+    """The image with the `covered` part painted over, in uneven light and with a soft edge."""
     light = cv2.resize(rng.uniform(0.75, 1.1, (6, 4)), image.shape[1::-1])
     paint = np.clip(light[..., None] * colour, 0, 255).astype(np.uint8)
     weight = cv2.blur(covered.astype(np.float32), (3, 3))

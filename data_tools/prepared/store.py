@@ -95,7 +95,7 @@ class PreparedSet:
         return Index(list(people), table["id"], table["label"], table["yaw"])
 
     def faces(self, ids: Iterable[int]) -> list[Face]:
-        """In one query, as each takes file locks, which are slow over a network."""
+        """Reads the faces in one query, as each takes file locks, which are slow on a network."""
         wanted = [int(id_) for id_ in ids]
         columns = "jpeg, five_points, landmarks, faces.roll, faces.yaw, faces.pitch"
         tables = """json_each(?) AS wanted CROSS JOIN crops ON crops.id = wanted.value
@@ -147,7 +147,7 @@ class PreparedSet:
         return self._rows("SELECT id, path FROM faces ORDER BY path")
 
     def digests(self) -> dict[str, str]:
-        """Of the photos, by path. A set from the first release has none."""
+        """Each photo's digest, by path. A set from the first release has none."""
         has_them = self._rows("SELECT 1 FROM sqlite_master WHERE name = 'photos'")
         return dict(self._rows("SELECT path, digest FROM photos")) if has_them else {}
 
@@ -174,7 +174,7 @@ def is_prepared(folder: Path) -> bool:
 
 
 def stored_preparation(folder: Path) -> dict[str, str]:
-    """Of a set, finished or not. Empty if there is none."""
+    """How a set's faces were made, finished or not. It is empty if there is no set."""
     if not is_prepared(folder):
         return {}
     with database_errors(folder / DATABASE), closing(sqlite3.connect(folder / DATABASE)) as db:

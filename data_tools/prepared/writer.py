@@ -103,7 +103,7 @@ class SetWriter:
         self._db.execute("REPLACE INTO photos VALUES (?,?,?)", (path, stamp, digest))
 
     def list_paths(self, paths: Iterable[str]) -> None:
-        """Those of the source's photos, which are too many to keep in memory."""
+        """Stores the paths of the source's photos, which are too many to keep in memory."""
         self._db.execute("CREATE TEMP TABLE listed (path TEXT PRIMARY KEY) WITHOUT ROWID")
         self._db.executemany("REPLACE INTO listed VALUES (?)", ((path,) for path in paths))
 
@@ -132,7 +132,7 @@ class SetWriter:
             self._db.execute("INSERT INTO head_poses VALUES (?,?,?,?)", (id_, *face.head_pose))
 
     def add_skipped(self, path: str, file_size: int | None, reason: str) -> None:
-        """Without a `file_size`, the photo is tried again on the next run."""
+        """Notes a photo that gave no face. Without a `file_size`, it is tried again next time."""
         self._db.execute("REPLACE INTO skipped VALUES (?,?,?)", (path, file_size, reason))
 
     def set_aside(self, path: str) -> None:
@@ -169,7 +169,7 @@ class SetWriter:
         return old_path
 
     def paths_set_aside(self) -> tuple[list[str], list[str]]:
-        """Those with no photo now, and those with another."""
+        """The paths of the faces whose photo is gone, and of those whose photo has changed."""
         removed, changed = [], []
         for (path,) in self._db.execute("SELECT path FROM set_aside ORDER BY path"):
             if self.is_listed(path):

@@ -100,7 +100,7 @@ class Comparisons:
 
 
 @dataclass(frozen=True)
-class Search:
+class TemplateSearch:
     """1:N. Each template has a subject, and a probe's subject may be absent from the gallery."""
 
     gallery: Templates
@@ -114,7 +114,7 @@ class TemplateProtocol(Protocol):
     """Both are keyed by the name of the split or gallery. Either may be empty."""
 
     comparisons: dict[str, Comparisons]
-    searches: dict[str, Search]
+    searches: dict[str, TemplateSearch]
 
 
 def number_photos(names: Sequence[str], folder: Path) -> tuple[list[Photo], np.ndarray]:

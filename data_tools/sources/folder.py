@@ -49,7 +49,7 @@ def _walk(
 
 
 def is_listed(name: str) -> bool:
-    """As against hidden entries, and those that archivers and file servers add."""
+    """Whether an entry is neither hidden, nor one that archivers and file servers add."""
     return not name.startswith(".") and name not in ("__MACOSX", "@eaDir")
 
 

@@ -59,7 +59,7 @@ def _check_whole(file: Path, stream: BinaryIO, keys: np.ndarray, offsets: np.nda
 
 
 def _read_record(stream: BinaryIO, offset: int) -> bytes | None:
-    """None if it is damaged. A writer splits a record wherever its data holds the magic number."""
+    """A record, or None if it is damaged. Writers split one wherever it holds the magic number."""
     stream.seek(max(offset, 0))
     parts = []
     while len(head := stream.read(8)) == 8 and head[:4] == MAGIC:

@@ -70,7 +70,7 @@ class Video:
 
     @property
     def ended_early(self) -> bool:
-        """Once it is read. A header's length is often a little off."""
+        """Whether reading fell clearly short of the header's length, which is often a bit off."""
         return self.seconds < 0.9 * self.stated_seconds - 0.5
 
     def frames(self) -> Iterator[Frame]:

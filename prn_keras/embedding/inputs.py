@@ -53,7 +53,7 @@ class Inputs:
         return np.concatenate([*stored, np.array([is_video(m.photo) for m in self.media], bool)])
 
     def take(self, numbers: np.ndarray) -> Self:
-        """Only those of the faces that have these ascending `numbers`."""
+        """The inputs for only those faces that have these ascending `numbers`."""
         files, start = [], 0
         for part in self.files:
             inside = numbers[(numbers >= start) & (numbers < start + len(part.rows))]
@@ -71,7 +71,7 @@ class Inputs:
 
 
 def list_inputs(given: Any, aligned: bool = False) -> Inputs:
-    """Of one or several photos, videos, folders, prepared sets and embeddings files.
+    """Lists one or several photos, videos, folders, prepared sets and embeddings files.
 
     A photo that one of the files holds already is not embedded again.
     """
@@ -158,5 +158,5 @@ def _faces_in_set(folder: Path) -> list[Listed]:
 
 
 def with_own_people(photos: Iterable[Photo]) -> list[Listed]:
-    """Each with the person whose folder its name begins with."""
+    """Lists each photo with the person whose folder its name begins with."""
     return [Listed(photo, photo.person) for photo in photos]

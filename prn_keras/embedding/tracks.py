@@ -96,7 +96,7 @@ class Track:
 
 
 class Tracker:
-    """Without a calibration, a face is followed only while it keeps its place and its look."""
+    """Joins sightings into tracks. Without a calibration, a face must keep its place and look."""
 
     def __init__(self, judge: Judge) -> None:
         self._judge = judge

@@ -36,6 +36,6 @@ class Scored:
         return sum(roc.genuine + roc.impostors for roc in self.curves.values())
 
     def whole_lists(self) -> list[Pairs]:
-        """In memory, each list in one block."""
+        """Each list of pairs as one block, in memory."""
         lists = groupby(self.pairs(), lambda block: block.list)
         return [Pairs.joined(list(blocks)) for _, blocks in lists]

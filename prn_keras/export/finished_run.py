@@ -74,7 +74,7 @@ def write_finished_run(
 
 
 def save_keras(model: FaceModel, out: Path) -> None:
-    """In float32, with nothing left frozen."""
+    """Writes model.keras, in float32 and with nothing left frozen."""
     set_precision(model.parts.values(), "float32")
     set_trainable(whole := model.as_keras(), True)
     with written_aside(out / KERAS_FILE) as aside, write_errors():
@@ -95,7 +95,7 @@ def _write_onnx_copy(model: FaceModel, file: Path) -> None:
 
 
 def _fingerprint(model: FaceModel, fields: dict[str, Any]) -> str:
-    """Of all that decides an embedding: the weights, and how faces are made."""
+    """A hash of all that decides an embedding: the weights, and how faces are made."""
     digest = hashlib.sha256(json.dumps(fields).encode())
     for name, variable in sorted(named_variables(model.parts).items()):
         if "seed" not in name:

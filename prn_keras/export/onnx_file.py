@@ -30,7 +30,7 @@ def write_onnx(model: bytes, description: Mapping[str, Any], file: Path) -> None
 
 
 class OnnxNetwork:
-    """In ONNX Runtime, on the CPU. `contents` are the file's, if they have been read."""
+    """Runs an ONNX file on the CPU. `contents` are the file's, if they have been read."""
 
     def __init__(self, file: Path, contents: bytes | None = None) -> None:
         self._cores = loky.cpu_count()

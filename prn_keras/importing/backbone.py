@@ -12,7 +12,7 @@ from data_tools.errors import InputError
 from data_tools.faces.alignment import CROP_SIZES
 from data_tools.faces.preparation import Preparation
 from prn_keras.importing.keras_network import KerasNetwork
-from prn_keras.importing.onnx_graph import OnnxNetwork
+from prn_keras.importing.onnx_graph import OnnxSource
 from prn_keras.importing.outputs import embedding_among
 from prn_keras.importing.own_scaling import input_needed
 from prn_keras.models.agreement import TOLERANCE, probe_images, true_float32
@@ -25,7 +25,7 @@ TOLERANCE_IF_ROUNDED = 0.02  # float16 keeps three digits, and each layer adds i
 
 
 class Imported(NamedTuple):
-    """With the names of the tensors that were taken, and the side of the network's own input."""
+    """A backbone, the names of the tensors that were taken, and the side of its own input."""
 
     backbone: Backbone
     map: str
@@ -46,7 +46,7 @@ def imported_backbone(
 
     A network for any size but the paper's takes ArcFace's crops, and resizes them itself.
     """
-    source = OnnxNetwork(file) if file.suffix.lower() == ".onnx" else KerasNetwork(file)
+    source = OnnxSource(file) if file.suffix.lower() == ".onnx" else KerasNetwork(file)
     size = source.side(size)
     crop = size if size in CROP_SIZES.values() else CROP_SIZES["arcface"]
     _check_scaling(scaling, source.expects)

@@ -26,7 +26,7 @@ from prn_keras.importing.source import Source
 HALF_PRECISION = (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16)
 
 
-class OnnxNetwork(Source):
+class OnnxSource(Source):
     def __init__(self, file: Path) -> None:
         self._model = _read(file)
         graph = self._model.graph
@@ -129,7 +129,7 @@ def _own_view(nodes: Sequence[onnx.NodeProto]) -> str:
 
 
 def _leading_to(output: str, nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    """In their order, without those that only serve another output."""
+    """The nodes in their order, without those that only serve another output."""
     needed, kept = {output}, []
     for node in reversed(nodes):
         if needed.intersection(node.output):

@@ -8,7 +8,7 @@ from data_tools.errors import InputError
 
 
 def embedding_among(outputs: Mapping[str, np.ndarray], was_named: bool) -> str:
-    """Of outputs that differ only in length, the first. Any other choice is left to the user."""
+    """The first of outputs that differ only in length. Any other choice is left to the user."""
     faults = {name: _fault(values, was_named) for name, values in outputs.items()}
     vectors = [name for name, fault in faults.items() if not fault]
     if not vectors:

@@ -29,7 +29,7 @@ class Source(ABC):
         """As Keras layers on `image`: the tensors on the way by name, and `output` as a vector."""
 
     def side(self, asked: int | None) -> int:
-        """Of its square input. The one `asked` for serves where the file leaves that free."""
+        """The side of its square input. The one `asked` for serves if the file leaves it free."""
         if len(self.shape) != 3:
             raise InputError(f"it takes {self._shape_text}, which is not an image")
         channels = self.shape[0 if self.channels_first else 2]

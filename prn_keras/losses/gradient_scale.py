@@ -13,7 +13,7 @@ ARCFACE_XI, COSFACE_XI = -1.0, 0.0
 
 @dataclass(frozen=True)
 class GradientScale:
-    """For a true class at the angle θ (degrees) and one rival class at `rival_cosine`.
+    """The scale for a true class at the angle θ (degrees) and one rival at `rival_cosine`.
 
     >>> round(float(GradientScale(margin=0.5).boundary(xi=0)))  # CosFace: cos θ = m
     60

@@ -108,7 +108,7 @@ def _ridge(x: np.ndarray, y: np.ndarray, penalty: float) -> np.ndarray:
 
 
 def _means(rows: np.ndarray, labels: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Each person's, over their faces that are `counted`."""
+    """Each person's mean row, over their faces that are `counted`."""
     shares = counted / np.maximum(np.bincount(labels, counted), 1)[labels]
     return sparse.csr_array((shares, (labels, np.arange(len(labels))))) @ rows
 

@@ -93,7 +93,7 @@ class FaceModel:
 
     @property
     def parts(self) -> dict[str, Model]:
-        """Each under the name of the stage that trains it."""
+        """The networks that it has, each under the name of the stage that trains it."""
         every = vars(self) | {"backbone": self.backbone.network}
         return {name: part for name in STAGES["C"] if (part := every[name]) is not None}
 

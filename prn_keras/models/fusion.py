@@ -59,7 +59,7 @@ def build_mix(map_shape: tuple[int, ...], relational_units: int) -> Model:
 
 
 def _inputs(map_shape: tuple[int, ...], relational_units: int) -> tuple[list[Any], Any]:
-    """And the global feature."""
+    """A fusion's two inputs, and the global feature that it takes from the first."""
     inputs = [
         keras.Input(map_shape, name="feature_map"),
         keras.Input((relational_units,), name="relational"),

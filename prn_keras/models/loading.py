@@ -29,7 +29,7 @@ def load_model(path: str | PathLike[str]) -> keras.Model:
 
 
 def read_keras(file: Path, named: Path) -> keras.Model:
-    """In Keras's safe mode. Errors speak of the file `named`, of which `file` may be a copy."""
+    """Loads a file in Keras's safe mode. Errors speak of `named`, of which it may be a copy."""
     try:
         return keras.saving.load_model(file, compile=False, safe_mode=True)
     except Exception as error:  # a foreign or damaged file raises all kinds

@@ -21,7 +21,7 @@ def every_layer(layer: keras.Layer, path: str = "") -> Iterator[tuple[str, keras
 
 
 def named_variables(networks: Mapping[str, keras.Layer]) -> dict[str, keras.Variable]:
-    """In Keras's order, under names that are the same in every process."""
+    """The networks' variables in Keras's order, under names that are the same in every process."""
     named = {}
     for name, network in networks.items():
         owner = {id(v): path for path, layer in every_layer(network, name) for v in layer.variables}

@@ -21,7 +21,7 @@ from prn_keras.scores.spread import number_names, sample_of
 def calibration_from(
     source: Embeddings | Path, reader: Reader, model: Path, far: float
 ) -> Calibration:
-    """Of the single photos of people who are new to the `model`.
+    """Measures a calibration on the single photos of people who are new to the `model`.
 
     Embeddings cannot be spoiled, so they keep what the reader's judge knows of poor photos.
     """

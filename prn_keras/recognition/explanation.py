@@ -80,7 +80,9 @@ class Relations:
         np.add.at(shares, (*np.sort([PART_NUMBER[i], PART_NUMBER[j]], axis=0), rows), 1)
         shares = shares[tuple(np.transpose(PART_PAIRS))]
         self.counts, self._sum = shares.sum(axis=1), terms.sum(axis=0)
-        means = shares / shares.sum(axis=0) @ terms / np.maximum(self.counts, 1)[:, None]
+        # Each term is divided among the pairs of parts whose landmarks lie in its two cells.
+        sums = (shares / shares.sum(axis=0)) @ terms
+        means = sums / np.maximum(self.counts, 1)[:, None]
         self.rows = (means * len(rows) - self._sum) / len(PART_PAIRS) * (self.counts > 0)[:, None]
 
         self.output = "relational" if model.description.get("mix_weight") == 0 else "embedding"

@@ -45,7 +45,7 @@ class Curves:
 
 
 def comparison_rows(result: Mapping[str, Any]) -> list[list[str]]:
-    """In percent: a row for each evaluation, then one for each difference."""
+    """The table in percent: a row for each evaluation, then one for each difference."""
     figures = list(result["evaluations"][0]["figures"])
     rows = [["", *map(figure_title, figures)]]
     for each in result["evaluations"]:
@@ -67,7 +67,7 @@ def comparison_text(result: Mapping[str, Any]) -> str:
 def write_comparison(
     result: Mapping[str, Any], curves: Curves, out: Output, title: str | None = None
 ) -> None:
-    """In the form that the name's ending asks for."""
+    """Writes a page, curves or a table, as the file's ending asks."""
     rows = comparison_rows(result)
     if out.ending in TABLE_ENDINGS:
         text = _csv(result) if out.ending == ".csv" else latex_table(rows)

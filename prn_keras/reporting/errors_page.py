@@ -15,7 +15,7 @@ from prn_keras.reporting.tables import cautions
 def write_errors_page(
     scored: Scored, title: str, folder: Path, picture_of: Callable[[int], str]
 ) -> None:
-    """Of the first list."""
+    """Writes the page and the histograms of the first list of pairs."""
     main, roc = next(iter(scored.curves.items()))
     different, same = extremes(pairs for pairs in scored.pairs() if pairs.list in ("", main))
     threshold, far = roc.working_point()

@@ -12,14 +12,14 @@ EDGES = np.linspace(0, 4, 201)
 
 
 class Extremes(NamedTuple):
-    """Of one kind of pair: the counts between the `EDGES`, and those most like the other kind."""
+    """One kind of pair's counts between the `EDGES`, and those most like the other kind."""
 
     counts: np.ndarray
     worst: list[tuple[int, int, float]]
 
 
 def extremes(blocks: Iterable[Pairs]) -> tuple[Extremes, Extremes]:
-    """Of the different-person pairs, then of the same-person pairs."""
+    """The extremes of the impostor pairs, and then those of the genuine pairs."""
     found = tuple(Extremes(np.zeros(len(EDGES) - 1, int), []) for _ in range(2))
     for block in blocks:
         for (counts, worst), same in zip(found, (False, True), strict=True):

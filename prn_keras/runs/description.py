@@ -44,7 +44,7 @@ class ModelDescription(Description, StoredCalibration, total=False):
     """A SavedModel's prn.json, or an ONNX export's metadata."""
 
 
-class Imported(TypedDict, total=False):
+class Origin(TypedDict, total=False):
     """Where a pretrained backbone came from, and how it was read."""
 
     source: str
@@ -81,7 +81,7 @@ class RunDescription(Description, total=False):
     backbone_digest: str | None
     init_from: str
     init_digest: str
-    imported: Imported
+    imported: Origin
     validation_accuracy: dict[str, float | None]
     benchmark: dict[str, dict[str, float]]
     before: HeldOutMetrics | None

@@ -27,7 +27,7 @@ def of_absent_parts(names: Iterable[str], model: str) -> dict[str, str]:
 
 
 def idle_settings(config: Config) -> dict[str, str]:
-    """Each with the circumstance that makes it so."""
+    """The settings that can have no effect, each with the circumstance that makes it so."""
     architecture, recipe = config.architecture, config.recipe
     backbone, is_mix = architecture.backbone, architecture.fusion.kind == "mix"
     stages = [stage for stage in STAGES["C"] if not (is_mix and stage == "fusion")]

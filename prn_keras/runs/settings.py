@@ -190,7 +190,7 @@ class Config:
         return dotted(self.recipe.model_dump()) | dotted(self.architecture.model_dump())
 
     def changed(self, values: Mapping[str, Any]) -> Self:
-        """With values named as in "prn.units". A text may be in any letter case."""
+        """A copy with other values, named as in "prn.units". A text may be in any letter case."""
         flat = self.flat()
         for name, value in spelt_out(values).items():
             if name not in flat:

@@ -74,7 +74,7 @@ def pair_blocks(
 
 
 def all_pairs(embeddings: np.ndarray, labels: np.ndarray, probes: int | None = None) -> Pairs:
-    """In memory: every pair or, with `probes`, each of the first so many faces with the rest."""
+    """Every pair, in memory. With `probes`, only the first so many faces meet the rest."""
     faces = np.arange(len(labels))
     blocks = pair_blocks(embeddings, labels, faces[:probes], faces[probes:])
     return Pairs.joined([block.pairs(labels) for block in blocks])

@@ -61,7 +61,7 @@ class Roc:
     def binned(
         cls, genuine_blocks: Iterable[np.ndarray], impostor_blocks: Iterable[np.ndarray]
     ) -> Self:
-        """In a fixed memory. Distances within a bin count as tied."""
+        """A curve that takes a fixed memory. Distances within a bin count as tied."""
 
         def accepted(blocks: Iterable[np.ndarray]) -> np.ndarray:
             bins = (np.ceil(block * (BINS / 4)).astype(int).clip(max=BINS) for block in blocks)
@@ -84,7 +84,7 @@ class Roc:
         return cls(far, tar, genuine, impostors, np.r_[-1, thresholds, 4])
 
     def thinned(self, corners: int) -> Self:
-        """With fewer corners, as evenly spread on logarithmic axes as on plain ones."""
+        """The curve with fewer corners, as evenly spread on logarithmic axes as on plain ones."""
         if len(self.far) <= corners:
             return self
         path = (

@@ -86,7 +86,7 @@ class PoorPhotos:
 
     @classmethod
     def like(cls, embed: Embed, faces: Sequence[Face], strangers: Spread) -> Self | None:
-        """For a model that has measured none: where those of `faces` that are blurred would drift.
+        """Where the blurred ones of `faces` would drift, for a model that has not measured that.
 
         None if all are sharp.
         """

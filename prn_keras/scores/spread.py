@@ -38,7 +38,7 @@ class Spread:
 
     @classmethod
     def from_threshold(cls, threshold: float, far: float) -> Self:
-        """For a model that knows one point. Its typical strangers are taken to be unrelated."""
+        """A spread through one known point. Typical strangers are taken to be unrelated."""
         return cls((0.5, min(far, RATES[1])), (max(RIGHT_ANGLE, threshold), threshold))
 
     @classmethod

@@ -32,7 +32,7 @@ class AgreedLossScale(keras.optimizers.LossScaleOptimizer):
 
 
 class MomentumSgd(keras.optimizers.SGD):
-    """With classic weight decay: Keras's own bypasses momentum, so it is ten times weaker.
+    """SGD with classic weight decay. Keras's own bypasses momentum, so it is ten times weaker.
 
     One fused operation updates each weight, which keeps the graph of several replicas small.
     """

@@ -114,7 +114,7 @@ def _table(
     resampled: dict[str, dict[str, Figure]],
     baseline_of: dict[str, str],
 ) -> dict[str, Any]:
-    """Of the figures that every evaluation gives."""
+    """The values, intervals and differences of the figures that every evaluation gives."""
     every = dict.fromkeys(figure for each in resampled.values() for figure in each)
     shared = [figure for figure in every if all(figure in each for each in resampled.values())]
     if not shared:
@@ -162,7 +162,7 @@ def _read_pairs(folder: Path, figures: Evaluation, may_lack: bool) -> tuple[list
 
 
 def _check_same_photos(folders: Sequence[Path], digests: Sequence[str | None]) -> None:
-    """Of those that are known."""
+    """Refuses evaluations of different photos, as far as their digests are known."""
     known = [(folder, digest) for folder, digest in zip(folders, digests, strict=True) if digest]
     for folder, digest in known[1:]:
         if digest != known[0][1]:

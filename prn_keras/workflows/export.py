@@ -82,7 +82,7 @@ def _format_of(out: Path, given: str | None) -> str:
 
 
 def _copy_network(saved_model: Path, out: Path) -> None:
-    """Without the description, which in an old run lists the people that it was trained on."""
+    """Copies all but the description, which in an old run lists the people trained on."""
     (out / "variables").mkdir(parents=True)
     for file in [*saved_model.glob("*.pb"), *saved_model.glob("variables/variables.*")]:
         shutil.copyfile(file, out / file.relative_to(saved_model))

@@ -14,8 +14,8 @@ from data_tools.faces.preparation import Preparation
 from data_tools.writing import check_new_folder, written_aside
 from prn_keras.models.backbones.scalings import SCALINGS
 from prn_keras.runs.description import (
-    Imported,
     ModelDescription,
+    Origin,
     RunDescription,
     preparation_fields,
 )
@@ -84,7 +84,7 @@ def import_model(
         _preparation(landmarks, detector, PREPARATION if named else imported.preparation),
         align=next(name for name, side in CROP_SIZES.items() if side == backbone.size),
     )
-    origin: Imported = {
+    origin: Origin = {
         "source": str(source),
         "sha256": pooch.file_hash(str(file)),
         "input": input,

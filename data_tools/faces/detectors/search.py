@@ -136,7 +136,7 @@ class Search:
         return turns
 
     def _turned_views(self, photo: np.ndarray, face: Detection | None, size: int) -> list[View]:
-        """Those worth a look on a canvas of this size. An ordinary photo has none."""
+        """The turned views worth a look on a canvas of this size. An ordinary photo has none."""
         first = View.whole(photo, CANVAS_SIZES[0])
         if size == CLOSE_UP_PIXELS:
             if face is None:

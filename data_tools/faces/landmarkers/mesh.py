@@ -60,7 +60,7 @@ def mesh_vertices(photo: np.ndarray, found: Detection, model_file: Path) -> np.n
 
 @cache
 def _network(model_file: Path) -> Callable[[np.ndarray], np.ndarray]:
-    """In LiteRT, which runs it twice as fast as OpenCV does."""
+    """Loads the mesh in LiteRT, which runs it twice as fast as OpenCV does."""
     with without_stderr():  # it announces its delegate, and has no log level
         interpreter = Interpreter(model_content=model_file.read_bytes(), num_threads=1)
         interpreter.allocate_tensors()

@@ -5,7 +5,7 @@ from pathlib import Path
 from data_tools.errors import InputError
 from data_tools.lists import Column, existing, find_file
 from data_tools.protocols.ijb import janus
-from data_tools.protocols.kinds import Search, TemplateProtocol, photo_folder
+from data_tools.protocols.kinds import TemplateProtocol, TemplateSearch, photo_folder
 
 COLUMNS = (
     *janus.IDS,
@@ -36,7 +36,7 @@ def read_ijba(data: Path) -> TemplateProtocol:
             comparisons[f"split{n}"] = janus.read_comparisons(pairs, compared)
         if folder := existing(data, f"IJB-A_1N_sets/split{n}"):
             gallery, probes = (templates(folder, f"search_{k}_{n}") for k in ("gallery", "probe"))
-            searches[f"split{n}"] = Search(*gallery, *probes)
+            searches[f"split{n}"] = TemplateSearch(*gallery, *probes)
     if not comparisons and not searches:
         raise InputError(
             f"{data}: not an IJB-A folder; looked for IJB-A_11_sets/split1/verify_metadata_1.csv, "

@@ -12,9 +12,9 @@ from data_tools.photos.photo import Photo
 from data_tools.protocols.ijb import janus
 from data_tools.protocols.kinds import (
     Comparisons,
-    Search,
     TemplateProtocol,
     Templates,
+    TemplateSearch,
     photo_folder,
 )
 from data_tools.sources.folder import plain_name
@@ -55,7 +55,9 @@ def _read_nist(data: Path, pairs: Path) -> TemplateProtocol:
     rows = {key: faces.read_rows(file, NIST_COLUMNS, "SIGHTING_ID") for key, file in files.items()}
     comparisons = janus.read_comparisons(pairs, janus.templates_of(*rows.values()))
     probes = janus.templates_of(rows.pop("probes"))
-    searches = {key: Search(*janus.templates_of(each), *probes) for key, each in rows.items()}
+    searches = {
+        key: TemplateSearch(*janus.templates_of(each), *probes) for key, each in rows.items()
+    }
     about = {"layout": "IJB-B, NIST"}
     return TemplateProtocol(faces.photos, 1.0, {"1:1": comparisons}, searches, about=about)
 
@@ -83,7 +85,9 @@ def _read_insightface(data: Path, file: Path, with_points: bool) -> TemplateProt
         return janus.Labelled(chosen, subjects.to_numpy())
 
     lists = {key: labelled(f) for key, f in _search_lists(meta, name, required=False).items()}
-    searches = {key: Search(*lists[key], *lists["probes"]) for key in GALLERIES[name] if lists}
+    searches = {
+        key: TemplateSearch(*lists[key], *lists["probes"]) for key in GALLERIES[name] if lists
+    }
 
     folder = data / "loose_crop"
     if with_points:

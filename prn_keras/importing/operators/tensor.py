@@ -64,7 +64,7 @@ class Tensor:
         return replace(self, keras=x, axes=tuple(axes))
 
     def having(self, axes: Iterable[int]) -> Self:
-        """With a Keras axis for each of these."""
+        """The same tensor, with a Keras axis for each of these `axes`."""
         missing = {axis % self.ndim for axis in axes} - set(self.axes)
         return self.laid_out([*sorted(missing), *self.axes])
 
@@ -73,7 +73,7 @@ class Tensor:
         return self.laid_out([axis for axis in self.axes if axis not in last] + last)
 
     def widened(self, rank: int) -> Self:
-        """With axes of length 1 in front, as broadcasting adds them."""
+        """The same tensor with axes of length 1 in front, as broadcasting adds them."""
         added = rank - self.ndim
         axes = tuple(axis + added for axis in self.axes)
         return replace(self, shape=(1,) * added + self.shape, axes=axes)

@@ -33,7 +33,7 @@ def _gemm(node: Node, x: Any, kernel: Any, bias: Any = None) -> Tensor:
 
 
 def _matmul(node: Node, *sides: Any) -> Tensor:
-    """With a kernel, or of two tensors, as in attention."""
+    """A product with a kernel, or of two tensors, as in attention."""
     if isinstance(sides[1], np.ndarray) and sides[1].ndim == 2:
         return _dense(node, *sides)
     if min(side.ndim for side in sides) < 2:

@@ -72,7 +72,7 @@ class Trace:
         return latest[id(x)] if id(x) in placed else None
 
     def grids(self) -> dict[int, Grid]:
-        """Of each tensor that has the shape of a map, by its `id`."""
+        """The grid of each tensor that has the shape of a map, by the tensor's `id`."""
         latest, _ = self._places
         maps = [self.image, *(step.output for step in self.steps if len(step.output.shape) == 4)]
         return {id(x): latest[id(x)].resized(x.shape[1:3]).grid for x in maps if id(x) in latest}

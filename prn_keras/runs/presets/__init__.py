@@ -56,7 +56,7 @@ def load_config(
 
 
 def stored_config(run: Path) -> Config | None:
-    """None for a run that trained nothing, such as an imported one."""
+    """A run's settings, or None for a run that trained nothing, such as an imported one."""
     if not any_run(run)["training_faces"]:
         return None
     return _of_a_run(run / CONFIG_FILE, _read_toml(run / CONFIG_FILE))

@@ -121,12 +121,12 @@ class Batches:
         )
 
     def some_of_each(self, faces: np.ndarray, most: int = 8) -> np.ndarray:
-        """Of `faces`, which are in their people's order, up to `most` a person."""
+        """Up to `most` of each person's `faces`, which must be in their people's order."""
         each = np.split(faces, np.flatnonzero(np.diff(self.labels[faces])) + 1)
         return np.concatenate([own[:: math.ceil(len(own) / most) or 1] for own in each])
 
     def as_stored(self, chosen: np.ndarray) -> Iterator[Batch]:
-        """Without mirror or augmentation. `max_steps` caps these batches as it does training's."""
+        """Batches of the `chosen` faces, unmirrored and unaugmented. `max_steps` caps them too."""
         for faces in self._even_chunks(chosen)[: self.recipe.max_steps]:
             if self.cache is None:
                 yield self._load(faces, np.zeros(len(faces), bool), [None] * len(faces))

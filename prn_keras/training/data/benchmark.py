@@ -25,7 +25,7 @@ class Monitor:
         on_disk(self._protocol.photos)
 
     def detect(self, preparation: Preparation) -> None:
-        """Once, before training: the crops then stay in memory."""
+        """Finds the benchmark's faces once, before training. The crops then stay in memory."""
         self._faces = faces_of(self._protocol, Finder.of(preparation))
 
     def score(self, features: Callable[[dict[str, np.ndarray]], Any]) -> dict[str, float]:

@@ -68,7 +68,7 @@ def cache_for(
 
 
 def _fill(network: keras.Model, source: str, blocks: Iterable[Batch], maps: int) -> MapCache:
-    """In each block, the network's outputs take the place of its input, which is `source`."""
+    """Caches the blocks, with the network's outputs in place of its input, which is `source`."""
     run, filled = compiled(network), []
     with progress(None, maps, "Caching", "map") as bar:
         for block in blocks:

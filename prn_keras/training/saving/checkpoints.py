@@ -49,7 +49,7 @@ class Checkpoints:
             self._file(number).unlink()
 
     def remove(self) -> None:
-        """Only what we wrote."""
+        """Deletes the checkpoints, and leaves any other file in their folder."""
         for file in self._folder.glob("*"):
             if re.fullmatch(r"\d{6,}\.(npz|damaged)", file.name):
                 file.unlink()
