@@ -11,7 +11,7 @@ from keras import layers, ops
 from data_tools.errors import InputError
 from data_tools.faces.alignment import CROP_SIZES
 from data_tools.faces.preparation import Preparation
-from prn_keras.importing.keras_network import KerasNetwork
+from prn_keras.importing.keras_network import KerasSource
 from prn_keras.importing.onnx_graph import OnnxSource
 from prn_keras.importing.outputs import embedding_among
 from prn_keras.importing.own_scaling import input_needed
@@ -46,7 +46,7 @@ def imported_backbone(
 
     A network for any size but the paper's takes ArcFace's crops, and resizes them itself.
     """
-    source = OnnxSource(file) if file.suffix.lower() == ".onnx" else KerasNetwork(file)
+    source = OnnxSource(file) if file.suffix.lower() == ".onnx" else KerasSource(file)
     size = source.side(size)
     crop = size if size in CROP_SIZES.values() else CROP_SIZES["arcface"]
     _check_scaling(scaling, source.expects)

@@ -15,7 +15,7 @@ from prn_keras.models.loading import load_model
 from prn_keras.models.walking import every_layer, replay, set_precision
 
 
-class KerasNetwork(Source):
+class KerasSource(Source):
     def __init__(self, file: Path) -> None:
         model = load_model(file) if file.suffix.lower() == ".keras" else load_h5(file)
         if is_face_model(model):

@@ -113,7 +113,7 @@ class PrnRecipe(StageRecipe):
     triplet_margin: PositiveFloat = 1.0
     triplet_weight: NonNegativeFloat = 1.0
     pairwise_weight: NonNegativeFloat = 1.0
-    pairwise_warmup: Chance = 1.0
+    pairwise_warmup: Chance = 0.5
     reduction: Literal["mean", "sum"] = "mean"
 
 

@@ -142,5 +142,5 @@ def likely_cause(name: str, recipe: Recipe) -> str:
     if weights[heaviest] > 10:  # the presets' largest is 4
         return f"Most likely prn.{heaviest}={weights[heaviest]:g} swamps the classifier's loss"
     if name == "prn" and recipe.prn.pairwise_weight and not recipe.prn.pairwise_warmup:
-        return f"Most likely Eq. 6 holds it back; try prn.pairwise_warmup=1, or lower {rate}"
+        return f"Most likely Eq. 6 holds it back; try prn.pairwise_warmup=0.5, or lower {rate}"
     return f"Most likely {rate} is too high, or the people's folders are mixed up"
