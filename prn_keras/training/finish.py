@@ -16,6 +16,7 @@ from prn_keras.runs.description import ModelDescription, RunDescription
 from prn_keras.runs.settings import Recipe
 from prn_keras.scores.calibration import held_out_calibration
 from prn_keras.training.held_out import HeldOutFaces, figures_of, has_collapsed
+from prn_keras.training.learning import likely_cause
 
 
 def finish(
@@ -46,11 +47,9 @@ def finish(
         in_backbone = model.mix or has_collapsed(pairs.roc(rows["global"]), before)
         name = "backbone" if in_backbone else "fusion"
         began = f", from {before.eer:.1%} at its start" if before else ""
-        stage = getattr(recipe, name)
         raise InputError(
-            f"the model has collapsed, to an EER of {after.eer:.1%}{began}. Most likely "
-            f"{name}.learning_rate={stage.learning_rate:g} is too high for {stage.optimizer}; "
-            "try a lower one in a new run folder"
+            f"the model has collapsed, to an EER of {after.eer:.1%}{began}. "
+            f"{likely_cause(name, recipe)}. Start again in a new run folder"
         )
     about |= {"before": figures_of(before) if before else None, "after": figures_of(after)}
     if pairs.probes is not None:

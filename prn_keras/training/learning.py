@@ -20,7 +20,7 @@ LONGEST_WINDOW = 200
 LEAST_FALL = 0.01  # of the loss from one window to the next, which a slow starter still manages
 CLEAR_LEAD = 0.03  # over chance, which counts as learning even where few faces leave it in doubt
 FEWEST_VALIDATION_FACES = 20  # on fewer, a fair model can be at chance by bad luck
-FEWEST_ACTIVE = 0.05  # of the outputs; batch normalisation and a ReLU start with a half
+FEWEST_ACTIVE = 0.15  # of the outputs; a healthy part has about half after its last ReLU
 GOOD_FIT = 0.5  # a training accuracy that no dead part reaches
 # The peak rates between which each optimiser usually learns.
 USUAL_RATES = {"sgd": (1e-3, 1.0), "adamw": (1e-5, 0.05), "lamb": (1e-5, 0.1)}

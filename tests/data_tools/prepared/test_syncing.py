@@ -209,7 +209,7 @@ def test_the_folder_above_or_below_is_refused(detected, tmp_path, sync):
 
 
 @pytest.mark.parametrize("release", ["7cb6e79", "99cdba6"])
-def test_an_old_set_is_upgraded_whole(reference, orl, tmp_path, release):
+def test_an_old_set_is_upgraded_whole(reference, tmp_path, release):
     out = shutil.copytree(reference(f"release-{release}/prepared"), tmp_path / "set")
     for file in (out, *out.iterdir()):
         file.chmod(0o700)
@@ -225,7 +225,7 @@ def test_an_old_set_is_upgraded_whole(reference, orl, tmp_path, release):
 
     people, before = faces()
     for person in people:
-        shutil.copytree(orl / person, tmp_path / "in" / person)
+        shutil.copytree(reference("orl") / person, tmp_path / "in" / person)
     assert data_tools.prepare(tmp_path / "in", out).new == 0
     assert faces() == (people, before)
     (tmp_path / "in" / people[0]).rename(tmp_path / "in/.hidden")

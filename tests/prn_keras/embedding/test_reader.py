@@ -74,7 +74,7 @@ def test_every_command_takes_a_folder_a_prepared_set_or_a_file(named, album, tmp
             expected.paths[:2],
             expected.paths[2:],
         ]
-        assert "Left out" in named.verify(source, folder / "p1/1.pgm").notes[0]
+        assert named.verify(source, source).distance == 0
 
 
 def test_a_relative_and_an_absolute_path_keep_different_names(album, tmp_path):

@@ -112,7 +112,7 @@ def test_a_run_its_saved_model_and_its_embeddings_score_alike(runs, small_lfw, t
     assert figures("--model", runs / "B/saved_model") == from_run
     prn("embed", runs / "B", small_lfw, "--out", tmp_path / "e.npz", "--central-crop", 0.5)
     assert from_run.pop("by_pose")["undetected"]["pairs"] == 3
-    handed_on = {"missing_faces": 0, "seen_people": None}
+    handed_on = {"seen_people": None}
     assert figures("--embeddings", tmp_path / "e.npz") == from_run | handed_on
     table = prn("evaluate", "lfw", small_lfw, "--embeddings", tmp_path / "e.npz").out
     assert f"{from_run['accuracy']:.2%}" in table
@@ -167,7 +167,16 @@ def test_embed_lists_what_it_skips_and_a_failure_overwrites_nothing(
     outcome = prn("embed", runs / "A", small_lfw / "s3", single, "--out", out)
     assert "Skipped s3_0004.jpg: no face found" in outcome.err
     with np.load(out) as file:
-        assert set(file) == {"paths", "embeddings", "about", "people", "digests", "skipped"}
+        assert set(file) == {
+            "paths",
+            "embeddings",
+            "about",
+            "people",
+            "digests",
+            "boxes",
+            "quality",
+            "skipped",
+        }
         assert file["paths"][[0, -1]].tolist() == ["s3_0001.jpg", "s1/s1_0001.jpg"]
         assert file["embeddings"].shape == (10, 64)
 

@@ -8,13 +8,13 @@ import prn_keras
 from prn_keras.reporting.plots.saving import COLOURS
 
 
-def test_the_report(runs, photos, tmp_path, prn, refused, page):
+def test_the_report(seed, runs, photos, tmp_path, prn, refused, page):
     a, odd, c = (
         shutil.copytree(runs / model, tmp_path / name, ignore=shutil.ignore_patterns("evaluations"))
         for model, name in zip("ABC", ("A", "<b>&$x^$", "C"), strict=True)
     )
     (odd / "config.toml").write_text(
-        (odd / "config.toml").read_text().replace("seed = 0", "seed = 77")
+        (odd / "config.toml").read_text().replace(f"seed = {seed}", "seed = 77")
     )
     for person in ("s1", "s2"):
         shutil.copytree(photos / person, tmp_path / "<i>" / person)

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from prn_keras.runs.description import read_description, write_description
+from prn_keras.runs.description import write_description
 from prn_keras.runs.people import TrainedOn, change_description, seen_people
 
 SPELLINGS = ["ann_lee", "Ann Lee", "annlee", "ann-lee", "ÁNN LÉE", "A\u0301nn_Lee"]
@@ -39,7 +39,7 @@ def test_the_second_releases_list_is_matched_and_survives_calibration(trained, t
         assert seen_people(tmp_path / "saved_model", ["Bob"]) == 0
         change_description(tmp_path / "saved_model", {"threshold": 1})
         assert "trained_on" not in file.read_text()
-    assert read_description(file)["threshold"] == 1
+    assert json.loads(file.read_text())["threshold"] == 1
 
 
 def test_an_unknown_ancestor_never_gives_zero(tmp_path):

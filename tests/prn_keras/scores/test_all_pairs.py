@@ -98,4 +98,4 @@ def test_a_search_is_limited_by_its_smaller_side(model, tmp_path, monkeypatch, p
     monkeypatch.setattr(all_pairs, "MOST_FACES", 1)
     assert "2 probes against 3 is over the limit" in refused(*command, "--model", model)
     monkeypatch.setattr(all_pairs, "MOST_FACES", 2)
-    assert "limit" not in prn(*command, "--model", model).err
+    assert "1.jpg: unreadable" in prn(*command, "--model", model).err

@@ -41,7 +41,7 @@ def test_single_photos_and_few_people_still_fill_the_batch(counts, batch_size):
     assert len(set(chosen)) >= min(batch_size, np.minimum(counts, 4).sum())
 
 
-def test_a_batch_depends_on_seed_stage_and_step_alone(batches):
+def test_a_batch_depends_on_seed_stage_and_step_alone(batches, seed):
     used = batches()
     for step in range(3):
         used.training("backbone", step)
@@ -50,7 +50,7 @@ def test_a_batch_depends_on_seed_stage_and_step_alone(batches):
     for other in (
         used.training("prn", 8),
         used.training("fusion", 7),
-        batches(seed=1).training("prn", 7),
+        batches(seed=seed + 1).training("prn", 7),
     ):
         assert not np.array_equal(images, other["image"])
 

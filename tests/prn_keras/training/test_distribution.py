@@ -85,7 +85,8 @@ def assert_alike(one, many):
     for file in one.rglob("*.keras"):
         models = [prn_keras.load_model(run / file.relative_to(one)) for run in (one, many)]
         for expected, found in zip(*(model.get_weights() for model in models), strict=True):
-            np.testing.assert_allclose(found, expected, rtol=2e-3, atol=3e-4)
+            scale = max(1, np.abs(expected).max())  # rounding goes by the largest of a sum's terms
+            np.testing.assert_allclose(found, expected, rtol=2e-3, atol=3e-4 * scale)
 
 
 @pytest.mark.slow

@@ -103,8 +103,9 @@ def test_the_figures_and_the_threshold_come_from_held_out_people(runs, others, t
     assert np.mean(pdist(rows, "sqeuclidean")[~same] <= threshold) == pytest.approx(0.01, abs=2e-3)
 
 
-def test_a_collapse_fails_the_run_and_names_the_rate(runs, others, tmp_path, prn):
-    settings = ["optimizer=sgd", "learning_rate=1000", "weight_decay=0.001", "epochs=1"]
+def test_a_collapse_fails_the_run_and_names_the_cause(runs, others, tmp_path, prn):
+    """Its one step decays every kernel to almost nothing, so that all faces look the same."""
+    settings = ["optimizer=sgd", "learning_rate=0.001", "weight_decay=1000", "epochs=0.1"]
     outcome = prn(
         *("train", "--model", "A", "--preset", "demo", "--data", others, "--out", tmp_path),
         *("--init", runs / "A", "--devices", 1),
@@ -112,7 +113,7 @@ def test_a_collapse_fails_the_run_and_names_the_rate(runs, others, tmp_path, prn
     )
     assert (outcome.status, outcome.out) == (1, "")
     assert "collapsed" in outcome.err
-    assert "backbone.learning_rate=1000 is too high for sgd" in outcome.err
+    assert "backbone.weight_decay=1000 is too high" in outcome.err
     assert not (tmp_path / "saved_model").exists()
 
 

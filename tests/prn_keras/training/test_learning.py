@@ -13,7 +13,7 @@ from prn_keras.training.learning import Evidence, LearningCheck, validates_at_ch
 PEOPLE, CHANCE = 8630, 1 / 8630
 
 
-def first_complaint(signs_at, steps, *settings, stage="prn"):
+def first_complaint(signs_at, steps, *settings, active=0.5):
     """Of a stage on a set like VGGFace2, whose step n shows the loss and accuracy `signs_at(n)`."""
     batches = SimpleNamespace(
         recipe=prn_keras.load_config("paper", None, settings).recipe,
@@ -21,11 +21,11 @@ def first_complaint(signs_at, steps, *settings, stage="prn"):
         training_faces=range(2_800_000),
         trained_names=range(PEOPLE),
     )
-    check = LearningCheck(stage, batches, Evidence())
+    check = LearningCheck("prn", batches, Evidence())
     for step in range(1, min(steps, 8000) + 1):
         loss, accuracy = signs_at(step)
         check.add_step(
-            {"classification": loss, "accuracy": accuracy, "chance": CHANCE, "active": 1}
+            {"classification": loss, "accuracy": accuracy, "chance": CHANCE, "active": active}
         )
         if step % 100 == 0 and (complaint := check.complaint(step)):
             return step, complaint
@@ -65,6 +65,12 @@ def test_a_slow_start_is_no_failure():
     assert first_complaint(gradual, 6000)[0] == 6000  # it may not end there
 
 
+def test_a_dead_part_is_stopped_though_it_beats_chance_but_not_a_sparse_one_that_fits():
+    step, complaint = first_complaint(lambda _: (8.0, 0.03), 110_000, active=0.02)
+    assert (step, complaint.startswith("only 2.0% of its outputs are active")) == (2100, True)
+    assert first_complaint(lambda _: (1.0, 0.9), 110_000, active=0.02) is None
+
+
 def test_a_short_stage_and_an_overruled_one_are_not_judged():
     assert first_complaint(stuck, 1000) is None  # which shows each person 15 times
     assert first_complaint(stuck, 110_000, "stop_if_not_learning=false") is None
@@ -98,12 +104,12 @@ def test_a_run_at_chance_stops_and_stays_stopped_unless_overruled(fit, tiny_conf
     fit("A", tmp_path / "trial", tiny_config(settings | {"max_steps": 80}))
 
 
-def test_a_dead_head_does_not_hide_behind_the_global_feature(runs, prepared, tmp_path, prn):
-    settings = ["batch_size=32", "prn.units=64", "prn.epochs=200", "prn.reduction=sum"]
+def test_a_dead_head_does_not_hide_behind_the_global_feature(runs, orl, tmp_path, prn):
+    settings = ["units=64", "pairs=false", "epochs=100", "reduction=sum", "pairwise_warmup=0"]
     outcome = prn(
-        *("train", "--model", "B", "--preset", "paper", "--data", prepared, "--out", tmp_path),
+        *("train", "--model", "B", "--preset", "paper", "--data", orl, "--out", tmp_path),
         *("--backbone", runs / "A", "--devices", 1),
-        *(word for setting in settings for word in ("--set", setting)),
+        *(word for setting in settings for word in ("--set", f"prn.{setting}")),
     )
     message = outcome.err.splitlines()[-1]
     assert (outcome.status, "the prn stage is not learning" in message) == (1, True), message

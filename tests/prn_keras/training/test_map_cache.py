@@ -24,14 +24,16 @@ def small_backbone():
     return Backbone(build_backbone(blocks=[1], width=2, stem_stride=8))
 
 
-def test_a_kept_cache_serves_only_the_runs_that_would_make_the_same(cached, tmp_path, monkeypatch):
+def test_a_kept_cache_serves_only_the_runs_that_would_make_the_same(
+    cached, seed, tmp_path, monkeypatch
+):
     first, second, folder = small_backbone(), small_backbone(), tmp_path / "maps"
     cases = [
         (first, {}),
         (second, {}),
         (first, {"mirror": False}),
         (first, {"occlusion": 0.5}),
-        (first, {"occlusion": 0.5, "seed": 1}),
+        (first, {"occlusion": 0.5, "seed": seed + 1}),
     ]
     expected = [cached(backbone, folder, **settings) for backbone, settings in cases]
     assert len(list(folder.iterdir())) == len(cases)

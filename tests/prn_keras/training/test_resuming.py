@@ -38,7 +38,7 @@ def weights(run):
 
 @pytest.mark.slow
 def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
-    prepared, tiny_config, tmp_path, monkeypatch, capsys
+    prepared, tiny_config, seed, tmp_path, monkeypatch, capsys
 ):
     config, whole, broken = tiny_config(SETTINGS), tmp_path / "whole", tmp_path / "b[1]"
     store_config(config, tmp_path)
@@ -55,8 +55,8 @@ def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
     assert process.returncode == -signal.SIGKILL
     prn_keras.train("B", prepared, whole, config, devices=1)
 
-    with pytest.raises(InputError, match=r"begun with seed=0, not 1; prn\.units=16, not 8"):
-        resume(config=tiny_config(SETTINGS | {"seed": 1, "prn.units": 8}))
+    with pytest.raises(InputError, match=rf"begun with seed={seed}, not 99; prn\.units=16, not 8"):
+        resume(config=tiny_config(SETTINGS | {"seed": 99, "prn.units": 8}))
     with pytest.raises(InputError, match="batch_size=16, not 64"):  # even the preset's own value
         resume(config=prn_keras.load_config("cpu", None, {"batch_size": 64}))
     with pytest.raises(InputError, match="--model B, not C"):
