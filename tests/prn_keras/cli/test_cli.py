@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import face_graphs
 import numpy as np
 import pytest
 
@@ -40,6 +41,15 @@ def test_scoring_embeddings_loads_no_plotting_and_no_tensorflow(photos, tmp_path
     command = ["evaluate", "folder", str(photos), "--embeddings", str(file)]
     loaded = modules_after(f"from prn_keras.cli import main; assert not main({command})")
     assert not loaded & {"tensorflow", "matplotlib"}
+
+
+def test_running_a_model_leaves_nothing_in_the_users_home(tmp_path):
+    network, home = face_graphs.iresnet(tmp_path / "m.onnx"), tmp_path / "home"
+    home.mkdir()
+    kept = {name: value for name, value in os.environ.items() if name[:4] not in ("ORT_", "XDG_")}
+    code = f"import prn_keras, onnxruntime; onnxruntime.InferenceSession({str(network)!r})"
+    subprocess.run([sys.executable, "-c", code], env=kept | {"HOME": str(home)}, check=True)
+    assert list(home.rglob("*")) == []
 
 
 def test_the_version_is_the_same_everywhere(prn):
