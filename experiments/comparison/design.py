@@ -98,7 +98,6 @@ ROWS = {
     "paper-A": Row("A", "paper"),
     "paper-B": Row("B", "paper", "paper-A", "B", "paper-A"),
     "paper-C": Row("C", "paper", "paper-B", "C", "paper-A"),
-    "paper-summed": _control("Parts summed", SUMMED),
     "paper-dense": _control("Dense layers on the averaged map", DENSE),
     "paper-no-head": _control("No head", {"prn.relations": "none"}),
 }
@@ -114,7 +113,7 @@ TABLES = (
     Table(("A", "adapted", "adapted-occlusion", "adapted-C", "tuned", "tuned-C")),
     Table(("dense", "summed", "B", "C", "attention")),
     Table(
-        ("paper-A", "paper-B", "paper-C", "paper-summed", "paper-dense", "paper-no-head"),
+        ("paper-A", "paper-B", "paper-C", "paper-dense", "paper-no-head"),
         with_validation=True,
     ),
     Table(("cosface", "softmax", "arcface", "adaface", "orientation"), USUAL[:3]),
