@@ -21,6 +21,15 @@ def cache_folder() -> Path:
     return Path(pooch.os_cache("prn-keras"))
 
 
+def private_cache(name: str) -> Path:
+    """A folder in the cache that only its owner can open, for faces and what is made from them."""
+    folder = cache_folder() / name
+    folder.mkdir(parents=True, exist_ok=True)
+    for each in (folder.parent, folder):
+        each.chmod(0o700)
+    return folder
+
+
 class KnownFile(NamedTuple):
     """`url` may be `hf://owner/repo/file`. `flag` passes the file by hand, where there is one."""
 

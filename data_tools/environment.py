@@ -27,6 +27,7 @@ def set_library_defaults() -> None:
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes every GPU's memory
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it stores a device id, for Microsoft
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 def prefer_onednn() -> None:

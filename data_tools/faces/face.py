@@ -15,6 +15,9 @@ from data_tools.faces.pose import Pose, estimate_pose
 from data_tools.faces.preparation import Preparation
 from data_tools.photos.decoding import decode_crop, encode_crop
 
+FEWEST_GREY_LEVELS = 64  # that a crop's middle spans; none of 8,000 ordinary photos has fewer
+STRETCHED_DARKEST, STRETCHED_LEVELS = 30, 180  # about an ordinary face's
+
 
 @dataclass(frozen=True)
 class Face:
@@ -64,11 +67,25 @@ def aligned_face(
         own_points = five_points
     transform = alignment(preparation.align, own_points, landmarks)
     return Face(
-        encode_crop(warp_photo(photo, transform, preparation.size)),
+        encode_crop(with_enough_contrast(warp_photo(photo, transform, preparation.size))),
         move_points(five_points, transform).astype(np.float32),
         move_points(landmarks, transform).astype(np.float32),
         estimate_pose(five_points),
     )
+
+
+def with_enough_contrast(crop: np.ndarray) -> np.ndarray:
+    """A very dark or washed-out crop, stretched to an ordinary contrast. Others stay as they are.
+
+    To a network, all such faces look alike, although their detail is still there.
+    """
+    margin = round(len(crop) / 6)
+    middle = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)[margin:-margin, margin:-margin]
+    darkest, brightest = np.percentile(middle, [0.5, 99.5])
+    if brightest - darkest >= FEWEST_GREY_LEVELS:
+        return crop
+    gain = STRETCHED_LEVELS / max(brightest - darkest, 1)
+    return np.clip((crop - darkest) * gain + STRETCHED_DARKEST, 0, 255).astype(np.uint8)
 
 
 def unwarped_face(encoded: bytes, five_points: np.ndarray, landmarks: np.ndarray) -> Face:

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from data_tools.errors import InputError
 
@@ -16,6 +16,7 @@ JPEG_QUALITY = 95
 MAX_PHOTO_PIXELS = 250_000_000
 # Not all that Pillow reads: it hands EPS, for one, to an interpreter.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM", "GIF", "JPEG2000", "AVIF", "HEIF")
+DEEP_RGB = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH
 
 pillow_heif.register_heif_opener()
 if Image.MAX_IMAGE_PIXELS:  # its own limit is under what some phones take
@@ -37,7 +38,11 @@ def read_photo(path: Path) -> np.ndarray:
 
 def decode_photo(encoded: bytes, path: Path) -> np.ndarray:
     with _decoding(path):
-        return image_pixels(Image.open(io.BytesIO(encoded), formats=FORMATS), path)
+        image = Image.open(io.BytesIO(encoded), formats=FORMATS)
+        if _has_deep_colour(image):
+            deep = cv2.imdecode(np.frombuffer(encoded, np.uint8), DEEP_RGB)
+            return _eight_bits(np.asarray(deep))
+        return image_pixels(image, path)
 
 
 def image_pixels(image: Image.Image, path: Path) -> np.ndarray:
@@ -48,12 +53,24 @@ def image_pixels(image: Image.Image, path: Path) -> np.ndarray:
         if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
             image = ImageOps.exif_transpose(image)
         if image.mode.startswith("I"):  # 16 bits, which `convert` would clip to white
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image = Image.fromarray(_eight_bits(np.asarray(image)))
         if image.has_transparency_data:
             image = Image.alpha_composite(
                 Image.new("RGBA", image.size, "black"), image.convert("RGBA")
             )
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _has_deep_colour(image: ImageFile.ImageFile) -> bool:
+    """Whether it is RGB in 16 bits, of which Pillow would keep only the upper 8."""
+    is_within_limit = image.width * image.height <= MAX_PHOTO_PIXELS
+    return is_within_limit and any("RGB;16" in str(tile.args) for tile in image.tile)
+
+
+def _eight_bits(values: np.ndarray) -> np.ndarray:
+    """Cameras store 10, 12 or 14 bits in 16, so the depth is the least that holds the values."""
+    depth = next((bits for bits in (8, 10, 12, 14) if values.max() < 2**bits), 16)
+    return (values >> (depth - 8)).astype(np.uint8)
 
 
 @contextmanager

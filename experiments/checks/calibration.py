@@ -1,154 +1,160 @@
 """Check a calibration's promises on people whom it was not measured on.
 
-    python experiments/checks/calibration.py mobilefacenet lfw
+    python experiments/checks/calibration.py mobilefacenet lfw \\
+        --also masks=occluded/masked --also "profiles=cross_pose/*/profile*" --also ORL=orl
 
-Each figure is given for the whole calibration, and for its threshold alone, which is all that
-a model from an earlier release has.
+It prints percentages. In each condition, both photos of a pair share that condition.
 """
 
 import argparse
-import json
-from collections.abc import Callable, Sequence
-from itertools import combinations
+import glob
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
+from conditions import KEPT_BACK, KNOWN, pixels
 
-from data_tools.faces.face import Face
 from data_tools.photos.decoding import read_photo
-from data_tools.sources.folder import list_photos
+from data_tools.protocols.lfw import read_lfw
 from prn_keras import Gallery
+from prn_keras.cli import scripts
 from prn_keras.embedding.embedder import Embedder
 from prn_keras.embedding.inputs import list_inputs
 from prn_keras.embedding.networks import open_model
 from prn_keras.embedding.reader import Reader
+from prn_keras.embedding.table import Embeddings
+from prn_keras.recognition.matches import look_up
 from prn_keras.scores.calibration import Calibration
 from prn_keras.scores.distances import distance_matrix
 from prn_keras.scores.judge import Judge
-from prn_keras.scores.spread import number_names
+from prn_keras.scores.spread import number_names, sample_of
 
-GALLERIES = ((20, 10), (200, 3), (1000, 1))  # people, and photos each
-DRAWS, SPOILED_PEOPLE, GOOD_PAIRS = 20, 100, 3000
-
-
-def blurred(sigma: float) -> Callable[[np.ndarray], np.ndarray]:
-    return lambda photo: cv2.GaussianBlur(photo, (0, 0), sigma)
+PEOPLE, MOST_REAL_FACES, DRAWS = 100, 400, 20
+# The faces of a gallery that share the probes' condition, and its good ones.
+GALLERIES = ((1, 0), (2, 0), (3, 0), (9, 0), (20, 0), (3, 10), (5, 50))
+GOOD_GALLERIES = ((20, 10), (200, 3), (1000, 1))  # people, and photos each
 
 
-def shrunk(factor: int) -> Callable[[np.ndarray], np.ndarray]:
-    return lambda photo: cv2.resize(
-        photo, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA
+def accepted(judge: Judge, faces: Embeddings, pairs: np.ndarray) -> float:
+    """The percentage of the `pairs` of rows that `verify` would take for one person."""
+    assert judge.threshold
+    templates = list(map(faces.template, range(len(faces))))
+    is_judged = [not judge.too_poor("", template) for template in templates]
+    answers = [
+        is_judged[i]
+        and is_judged[j]
+        and judge.compare(templates[i], templates[j], judge.threshold).same
+        for i, j in pairs.tolist()
+    ]
+    return 100 * float(np.mean(answers))
+
+
+def answers_of(judge: Judge, known: Embeddings, probes: Embeddings) -> list[str | None]:
+    """The names that `identify` would give."""
+    index = Gallery.of(known, "the gallery").named()
+    threshold = index.judged_by(judge).search_threshold(0.01, len(known))
+    return [
+        look_up("", probes.template(row), cosines, index, judge, threshold).person
+        for row, cosines in enumerate(index.cosines(probes.vectors))
+    ]
+
+
+def most_named(judge: Judge, faces: Embeddings, good: Embeddings) -> float:
+    """The percentage of strangers who get a name, in the worst kind of gallery."""
+    rng, labels, named = np.random.default_rng(0), number_names(faces.people.tolist()), []
+    for alike, others in GALLERIES:
+        answers: list[str | None] = []
+        for _ in range(DRAWS):
+            order = rng.permutation(len(faces))
+            one_each = rng.permutation(order[np.unique(labels[order], return_index=True)[1]])
+            parts = faces.take(one_each[:alike]), good.take(rng.permutation(len(good))[:others])
+            answers += answers_of(
+                judge, Embeddings.joined(parts, faces.maker), faces.take(one_each[alike:])
+            )
+        named.append(100 * np.mean([answer is not None for answer in answers] or [False]))
+    return float(max(named))
+
+
+def report(name: str, judge: Judge, faces: Embeddings, good: Embeddings) -> None:
+    if len(set(faces.people)) < 2:
+        print(f"| {name} | {len(faces)} |")
+        return
+    pairs = np.column_stack(np.triu_indices(len(faces), 1))
+    is_same = faces.people[pairs[:, 0]] == faces.people[pairs[:, 1]]
+    distances = distance_matrix(faces.vectors, faces.vectors)[tuple(pairs[~is_same].T)]
+    rates = (
+        100 * np.mean(distances <= judge.threshold),
+        accepted(judge, faces, pairs[~is_same]),
+        accepted(judge, faces, pairs[is_same]),
+        most_named(judge, faces, good),
     )
+    print(f"| {name} | {len(faces)} |", *(f"{rate:.1f} |" for rate in rates), flush=True)
 
 
-def pixelated(factor: int) -> Callable[[np.ndarray], np.ndarray]:
-    return lambda photo: shrunk(factor)(photo).repeat(factor, axis=0).repeat(factor, axis=1)
-
-
-SPOILINGS = {
-    **{f"blurred by {sigma}": blurred(sigma) for sigma in (1.5, 2, 2.5, 3.5, 5, 8)},
-    **{f"shrunk {factor} times": shrunk(factor) for factor in (3, 4, 5, 6, 8)},
-    **{f"pixelated {factor} times": pixelated(factor) for factor in (4, 6, 8)},
-}
-
-
-def searches(
-    judge: Judge, rows: np.ndarray, labels: np.ndarray, people: int, each: int
-) -> dict[str, float]:
-    """The strangers are one face each of all who are not enrolled."""
-    rng, counts = np.random.default_rng(0), np.bincount(labels)
+def report_galleries(judge: Judge, faces: Embeddings) -> None:
+    """The strangers are one face each of some who are not enrolled."""
+    rng, labels = np.random.default_rng(0), number_names(faces.people.tolist())
+    counts = np.bincount(labels)
     faces_of = np.split(np.argsort(labels, kind="stable"), np.cumsum(counts)[:-1])
-    named, found = [], []
-    for _ in range(DRAWS):
-        shuffled = [rng.permutation(faces) for faces in faces_of]
-        enrolled = rng.choice(np.flatnonzero(counts > each), people, replace=False)
-        known = np.concatenate([shuffled[person][:each] for person in enrolled])
-        gallery = Gallery(labels[known].astype(str), rows[known]).named()
-        threshold = gallery.judged_by(judge).search_threshold(0.01, len(known))
-        strangers = [shuffled[n][0] for n in np.setdiff1d(np.arange(len(counts)), enrolled)]
-        named.append(np.mean(distance_matrix(rows[strangers], rows[known]).min(1) <= threshold))
-        distances = distance_matrix(rows[[shuffled[n][each] for n in enrolled]], rows[known])
-        is_right = labels[known][distances.argmin(1)] == enrolled
-        found.append(np.mean(is_right & (distances.min(1) <= threshold)))
-    return {
-        "named": float(np.mean(named)),
-        "most_named": max(named),
-        "found": float(np.mean(found)),
-    }
+    for people, each in GOOD_GALLERIES:
+        named, found = list[bool](), list[bool]()
+        for _ in range(DRAWS):
+            shuffled = [rng.permutation(rows) for rows in faces_of]
+            enrolled = rng.choice(np.flatnonzero(counts > each), people, replace=False)
+            others = rng.permutation(np.setdiff1d(np.arange(len(counts)), enrolled))[:1000]
+            known = faces.take(np.concatenate([shuffled[n][:each] for n in enrolled]))
+            probes = faces.take(np.array([shuffled[n][each] for n in enrolled]))
+            strangers = faces.take(np.array([shuffled[n][0] for n in others]))
+            found += (probes.people == answers_of(judge, known, probes)).tolist()
+            named += map(bool, answers_of(judge, known, strangers))
+        print(
+            f"{people} people with {each}: {np.mean(named):.2%} named, {np.mean(found):.1%} found"
+        )
 
 
-class Verifier:
-    """Decides pairs of some faces as `Recognizer.verify` does, embedding each face once."""
-
-    def __init__(self, embedder: Embedder, photos: object) -> None:
-        self.faces = Reader(embedder, Judge(None)).keeping_blurred().read(list_inputs(photos))
-        self._embed = embedder.embed_faces
-        self._made: dict[bytes, np.ndarray] = {}
-
-    def accepted(self, judge: Judge, pairs: list) -> float:
-        """The share of the `pairs` of face numbers that the `judge` takes for one person."""
-        return float(np.mean([self._is_same(judge, i, j) for i, j in pairs]))
-
-    def _is_same(self, judge: Judge, i: int, j: int) -> bool:
-        first, second, threshold = self.faces.template(i), self.faces.template(j), judge.threshold
-        assert threshold is not None
-        if not judge.compare(first, second, threshold).same:
-            return False
-        judge = judge.having_seen(self.faces.crops[[i, j]].tolist(), self._embed_once)
-        is_too_poor = judge.too_poor("1", first) or judge.too_poor("2", second)
-        return not is_too_poor and judge.compare(first, second, threshold).same
-
-    def _embed_once(self, faces: Sequence[Face]) -> np.ndarray:
-        """The judge blurs a face further for each of its pairs, and always in the same way."""
-        for face in faces:
-            if face.jpeg not in self._made:
-                self._made[face.jpeg] = self._embed([face])[0]
-        return np.array([self._made[face.jpeg] for face in faces])
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("people", type=Path, help="a folder per person, such as LFW")
-    args = parser.parse_args()
-
+def main(args: argparse.Namespace) -> None:
     model = open_model(args.model)
-    embedder = Embedder.of(model)
-    whole = Calibration.from_fields(model.description)
-    alone = Calibration.from_fields(model.description | {"calibration": None})
-    assert whole and alone  # noqa: PT018
-    both = {"calibration": Judge.of(whole), "threshold alone": Judge.of(alone)}
-    plain = Judge.of(whole, fixed_threshold=whole.threshold)
+    judge = Judge.of(Calibration.from_fields(model.description))
+    reader = Reader(Embedder.of(model), judge)
+    lfw = reader.read(list_inputs(args.embeddings or args.lfw))
+    report_galleries(judge, lfw)
+    row_of = {Path(path).name: row for row, path in enumerate(lfw.paths)}
+    protocol = read_lfw(args.lfw)
+    rows = np.array([row_of.get(Path(photo.name).name, -1) for photo in protocol.photos])
+    pairs = rows[protocol.pairs[protocol.same]]
+    print(f"LFW's same-person pairs: {accepted(judge, lfw, pairs[pairs.min(axis=1) >= 0]):.1f}")
 
-    def shares(faces: Verifier, pairs: list) -> dict[str, float]:
-        guarded = {name: faces.accepted(each, pairs) for name, each in both.items()}
-        return {"plain distance": faces.accepted(plain, pairs), **guarded}
-
-    photos = [photo for photo in list_photos(args.people) if photo.person]
-    good = Verifier(embedder, args.people)
-    labels = number_names(good.faces.people.tolist())
-    results: dict[str, dict] = {}
-    for people, each in GALLERIES:
-        results[f"gallery of {people} with {each}"] = {
-            name: searches(judge, good.faces.vectors, labels, people, each)
-            for name, judge in both.items()
-        }
-    rng = np.random.default_rng(0)
-    neighbours = np.flatnonzero(labels[:-1] == labels[1:])
-    chosen = rng.permutation(neighbours)[:GOOD_PAIRS]
-    results["good same-person pairs"] = shares(good, [(n, n + 1) for n in chosen])
-    results["good strangers"] = shares(
-        good, list(combinations(rng.permutation(np.unique(labels, return_index=True)[1])[:600], 2))
+    rows_of = defaultdict(list)
+    for row in np.random.default_rng(0).permutation(len(lfw)).tolist():
+        rows_of[lfw.people[row]].append(row)
+    chosen = lfw.take(
+        np.ravel([rows[:2] for rows in rows_of.values() if 1 < len(rows) < 5][:PEOPLE])
     )
-    one_each = list({photo.person: photo for photo in photos}.values())
-    pixels = [read_photo(one_each[n].file) for n in rng.permutation(len(one_each))[:SPOILED_PEOPLE]]
-    for name, spoil in SPOILINGS.items():
-        poor = Verifier(embedder, [spoil(photo) for photo in pixels])
-        if pairs := list(combinations(range(len(poor.faces)), 2)):
-            results[f"strangers {name}"] = {"faces": len(poor.faces), **shares(poor, pairs)}
-    print(json.dumps(results, indent=1))
+    good = lfw.take(np.array([rows[0] for rows in rows_of.values() if len(rows) == 1]))
+    print("| Condition | Faces | Strangers within the threshold | FAR | TAR | FPIR |")
+    report("good", judge, chosen, good)
+    for name, _, pattern in (text.partition("=") for text in args.also):
+        inputs = list_inputs(sorted(glob.glob(pattern)))
+        people = np.array([Path(each.photo.file).parent.name for each in inputs.media])
+        inputs = inputs.take(sample_of(number_names(people.tolist()), MOST_REAL_FACES, 5))
+        report(name, judge, reader.read(inputs), good)
+    photos = [read_photo(args.lfw / path) for path in chosen.paths]
+    for name, spoil in (KNOWN | KEPT_BACK).items():
+        rng = np.random.default_rng(0)
+        inputs = list_inputs([pixels(spoil(photo, rng)) for photo in photos])
+        media = [
+            each._replace(person=who) for each, who in zip(inputs.media, chosen.people, strict=True)
+        ]
+        report(name, judge, reader.read(replace(inputs, media=media)), good)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("model", type=Path)
+    parser.add_argument("lfw", type=Path, help="LFW's photos and pairs.txt")
+    parser.add_argument("--embeddings", type=Path, help="this model's of those, from prn embed")
+    parser.add_argument("--also", action="append", default=[], metavar="NAME=PHOTOS")
+    scripts.run(main, parser.parse_args())

@@ -66,10 +66,11 @@ GROUPS: dict[str, dict[str, Help]] = {
         "cluster": Help(
             "Sort unlabelled photos by person.",
             ["prn cluster mobilefacenet photos --out people.html"],
-            "Groups are joined by average linkage, and blur that two faces share counts against "
-            "them. A first pass estimates the number of people. The threshold is then the one for "
-            "a false accept rate of 0.15 divided by that number, and at most 0.001. It is "
-            "tightened where these people are unusually alike.",
+            "Groups are joined by average linkage, and a poor condition that two faces share "
+            "counts against them. A first pass estimates the number of people. The threshold is "
+            "then the one for a false accept rate of 0.15 divided by that number, and at most "
+            "0.001. A group stands only if two of its faces also match at 0.004 divided by that "
+            "number. Both are tightened where these people are unusually alike.",
         ),
         "pose": Help(
             "Estimate the head's roll, yaw and pitch, in degrees.",
@@ -129,11 +130,12 @@ GROUPS: dict[str, dict[str, Help]] = {
         ),
         "calibrate": Help(
             "Set a model's threshold on people new to it.",
-            ["prn calibrate runs/C other_people --far 0.001"],
+            ["prn calibrate runs/C other_people", "prn calibrate mobilefacenet --reset"],
             "People whom the run trained on are left out, by name. Of over 10,000 faces, a sample "
-            "is taken. A model whose EER on these people is over 30% is refused; the usual cause "
-            "is a wrong --input at its import. A named model's calibration is stored in your "
-            "cache folder.",
+            "is taken. A rate up to 25 times rarer than their pairs can show is estimated from "
+            "the tail. A named model's calibration is stored in your cache folder.\n"
+            "A model whose EER on these people is over 30% is refused. So is an imported one that "
+            "tells five people or more apart clearly better with another --input or --bgr.",
         ),
         "export": Help(
             "Write a run's model as a SavedModel or as ONNX.",

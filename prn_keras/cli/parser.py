@@ -238,8 +238,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command("recognition:calibrate", *deciding, "--trust-embeddings")
     add("model", *MODEL)
-    add("people", "PEOPLE", PEOPLE)
-    add("--far", "RATE", "the false-accept rate; default: %(default)s", type=float, default=0.01)
+    add("people", "PEOPLE", PEOPLE, nargs="?")
+    add("--far", "RATE", "the false-accept rate; default: 0.001", type=float)
+    add("--reset", None, "give a named model its own calibration back", action="store_true")
 
     add = command("recognition:explain", *finding, "--overwrite", "--plugin")
     add("model", *MODEL)

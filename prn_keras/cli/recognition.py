@@ -9,6 +9,7 @@ from data_tools.progress import note
 from prn_keras.recognition.recognizer import DEFAULT_FPIR
 from prn_keras.reporting import answers
 from prn_keras.runs.named_models import NAMED_MODELS
+from prn_keras.scores.calibration import DEFAULT_FAR
 
 
 def embed(out: str, **options: Any) -> None:
@@ -64,13 +65,20 @@ def identify(
 
 def calibrate(
     model: str,
-    people: str,
-    far: float,
+    people: str | None = None,
+    far: float = DEFAULT_FAR,
+    reset: bool = False,
     trust_embeddings: bool = False,
     as_json: bool = False,
     **options: Any,
 ) -> None:
+    if reset == (people is not None):
+        raise InputError("give either the PEOPLE to calibrate on, or --reset")
     recognizer = prn_keras.Recognizer.load(model, **options)
+    if people is None:
+        recognizer.reset_calibration()
+        print(f"{model}: has the calibration that it came with")
+        return
     threshold = recognizer.calibrate(people, far, save=True, trust_embeddings=trust_embeddings)
     assert recognizer.calibration
     note(answers.threshold_note(recognizer.calibration))

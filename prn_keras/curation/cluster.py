@@ -12,7 +12,7 @@ from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.progress import note
 from data_tools.sources.given import PhotoLike
 from data_tools.writing import Output
-from prn_keras.curation.grouping import default_threshold
+from prn_keras.curation.grouping import group_by_person
 from prn_keras.curation.linkage import link
 from prn_keras.curation.pages.groups import GROUPS_ENDINGS, write_groups
 from prn_keras.embedding.embedder import Embedder
@@ -77,20 +77,19 @@ def cluster(
     note(*notes_on(faces))
 
     crops = list(filter(None, faces.crops))[:MOST_BLURRED]
-    is_too_poor, doubts = judge.having_seen(crops, embedder.embed_faces).doubts(faces.vectors)
+    judge = judge.having_seen(crops, embedder.embed_faces)
+    is_too_poor, doubts = judge.doubts(faces.vectors, faces.twin_cosines)
     judged = np.flatnonzero(~is_too_poor)
     # At the length of its agreement, a track's product with a face is its frames' mean cosine.
     scales = (faces.agreements / row_lengths(faces.vectors)).astype(np.float32)
     vectors, doubts = faces.vectors[judged] * scales[judged, None], doubts[judged]
     if threshold is None:
-        threshold = default_threshold(judge, vectors, doubts)
+        members, threshold = group_by_person(judge, vectors, doubts)
+    else:
+        members = [group for group in link(vectors, threshold, doubts) if len(group) > 1]
 
     paths = faces.paths
-    groups = [
-        [paths[row] for row in judged[group]]
-        for group in link(vectors, threshold, doubts)
-        if len(group) > 1
-    ]
+    groups = [[paths[row] for row in judged[group]] for group in members]
     grouped = {path for group in groups for path in group}
     found = {
         "groups": groups,

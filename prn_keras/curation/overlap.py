@@ -54,9 +54,8 @@ def embed_other_set(source: Path, embedder: Embedder, judge: Judge) -> Embedding
         found.add(each.person)
         return is_first
 
-    faces = Reader(embedder, judge, keeps_crop=is_first_face).read(
-        Inputs(media=with_own_people(photos))
-    )
+    reader = Reader(embedder, judge, keeps_crop=is_first_face).without_twins()
+    faces = reader.read(Inputs(media=with_own_people(photos)))
     if not len(faces):
         raise InputError(f"{source}: no photo gave a face")
     if faceless := sorted({photo.person for photo in photos} - found):

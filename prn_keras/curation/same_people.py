@@ -9,6 +9,7 @@ from scipy import sparse
 from prn_keras.scores.all_pairs import bands_of
 from prn_keras.scores.judge import COLLECTION_TIGHTENING, Judge
 from prn_keras.scores.spread import Spread
+from prn_keras.scores.templates import Template
 
 
 class SamePerson(NamedTuple):
@@ -33,7 +34,7 @@ def matching_people(
     nearer, which makes it a few times more.
 
     What all faces have in common is taken out of their cosine, as it grows with every face that
-    a mean takes in.
+    a mean takes in. So is what two folders of poor photos have in common.
     """
     common = judge.cosine_at(0.5)
     scale = max(1 - common, 1e-6)
@@ -47,7 +48,9 @@ def matching_people(
     for band in bands_of(len(ours), len(theirs), "People"):
         cosines = (ours[band] @ theirs.T - common) / our_lengths[band, None] / their_lengths
         for first, second in np.argwhere(cosines > least).tolist():
-            yield SamePerson(band.start + first, second, float(cosines[first, second]))
+            penalty = judge.penalty(Template(ours[band][first]), Template(theirs[second]))
+            if (cosine := float(cosines[first, second]) - penalty / 2) > least:
+                yield SamePerson(band.start + first, second, cosine)
 
 
 def person_means(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ from prn_keras.embedding.table import (
 
 EMBEDDINGS_VERSION = 4
 # The table's columns of numbers that a file keeps, where they say more than their defaults.
-NUMBER_COLUMNS = ("boxes", "times", "agreements", "detected", "quality")
+NUMBER_COLUMNS = ("boxes", "times", "agreements", "detected", "quality", "twin_cosines")
 OPTIONAL_ARRAYS = ("about", "people", "digests", "skipped", *NUMBER_COLUMNS)
 NO_FACE_STORED = "gave no face"  # a file keeps the skipped photos' names, but not the reasons
 

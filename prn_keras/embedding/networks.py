@@ -144,6 +144,10 @@ class Named:
         self.description |= changes
         self._named.store(self.description)
 
+    def reset(self) -> None:
+        self._named.users_calibration(self.description).unlink(missing_ok=True)
+        self.description = self._named.description(self._named.file.fetch())
+
 
 Model = SavedModel | OnnxModel | Named
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from prn_keras.embedding.inputs import Inputs, folder_of
 from prn_keras.embedding.table import Embeddings, Maker, check_vectors
 from prn_keras.embedding.videos import track_faces
 from prn_keras.scores.judge import Judge
+from prn_keras.scores.twins import twin_cosines
 
 QUICK_VIDEOS = 10  # so few add no lines of progress to a log
 
@@ -52,6 +52,10 @@ class Reader:
     def keeping_blurred(self) -> "Reader":
         """One that keeps the crops from which its judge would learn of blur."""
         return replace(self, keeps_crop=lambda _, face: self.judge.needs_crop(face))
+
+    def without_twins(self) -> "Reader":
+        """A quicker one, for where only the embeddings are wanted."""
+        return replace(self, judge=replace(self.judge, twins=None))
 
     def read(self, inputs: Inputs, role: str = "photos") -> Embeddings:
         """The files' faces, then the photos', then the videos' tracks. `role` is for messages."""
@@ -121,9 +125,12 @@ class Reader:
             central_crop=self.central_crop,
             thorough=self.thorough,
         )
-        for photo, face, vector in chain.from_iterable(batches):
-            row = self._photo_row(listed[photo.name], face, vector)
-            yield row | _source_row(listed[photo.name]) | {"faces_in_photo": face.faces_in_photo}
+        for batch in batches:
+            sources = [listed[photo.name] for photo, _, _ in batch]
+            faces = [face for _, face, _ in batch]
+            rows = self._photo_rows(sources, faces, np.array([vector for _, _, vector in batch]))
+            for row, source, face in zip(rows, sources, faces, strict=True):
+                yield row | _source_row(source) | {"faces_in_photo": face.faces_in_photo}
 
     def _every_face(self, photos: Sequence[Listed], skipped: dict[str, str]) -> Iterable[Row]:
         finder = replace(self.embedder.finder, thorough=True)
@@ -137,8 +144,7 @@ class Reader:
                 skipped[listed.photo.name] = reason
             vectors = self.embedder.embed_faces(faces)
             check_vectors(vectors, [listed.photo.name] * len(faces), "the model")
-            rows = [self._photo_row(listed, *each) for each in zip(faces, vectors, strict=True)]
-            yield from _numbered(rows, listed)
+            yield from _numbered(self._photo_rows([listed] * len(faces), faces, vectors), listed)
 
     def _tracks(
         self, videos: Sequence[Listed], skipped: dict[str, str], notes: list[str]
@@ -154,7 +160,7 @@ class Reader:
             all_prominence = sum(track.prominence for track in tracks)
             rows = []
             for track in tracks:
-                vector, agreement = track.template()
+                vector, agreement, _ = track.template()
                 rows.append(
                     {
                         "vectors": vector,
@@ -162,11 +168,25 @@ class Reader:
                         "boxes": track.best_face.box,
                         "times": track.span(),
                         "quality": self.judge.quality(vector, track.best_face),
+                        "twin_cosines": self._twin_cosines([track.best_face], vector[None])[0],
                         "prominence": track.prominence / all_prominence,
                         "crops": track.best_face,
                     }
                 )
             yield from _numbered(rows, listed)
+
+    def _photo_rows(
+        self, sources: Sequence[Listed], faces: Sequence[Face], vectors: np.ndarray
+    ) -> list[Row]:
+        rows = map(self._photo_row, sources, faces, vectors)
+        cosines = self._twin_cosines(faces, vectors)
+        return [row | {"twin_cosines": cosine} for row, cosine in zip(rows, cosines, strict=True)]
+
+    def _twin_cosines(self, faces: Sequence[Face], vectors: np.ndarray) -> np.ndarray:
+        """They double the network's work, so they are measured only for a judge that uses them."""
+        if not self.judge.twins:
+            return np.full(len(faces), np.nan)
+        return twin_cosines(self.embedder.embed_faces, faces, vectors)
 
     def _photo_row(self, listed: Listed, face: Face, vector: np.ndarray) -> Row:
         row = {

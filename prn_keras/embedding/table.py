@@ -27,6 +27,7 @@ DEFAULTS = {
     "agreements": np.array(1.0),
     "detected": np.array(True),
     "quality": np.array(np.nan),
+    "twin_cosines": np.array(np.nan),
     "faces_in_photo": np.array(1),
     "turns": np.array(0),
     "prominence": np.array(1.0),
@@ -58,6 +59,7 @@ class Embeddings:
         agreements: The length of a track's mean embedding, before it was scaled. A photo's is 1.
         detected: False where a central crop stands in for a face.
         quality: From 0 to 1, as `Judge.quality` gives it, or NaN where it was not measured.
+        twin_cosines: Each face's cosine with its own crop upside down, or NaN likewise.
         faces_in_photo, turns: How many faces the main one was chosen from, and the degrees by which
             its photo was not upright.
         prominence: A track's share of all the face that its video shows.
@@ -77,6 +79,7 @@ class Embeddings:
     agreements: np.ndarray
     detected: np.ndarray
     quality: np.ndarray
+    twin_cosines: np.ndarray
     faces_in_photo: np.ndarray
     turns: np.ndarray
     prominence: np.ndarray
@@ -155,7 +158,9 @@ class Embeddings:
         return np.isfinite(self.times[:, 0]) | (self.agreements < 1)
 
     def template(self, row: int) -> Template:
-        return Template(self.vectors[row], float(self.agreements[row]))
+        return Template(
+            self.vectors[row], float(self.agreements[row]), float(self.twin_cosines[row])
+        )
 
     def box(self, row: int) -> Box | None:
         return tuple(self.boxes[row].tolist()) if np.isfinite(self.boxes[row]).all() else None

@@ -18,7 +18,7 @@ from prn_keras.scores.templates import Template
 # The share of strangers who are taken for the face that was just in their place, and the share
 # who are taken for any other. A split track is a smaller harm than two people in one.
 JOINED_IN_PLACE, JOINED_ELSEWHERE = 1e-3, 1e-3
-FEWEST_RIVALS = 10  # tracks that a threshold allows for, as more people may yet appear
+MOST_RIVALS = 10  # the nearest tracks that one is tried against, which keeps the work linear
 LONGEST_PAUSE = 1.0  # seconds for which a face that is not found keeps its place
 PLACE_BONUS = 0.1  # a distance; of two faces that look the same, each keeps to its own place
 POOR_WEIGHT = 0.5  # a quality under which a face's embedding is not trusted to follow it
@@ -162,7 +162,7 @@ class Tracker:
         kept: list[Track] = []
         for track in sorted(self._tracks, key=lambda track: -track.weight):
             distances = _distances([track], kept)[0] if kept else np.empty(0)
-            for n in np.argsort(distances)[:FEWEST_RIVALS].tolist():
+            for n in np.argsort(distances)[:MOST_RIVALS].tolist():
                 other = kept[n]
                 threshold = in_place if track.neighbours & other.numbers else elsewhere
                 are_two = track.seen_with & other.numbers
@@ -180,8 +180,7 @@ class Tracker:
         """The thresholds for a face that is elsewhere, and for one in a track's place."""
         if not self._judge.calibration:
             return -np.inf, -np.inf
-        rivals = max(FEWEST_RIVALS, len(self._tracks))
-        elsewhere = self._judge.search_threshold(JOINED_ELSEWHERE, rivals)
+        elsewhere = self._judge.search_threshold(JOINED_ELSEWHERE, len(self._tracks))
         return elsewhere, self._judge.threshold_at(JOINED_IN_PLACE)
 
     def _match(self, first: Track, second: Track, distance: float, threshold: float) -> bool:

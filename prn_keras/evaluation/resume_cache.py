@@ -7,16 +7,15 @@ import uuid
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
-import pooch
 
+from data_tools.downloads import private_cache
 from data_tools.photos.photo import Photo
 from data_tools.prepared.reading import StoredFace
 from data_tools.writing import written_aside
 
-VERSION = 4  # raise it when a photo would give another face than before
+VERSION = 5  # raise it when a photo would give another face than before
 SECONDS_BETWEEN_SAVES = 2
 
 
@@ -37,7 +36,7 @@ class ResumeCache:
 
     def __init__(self, *job: object) -> None:
         digest = hashlib.sha256(repr((VERSION, job)).encode())
-        self._folder = Path(pooch.os_cache("prn-keras"), "evaluations", digest.hexdigest()[:32])
+        self._folder = private_cache("evaluations") / digest.hexdigest()[:32]
         self._unsaved: list[tuple[bytes, np.ndarray, float]] = []
         self._last_save = 0.0
 

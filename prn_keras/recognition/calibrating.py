@@ -12,6 +12,7 @@ from prn_keras.embedding.inputs import list_inputs
 from prn_keras.embedding.reader import Reader
 from prn_keras.embedding.results import notes_on
 from prn_keras.embedding.table import Embeddings
+from prn_keras.recognition.wrong_input import check_input
 from prn_keras.runs.folder import run_of
 from prn_keras.runs.people import TrainedOn
 from prn_keras.scores.calibration import MOST_FACES, Calibration, CannotCalibrate
@@ -23,7 +24,7 @@ def calibration_from(
 ) -> Calibration:
     """Measures a calibration on the single photos of people who are new to the `model`.
 
-    Embeddings cannot be spoiled, so they keep what the reader's judge knows of poor photos.
+    Embeddings have no twins, so they keep what the reader's judge knows of those.
     """
     if isinstance(source, Embeddings):
         faces = source.take(_faces_to_use(source.people, source.is_track, model))
@@ -34,17 +35,20 @@ def calibration_from(
         if loose := sum(each.person == UNKNOWN for each in inputs.media):
             note(f"Skipped {loose:,} of the photos: not in a person's folder")
         chosen = inputs.take(_faces_to_use(people, inputs.are_videos(), model))
-        faces = replace(reader, keeps_crop=lambda *_: True).read(chosen, "gallery")
+        faces = replace(reader.without_twins(), keeps_crop=lambda *_: True).read(chosen, "gallery")
         note(*notes_on(faces))
         if not len(faces):
             raise InputError(f"{source}: no faces in a folder per person, as in name/1.jpg")
 
-    names, crops = one_spelling(faces.people.tolist()), faces.crops.tolist()
-    if crops and all(crops):
-        return Calibration.measure(reader.embedder.embed_faces, crops, faces.vectors, names, far)
-    calibration = Calibration.of_embeddings(faces.vectors, names, far)
-    poor = reader.judge.poor and replace(reader.judge.poor, strangers=calibration.spread)
-    return replace(calibration, poor=poor)
+    names, embedder = one_spelling(faces.people.tolist()), reader.embedder
+    crops = faces.crops.tolist() if all(faces.crops) else []
+    check_input(model, embedder, crops, number_names(names))
+    calibration = replace(
+        Calibration.of_embeddings(faces.vectors, names, far), twins=reader.judge.twins
+    )
+    return calibration.with_defences(
+        embedder.embed_faces, embedder.finder.preparation, crops, faces.vectors
+    )
 
 
 def _faces_to_use(people: np.ndarray, is_video: np.ndarray, model: Path) -> np.ndarray:

@@ -57,6 +57,8 @@ def read_subject(given: Photo, reader: Reader, threshold: float) -> Subject:
     lengths = (weights * faces.agreements)[is_theirs]
     mean = weighted_mean(faces.vectors[is_theirs], lengths)
     template = Template.of_mean(mean * lengths.sum() / weights[is_theirs].sum())
+    twin_cosine = np.average(faces.twin_cosines[is_theirs], weights=weights[is_theirs])
+    template = template._replace(twin_cosine=float(twin_cosine))
     left_out = [
         f"Left out {source}: it does not match the folder's main person"
         for source in faces.sources[~is_theirs]

@@ -16,7 +16,7 @@ from data_tools.sources.given import PhotoLike, is_one_photo, one_photo
 from data_tools.sources.video import is_video
 from prn_keras.embedding.embedder import Embedder
 from prn_keras.embedding.inputs import Inputs, list_inputs
-from prn_keras.embedding.networks import Model, open_model
+from prn_keras.embedding.networks import Model, Named, open_model
 from prn_keras.embedding.reader import Reader
 from prn_keras.embedding.results import Embedded, notes_on, notes_on_face
 from prn_keras.embedding.table import Embeddings, face_path
@@ -98,7 +98,7 @@ class Recognizer:
         A video gives one row, of its main track.
         """
         inputs = list_inputs(photos, aligned)
-        faces = self._reader().read(inputs)
+        faces = self._reader().without_twins().read(inputs)
         if faces.skipped:
             raise InputError(first_of([f"{name}: {why}" for name, why in faces.skipped.items()]))
         rows_of = faces.rows_by_source()
@@ -107,14 +107,14 @@ class Recognizer:
 
     def embed_batch(self, photos: Photos, *, aligned: bool = False) -> Embedded:
         """Like `embed`, but it names the rows, gives every track, and lists what had no face."""
-        return Embedded.of(self._reader().read(list_inputs(photos, aligned)))
+        return Embedded.of(self._reader().without_twins().read(list_inputs(photos, aligned)))
 
     def faces(self, photo: PhotoLike) -> Embedded:
         """Every face in a photo or track in a video, the main one first, with their `boxes`."""
         one = one_photo(photo)
         if not is_video(one):  # an unreadable photo is an error, and not one without faces
             one = one._replace(content=one.pixels())
-        return Embedded.of(self._reader(all_faces=True).read(list_inputs([one])))
+        return Embedded.of(self._reader(all_faces=True).without_twins().read(list_inputs([one])))
 
     def verify(self, first: PhotoLike, second: PhotoLike, *, aligned: bool = False) -> Verification:
         """Whether both show the same person. Each is a photo, a folder or a video."""
@@ -220,7 +220,8 @@ class Recognizer:
     ) -> float:
         """Measure the model on `people`, leaving out any that it is known to have trained on.
 
-        Returns the new threshold, which accepts a share `far` of the pairs of different people.
+        Returns the new threshold, which accepts a share `far` of the pairs of strangers like these.
+        It is tighter the fewer the people are, as they then say less about others.
         With `save`, the calibration is stored with the model.
         """
         check_rate(far, "the false-accept rate")
@@ -237,6 +238,15 @@ class Recognizer:
             self._model.store(calibration.fields() | {"threshold_at_training": first})
         self.calibration, self._given_threshold = calibration, None
         return calibration.threshold
+
+    def reset_calibration(self) -> None:
+        """Delete the calibration that was saved for a named model, which gets its own back."""
+        if not isinstance(self._model, Named):
+            raise InputError(
+                f"{self._model.path}: only a named model has a calibration to go back to"
+            )
+        self._model.reset()
+        self.calibration = Calibration.from_fields(self._model.description)
 
     @property
     def _judge(self) -> Judge:

@@ -15,7 +15,7 @@ from prn_keras.scores.judge import GALLERY_TIGHTENING, Judge
 from prn_keras.scores.spread import MOST_OF_A_COLLECTION, Spread, number_names, sample_of
 from prn_keras.scores.templates import CLEAR_MAJORITY, main_person
 
-FEWEST_PEOPLE, FEWEST_PAIRS = 3, 45  # as among ten people; fewer say little of their spread
+FEWEST_PEOPLE = 3  # two are one couple, which has no spread
 COPY_FAR = 1e-4  # a pair as rare as this among strangers is taken for one person's
 ROUNDING = 1e-5  # of a cosine in float32
 DATE = re.compile(r"(19|20)\d\d([-_. ]\d\d?){0,2}")
@@ -89,11 +89,8 @@ class FaceIndex:
 
 
 def _spread(vectors: np.ndarray, labels: np.ndarray) -> Spread | None:
-    counts = np.bincount(labels)
-    strangers_pairs = (counts.sum() ** 2 - np.sum(counts**2)) // 2
-    if np.count_nonzero(counts) < FEWEST_PEOPLE or strangers_pairs < FEWEST_PAIRS:
-        return None
-    return Spread.of_collection(vectors, labels)
+    is_enough = len(np.unique(labels)) >= FEWEST_PEOPLE
+    return Spread.of_collection(vectors, labels) if is_enough else None
 
 
 def check_search_size(probes: int, faces: int) -> None:

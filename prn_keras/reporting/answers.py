@@ -25,10 +25,10 @@ def verdict_fields(result: Verification) -> dict[str, Any]:
 def threshold_note(calibration: Calibration) -> str:
     if calibration.far is None:
         return f"The threshold is {calibration.origin}; `prn calibrate` fits one to your photos"
-    text = f"The threshold accepts {100 * calibration.far:g}% of the pairs of different people"
-    text += f" among {calibration.origin}"
+    text = f"The threshold was set to accept {100 * calibration.far:g}% of the pairs of strangers"
+    text += f", on {calibration.origin}"
     if calibration.tar is not None:
-        text += f", and {calibration.tar:.1%} of the same-person pairs"
+        text += f". It accepts {calibration.tar:.1%} of their same-person pairs"
     if calibration.origin in ("validation faces", "training faces"):  # an earlier release's
         text += ". The model trained on those people, so it will accept more strangers"
         text += ": see `prn calibrate`"

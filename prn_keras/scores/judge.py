@@ -13,11 +13,14 @@ from prn_keras.scores.distances import distance_matrix
 from prn_keras.scores.poor_photos import PENALTY, TOO_POOR, Embed, PoorPhotos, is_blurred
 from prn_keras.scores.spread import Spread, rate_for_each
 from prn_keras.scores.templates import Template, tightened
+from prn_keras.scores.twins import Twins
 
 # How many times rarer, as a rate, a collection's own people may make a threshold. There is a limit,
 # because one person under two names also makes strangers seem alike. A gallery's names are trusted
 # more than those of a collection that is being checked for just such mistakes.
 GALLERY_TIGHTENING, COLLECTION_TIGHTENING = 10_000, 100
+# A smaller gallery gets the threshold of this many faces, or it would be looser than `verify`.
+FEWEST_SEARCHED = 10
 LEAST_QUALITY = 0.01  # so that a template of poor faces alone still has a mean
 BLURRED_QUALITY = 0.2  # where only its pixels show that a face is poor
 
@@ -47,19 +50,22 @@ class Judge:
 
     Attributes:
         poor: What poor photos look like, if that is known and is to count.
+        twins: How to doubt a face by its twin, likewise.
         own_spread: That of the strangers in the collection at hand; see `among`.
     """
 
     calibration: Calibration | None
     fixed_threshold: float | None = None
     poor: PoorPhotos | None = None
+    twins: Twins | None = None
     own_spread: Spread | None = None
     most_tightening: float = 1
 
     @classmethod
     def of(cls, calibration: Calibration | None, fixed_threshold: float | None = None) -> Self:
-        poor = calibration.poor if calibration and fixed_threshold is None else None
-        return cls(calibration, fixed_threshold, poor)
+        if calibration is None or fixed_threshold is not None:
+            return cls(calibration, fixed_threshold)
+        return cls(calibration, None, calibration.poor, calibration.twins)
 
     def among(self, own_spread: Spread | None, most_tightening: float) -> Self:
         """A stricter judge, if a collection's people are more alike than the calibration's."""
@@ -102,7 +108,7 @@ class Judge:
 
     def search_threshold(self, fpir: float, faces: int) -> float:
         """The distance within which a share `fpir` of strangers finds one of so many `faces`."""
-        return self.threshold_at(rate_for_each(fpir, faces))
+        return self.threshold_at(rate_for_each(fpir, max(faces, FEWEST_SEARCHED)))
 
     def compare(self, first: Template, second: Template, threshold: float) -> Verification:
         """Whether both are one person's, given the `threshold` for two single photos."""
@@ -110,17 +116,26 @@ class Judge:
         if self.fixed_threshold is None:
             threshold = tightened(threshold, first.agreement * second.agreement)
         verdict = Verification(distance, threshold, same=distance <= threshold)
-        penalty = self.poor.penalty(first.vector, second.vector) if self.poor else 0
-        if verdict.same and distance + penalty > threshold:
+        if verdict.same and distance + self.penalty(first, second) > threshold:
             return verdict.refused(
-                "both photos are too poor to judge (blurred or very small faces look alike)"
+                "both photos are too poor to judge (blurred, dark or covered faces look alike)"
             )
         return verdict
+
+    def penalty(self, first: Template, second: Template) -> float:
+        """How much nearer two faces are than their people, because their photos are poor.
+
+        Both defences measure that same likeness, so the one that finds more of it counts.
+        """
+        return max(
+            self.poor.penalty(first.vector, second.vector) if self.poor else 0,
+            self.twins.penalty(first.twin_cosine, second.twin_cosine) if self.twins else 0,
+        )
 
     def too_poor(self, name: str, face: Template) -> str | None:
         """The reason not to judge the face called `name` at all, if there is one."""
         if self.poor and self.poor.poorness(face.vector) >= 1:
-            return f"{name} is too poor to judge (blurred or very small)"
+            return f"{name} is too poor to judge (blurred, noisy or very small)"
         return None
 
     def quality(self, vector: np.ndarray, crop: Face | None) -> float:
@@ -130,16 +145,21 @@ class Judge:
             return max(LEAST_QUALITY, (1 - poorness**2) ** 2)
         return BLURRED_QUALITY if crop and is_blurred(crop.image) else 1.0
 
-    def doubts(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def doubts(
+        self, vectors: np.ndarray, twin_cosines: np.ndarray | float = np.nan
+    ) -> tuple[np.ndarray, np.ndarray]:
         """For grouping many faces: whether each is too poor to judge, and the doubt about it.
 
         Two equally poor faces' doubts multiply to what `compare` takes off their cosine.
         """
-        if self.poor is None:
-            return np.zeros(len(vectors), bool), np.zeros(len(vectors))
-        drift = self.poor.drift(vectors).max(axis=1)
-        excess = np.maximum(drift**2 - self.poor.allowance, 0)
-        return drift >= TOO_POOR, np.sqrt(PENALTY * excess)
+        is_too_poor, doubts = np.zeros(len(vectors), bool), np.zeros(len(vectors))
+        if self.poor:
+            drift = self.poor.drift(vectors).max(axis=1)
+            is_too_poor = drift >= TOO_POOR
+            doubts = np.sqrt(PENALTY * np.maximum(drift**2 - self.poor.allowance, 0))
+        if self.twins:
+            doubts = np.fmax(doubts, self.twins.doubts(twin_cosines))
+        return is_too_poor, doubts
 
 
 def check_threshold(distance: float | None) -> None:

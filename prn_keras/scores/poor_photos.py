@@ -1,4 +1,4 @@
-"""Blurred strangers look alike to a model: their embeddings drift towards the same few directions.
+"""Strangers in poor photos look alike, as their embeddings drift in the same few directions.
 
 So the part of two faces' cosine that they owe to such a direction is counted against them.
 """
@@ -14,9 +14,10 @@ import lazy_loader
 import numpy as np
 
 from data_tools.faces.face import Face
-from data_tools.faces.geometry import invert, similarity, warp_photo
+from data_tools.faces.preparation import Preparation
 from data_tools.photos.decoding import encode_crop
 from prn_keras.scores.distances import row_lengths, unit_rows
+from prn_keras.scores.nobody import blur, poor_faces
 from prn_keras.scores.spread import Spread, rate_for_each
 
 scipy = lazy_loader.load("scipy")  # only calibration needs it
@@ -24,7 +25,7 @@ scipy = lazy_loader.load("scipy")  # only calibration needs it
 Embed = Callable[[Sequence[Face]], np.ndarray]
 
 SPOILED_FACES, DIRECTIONS = 600, 32  # so that a direction is the mean of about 20 faces
-FEWEST_IN_A_DIRECTION = 6  # faces; fewer would be one person, and no kind of damage
+FEWEST_IN_A_DIRECTION = 4  # faces; fewer are an accident, and no kind of damage
 # A direction is kept if 95% of the real faces have a lower cosine with it. In a weak model, blurred
 # faces stay among the sharp ones, and a direction would stand for people, not for blur.
 MOST_COSINE_OF_REAL_FACES = 0.4
@@ -41,26 +42,30 @@ class PoorPhotos:
     """`directions` (K, D) are unit embeddings of what poor photos look like to one model.
 
     Good photos share a little along them by chance, and so much, the `allowance`, is free.
-    `strangers` is how the model spreads different people.
+    `strangers` is how the model spreads different people. Directions that are not `from_nobody`
+    were made from real faces, and tell whose those were.
     """
 
     directions: np.ndarray
     strangers: Spread
     allowance: float = 0.0
+    from_nobody: bool = True
 
     @classmethod
     def measure(
         cls,
         embed: Embed,
-        faces: Sequence[Face],
+        preparation: Preparation,
         rows: np.ndarray,
         strangers: Spread,
         threshold: float,
     ) -> Self | None:
-        """From `faces`, whose embeddings are `rows`. None if poor photos look no different."""
+        """Finds the directions from drawn faces, and the allowance from the ordinary ones' `rows`.
+
+        None if the model's embeddings of the drawn faces are not finite.
+        """
         rng = np.random.default_rng(0)
-        chosen = [faces[n] for n in np.resize(rng.permutation(len(faces)), SPOILED_FACES).tolist()]
-        spoiled = unit_rows(embed([_changed(face, spoil(face.image, rng)) for face in chosen]))
+        spoiled = unit_rows(embed(poor_faces(SPOILED_FACES, preparation)))
         if not np.isfinite(spoiled).all():
             return None
         with warnings.catch_warnings(action="ignore"):  # of an empty cluster, which is dropped
@@ -79,10 +84,7 @@ class PoorPhotos:
             if refusals.any(axis=1).mean() <= MOST_REFUSED:
                 return found
             directions = np.delete(directions, refusals.sum(axis=0).argmax(), axis=0)
-        if np.mean([is_blurred(face.image) for face in chosen]) > MOST_REFUSED:
-            # Blur is ordinary here, so `like` must not stand in. No face lies along zeros.
-            return cls(np.zeros((1, rows.shape[1])), strangers)
-        return None
+        return cls(np.zeros((1, rows.shape[1])), strangers)  # no face lies along zeros
 
     @classmethod
     def like(cls, embed: Embed, faces: Sequence[Face], strangers: Spread) -> Self | None:
@@ -93,10 +95,9 @@ class PoorPhotos:
         if not (blurred := [face for face in faces if is_blurred(face.image)]):
             return None
         further = [
-            embed([_changed(face, _blur(face.image, sigma)) for face in blurred])
-            for sigma in (4, 7)
+            embed([_changed(face, blur(face.image, sigma)) for face in blurred]) for sigma in (4, 7)
         ]
-        return cls(unit_rows(np.sum(further, axis=0)), strangers)
+        return cls(unit_rows(np.sum(further, axis=0)), strangers, from_nobody=False)
 
     def poorness(self, row: np.ndarray) -> float:
         """From 0 for a good face, to 1 or more for one that is too poor to judge."""
@@ -135,53 +136,11 @@ class PoorPhotos:
 def is_blurred(crop: np.ndarray) -> bool:
     """Whether the middle of the face has little fine detail for its coarse detail."""
     grey = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    smooth, smoother = _blur(grey, 1), _blur(grey, 3)
+    smooth, smoother = blur(grey, 1), blur(grey, 3)
     middle = np.s_[len(crop) // 4 : -len(crop) // 5, len(crop) // 4 : -len(crop) // 4]
     fine, coarse = (grey - smooth)[middle].std(), (smooth - smoother)[middle].std()
     rounding = 0.3  # the fine detail that whole grey levels add
     return bool(fine < 0.27 * coarse + rounding)
-
-
-def spoil(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Out of focus, very small, pixelated or shaken; from badly to beyond recognition."""
-    size = len(crop)
-    kind = rng.choice(["focus", "size", "blocks", "shake"], p=[0.25, 0.15, 0.5, 0.1])
-    if kind == "focus":
-        return _blur(crop, _between(2.5, 14, rng))
-    if kind == "size":
-        enlarging = int(rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
-        side = round(_between(6, 28, rng))
-        small = cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA)
-        return cv2.resize(small, (size, size), interpolation=enlarging)
-    if kind == "blocks":
-        # Small blocks look the most varied, so they get the most examples.
-        block = min(_between(3.5, 14, rng), _between(3.5, 14, rng))
-        return _pixelated(crop, round(block * size / 112), rng)
-    reach, angle = round(size * rng.uniform(0.05, 0.13)), rng.uniform(0, np.pi)
-    x, y = round(reach * np.cos(angle)), round(reach * np.sin(angle))
-    streak = np.zeros((2 * reach + 1,) * 2, np.float32)
-    cv2.line(streak, (reach - x, reach - y), (reach + x, reach + y), [1])
-    return cv2.filter2D(crop, -1, streak / streak.sum())
-
-
-def _pixelated(crop: np.ndarray, block: int, rng: np.random.Generator) -> np.ndarray:
-    """Aligning a face turns and scales the photo's blocks, so they lie askew in the crop."""
-    size, middle = len(crop), np.full(2, len(crop) / 2)
-    side = 2 * size // block
-    to_photo = similarity(rng.normal(0, 0.1), 1, middle, np.full(2, side * block / 2))
-    photo = warp_photo(crop, to_photo, side * block)
-    small = cv2.resize(photo, (side, side), interpolation=cv2.INTER_AREA)
-    return warp_photo(small.repeat(block, axis=0).repeat(block, axis=1), invert(to_photo), size)
-
-
-def _between(low: float, high: float, rng: np.random.Generator) -> float:
-    """A random number, drawn evenly on a logarithmic scale."""
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
-def _blur(crop: np.ndarray, sigma: float) -> np.ndarray:
-    """`sigma` is in pixels of a crop of 112."""
-    return cv2.GaussianBlur(crop, (0, 0), sigma * len(crop) / 112)
 
 
 def _changed(face: Face, crop: np.ndarray) -> Face:

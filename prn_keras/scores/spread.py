@@ -14,6 +14,8 @@ COMMON_RATES = RATES[:2]
 FEWEST_COUPLES = 20  # pairs of people within a rate, or a few lookalikes would decide its distance
 # Strangers' angles are nearly normal, but lookalikes make the near tail this much wider.
 TAIL_WIDENING = 1.2
+# Two people show no variety of people at all. With this, draws of 2 to 40 people keep their rate.
+WIDENING_OF_TWO_PEOPLE = 1.2
 RIGHT_ANGLE = 2.0  # the distance between unrelated embeddings
 SAME_PHOTO = 1e-4  # a distance that rounding alone can cause
 MOST_OF_A_COLLECTION = 1500  # faces, whose million pairs fix the common rates well
@@ -31,10 +33,14 @@ class Spread:
 
     @classmethod
     def of(cls, impostors: np.ndarray, people: int) -> Self:
-        """From sorted impostor distances, down to the rarest rate that so many `people` show."""
+        """From sorted impostor distances, down to the rarest rate that so many `people` show.
+
+        Other people may be spread more widely than these, and the more so the fewer these are.
+        """
         couples = people * (people - 1) / 2
         rarest = min(FEWEST_COUPLES / couples, COMMON_RATES[-1])
-        return cls._at(tuple(rate for rate in RATES if rate >= rarest), impostors)
+        measured = cls._at(tuple(rate for rate in RATES if rate >= rarest), impostors)
+        return measured._widened(1 + WIDENING_OF_TWO_PEOPLE / (people - 1))
 
     @classmethod
     def from_threshold(cls, threshold: float, far: float) -> Self:
@@ -55,6 +61,12 @@ class Spread:
     def _at(cls, rates: tuple[float, ...], impostors: np.ndarray) -> Self:
         return cls(rates, tuple(float(impostors[int(rate * len(impostors))]) for rate in rates))
 
+    def _widened(self, factor: float) -> Self:
+        """With each angle so many times further from the median one."""
+        angles = _angles(self.distances)
+        widened = np.maximum(angles[0] - factor * (angles[0] - angles), 0)
+        return type(self)(self.rates, tuple((2 - 2 * np.cos(widened)).tolist()))
+
     def threshold(self, far: float) -> float:
         """The distance within which a share `far` of the pairs lies.
 
@@ -62,7 +74,7 @@ class Spread:
         that way, and continued that way past the rarest known rate.
         """
         scores = [_normal_score(rate) for rate in self.rates]
-        angles = np.arccos(np.clip(1 - np.array(self.distances) / 2, -1, 1))
+        angles = _angles(self.distances)
         wanted = _normal_score(far)
         slope = TAIL_WIDENING * (angles[0] - angles[-1]) / scores[-1]
         angle = np.interp(wanted, scores, angles) - slope * max(0, wanted - scores[-1])
@@ -72,6 +84,10 @@ class Spread:
 def rate_for_each(fpir: float, faces: int) -> float:
     """The false-accept rate at which a share `fpir` of strangers matches one of so many `faces`."""
     return float(-np.expm1(np.log1p(-fpir) / faces))
+
+
+def _angles(distances: Sequence[float]) -> np.ndarray:
+    return np.arccos(np.clip(1 - np.array(distances) / 2, -1, 1))
 
 
 def _normal_score(rate: float) -> float:

@@ -17,10 +17,14 @@ MOST_CENTRES = 200  # faces that are tried as the main person, so that the work 
 
 
 class Template(NamedTuple):
-    """`vector` is the direction of the faces' mean, and `agreement` its length."""
+    """`vector` is the direction of the faces' mean, and `agreement` its length.
+
+    `twin_cosine` is the faces' mean cosine with their twins, or NaN; see `twins.py`.
+    """
 
     vector: np.ndarray
     agreement: float = 1.0
+    twin_cosine: float = math.nan
 
     @classmethod
     def of_mean(cls, mean: np.ndarray) -> Self:

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from data_tools.errors import InputError
 from data_tools.faces.face import Face, face_inputs
+from data_tools.faces.preparation import Preparation
 from data_tools.progress import note
 from prn_keras.embedding.embedder import BATCH_SIZE, embed_faces
 from prn_keras.models.face_model import FaceModel
@@ -23,6 +24,7 @@ def finish(
     model: FaceModel,
     start: FaceModel | None,
     faces: Sequence[Face],
+    preparation: Preparation,
     pairs: HeldOutFaces,
     recipe: Recipe,
     is_judged: bool = True,
@@ -54,7 +56,7 @@ def finish(
     about |= {"before": figures_of(before) if before else None, "after": figures_of(after)}
     if pairs.probes is not None:
         return about, {}
-    return about, held_out_calibration(embed, faces, rows["embedding"], pairs.labels)
+    return about, held_out_calibration(embed, preparation, faces, rows["embedding"], pairs.labels)
 
 
 def outputs_of(model: FaceModel) -> Callable:

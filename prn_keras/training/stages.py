@@ -126,7 +126,9 @@ class Training:
         is_judged = last in plan.start.parts or plan.batches.steps(last) >= FEWEST_STEPS
         start = model_at(plan.start, self.model.backbone.size)
         faces, pairs = plan.batches.for_the_finish()
-        about, calibration = finish(self.model, start, faces, pairs, self.recipe, is_judged)
+        about, calibration = finish(
+            self.model, start, faces, plan.batches.preparation, pairs, self.recipe, is_judged
+        )
         plan.description.update(about)
         if plan.monitor and "mix_weight" in about:
             forward = outputs_of(self.model)

@@ -19,12 +19,14 @@ from prn_keras.embedding.embedder import BATCH_SIZE, embed_faces
 from prn_keras.evaluation.before_and_after import BeforeAndAfter
 from prn_keras.runs.description import RunDescription, preparation_fields
 from prn_keras.runs.folder import finished_run
+from prn_keras.runs.named_models import model_name
 from prn_keras.runs.people import TrainedOn
 from prn_keras.scores.calibration import held_out_calibration
 from prn_keras.scores.distances import unit_rows
 from prn_keras.training.data.selection import FEWEST_HELD_OUT, held_out_people
 from prn_keras.training.starting_point import Start
-from prn_keras.workflows.inputs import as_prepared, as_run
+from prn_keras.workflows.import_model import import_model
+from prn_keras.workflows.inputs import as_run, prepared_for_now
 
 HELD_OUT_SHARE = 0.125  # as in training, so that heads on this run hold out the same people
 MOST_FITTED_A_PERSON, MOST_JUDGED_A_PERSON, MOST_FITTED = 24, 14, 20_000
@@ -57,7 +59,7 @@ def adapt(
     start = Start("adapt", source := as_run(model), finished_run(source))
     if out.resolve().is_relative_to(source.resolve()):
         raise InputError(f"{out}: is inside the model that it would adapt")
-    with PreparedSet(as_prepared(data, start.run["preparation"])) as prepared:
+    with prepared_for_now(data, start.run["preparation"]) as prepared:
         start.check_faces(prepared)
         index = prepared.index()
         is_held = _held_out(index, start.trained_on, data)
@@ -87,7 +89,10 @@ def adapt(
     result: RunDescription = {"held_out_people": int(is_held.sum()), **judgement.fields()}
     with written_aside(out) as aside:
         if not judgement.helps:
-            shutil.copytree(source, aside)
+            if model_name(model):  # the cached run may have an older calibration
+                import_model(model, aside)
+            else:
+                shutil.copytree(source, aside)
             return result
         names = np.array(index.people, object)
         people = names[np.unique(index.labels[fitted])]
@@ -100,7 +105,7 @@ def adapt(
         if imported := start.run.get("imported"):
             about["imported"] = imported | {"tuned": True}
         start.trained_on.followed_by(people, names[is_held]).write(aside)
-        calibration = held_out_calibration(embed, faces, rows, labels)
+        calibration = held_out_calibration(embed, start.run["preparation"], faces, rows, labels)
         write_finished_run(adapted, aside, about, calibration)
     return result
 

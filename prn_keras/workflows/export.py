@@ -13,6 +13,7 @@ from prn_keras.export.onnx_file import write_onnx
 from prn_keras.runs.description import stored_fields, write_description
 from prn_keras.runs.folder import MODEL_DESCRIPTION, find_saved_model, finished_run
 from prn_keras.runs.named_models import model_name
+from prn_keras.scores.calibration import to_hand_on
 from prn_keras.workflows.import_model import import_model
 
 
@@ -49,7 +50,7 @@ def _export_run(run: Path, out: Path, format: str) -> None:
     from prn_keras.export.checking import check_export, write_errors
     from prn_keras.models.loading import load_face_model
 
-    model = load_face_model(run)
+    model, description = load_face_model(run), to_hand_on(description)
     with written_aside(out) as aside, write_errors():
         if format == "onnx":
             from prn_keras.export.onnx import as_onnx

@@ -5,21 +5,26 @@ Each is made once, and kept in the user's cache.
 
 import hashlib
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import filelock
 import loky
 
-from data_tools.downloads import cache_folder
+from data_tools.downloads import cache_folder, private_cache
 from data_tools.environment import silence_libraries
 from data_tools.errors import InputError
 from data_tools.faces.preparation import Preparation
 from data_tools.prepared.changes import OtherPhotos
 from data_tools.prepared.filling import SKIPPED_LIST, prepare
-from data_tools.prepared.store import is_prepared
+from data_tools.prepared.store import PreparedSet, is_prepared
 from data_tools.progress import note
 from data_tools.sources.collection import Collection
+from data_tools.writing import scratch_folder
+from prn_keras.embedding.results import a_few
 from prn_keras.runs.description import FORMAT_VERSION
 from prn_keras.runs.folder import is_finished
 from prn_keras.runs.named_models import NAMED_MODELS, model_name
@@ -44,25 +49,53 @@ def as_run(model: str | PathLike[str]) -> Path:
 
 
 def as_prepared(data: str | PathLike[str], preparation: Preparation | None) -> Path:
-    """A prepared set as it is, or else the set of these photos, brought up to date."""
-    source = Path(data)
-    if is_prepared(source):
+    """A prepared set as it is, or else the set of these photos in the cache, brought up to date."""
+    if not _needs_preparing(source := Path(data)):
         return source
-    if not source.exists():
-        raise InputError(f"{source}: no such prepared set or folder of photos")
-    Collection(source).people()  # a wrong folder is refused before anything is written
-    preparation = preparation or Preparation()
-    choices = {name: getattr(preparation, name) for name in ("align", "landmarks", "detector")}
+    choices = _choices(preparation)
     key = hashlib.sha256(repr((source.resolve(), choices)).encode()).hexdigest()[:12]
-    out = cache_folder() / "prepared" / f"{source.resolve().name[:100]}-{key}"
-    out.parent.mkdir(parents=True, exist_ok=True)
+    out = private_cache("prepared") / f"{source.resolve().name[:100]}-{key}"
     with filelock.FileLock(f"{out}.lock"):
         try:
             summary = prepare(source, out, sync=True, **choices)
         except OtherPhotos:  # the folder was filled anew, and this set only stands for it
             shutil.rmtree(out)
             summary = prepare(source, out, sync=True, **choices)
-    note(*summary.notes, f"{summary.faces} faces of {summary.people} people are prepared in {out}")
+    megabytes = sum(file.stat().st_size for file in out.iterdir()) / 1e6
+    note(
+        *summary.notes,
+        f"{summary.faces} faces of {summary.people} people are prepared in {out} "
+        f"({megabytes:,.1f} MB, which only you can read). They stay there for later runs, "
+        "even if the photos go; delete that folder to remove them",
+    )
     if summary.skipped:
         note(f"{len(summary.skipped)} photos gave no face; {SKIPPED_LIST} there has the reasons")
     return out
+
+
+@contextmanager
+def prepared_for_now(data: str | PathLike[str], preparation: Preparation) -> Iterator[PreparedSet]:
+    """A prepared set as it is, or else a set of these photos that is deleted after the block."""
+    with scratch_folder(private_cache("prepared")) as scratch:
+        if _needs_preparing(source := Path(data)):
+            summary = prepare(source, scratch, **_choices(preparation))
+            skips = [f"Skipped {path}: {reason}" for path, reason in summary.skipped.items()]
+            note(*summary.notes, *a_few(skips, "were skipped"))
+            source = scratch
+        with PreparedSet(source) as prepared:
+            yield prepared
+
+
+def _needs_preparing(source: Path) -> bool:
+    """Refuses a wrong folder, before anything is written."""
+    if is_prepared(source):
+        return False
+    if not source.exists():
+        raise InputError(f"{source}: no such prepared set or folder of photos")
+    Collection(source).people()
+    return True
+
+
+def _choices(preparation: Preparation | None) -> dict[str, Any]:
+    preparation = preparation or Preparation()
+    return {name: getattr(preparation, name) for name in ("align", "landmarks", "detector")}

@@ -12,6 +12,7 @@ import pooch
 
 from data_tools.downloads import KnownFile, cache_folder, on_the_hub
 from data_tools.faces.preparation import Preparation
+from data_tools.progress import note
 from prn_keras.runs.description import (
     ModelDescription,
     preparation_fields,
@@ -50,7 +51,11 @@ class NamedModel:
         }
         identity = json.dumps([sha256, self.input, fields], sort_keys=True)
         fields["fingerprint"] = hashlib.sha256(identity.encode()).hexdigest()[:16]
-        if (stored := self._stored(fields["fingerprint"])).is_file():
+        if (stored := self.users_calibration(fields)).is_file():
+            note(
+                f"{self.name} has your own calibration; "
+                f"`prn calibrate {self.name} --reset` goes back to the one that it came with"
+            )
             return read_description(stored, ModelDescription)
         return fields | self.calibration() | {"preparation": PREPARATION}
 
@@ -59,10 +64,11 @@ class NamedModel:
         return json.loads(file.read_bytes()) if file.is_file() else {}
 
     def store(self, description: ModelDescription) -> None:
-        write_description(self._stored(description["fingerprint"]), stored_fields(description))
+        write_description(self.users_calibration(description), stored_fields(description))
 
-    def _stored(self, fingerprint: object) -> Path:
-        return cache_folder() / "named" / f"{self.name}-{fingerprint}.json"
+    def users_calibration(self, description: ModelDescription) -> Path:
+        """The file of a calibration that the user stored."""
+        return cache_folder() / "named" / f"{self.name}-{description['fingerprint']}.json"
 
 
 NAMED_MODELS = {

@@ -2,6 +2,7 @@ import io
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -96,3 +97,11 @@ def test_a_pgms_maximum_value_counts(tmp_path, most):
 def test_postscript_is_never_run(tmp_path, tinted):
     with pytest.raises(UnreadablePhoto, match="not an image"):
         reread(tmp_path, tinted, "EPS")
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize("name", ["grey.png", "colour.png", "grey.tif", "colour.tif"])
+def test_fewer_bits_in_sixteen_keep_their_brightness(tmp_path, bits, name):
+    expected = np.random.default_rng(0).integers(0, 256, (20, 30, 1 if "grey" in name else 3))
+    cv2.imwrite(str(tmp_path / name), (expected[..., ::-1] << (bits - 8)).astype(np.uint16))
+    assert np.array_equal(read_photo(tmp_path / name), np.broadcast_to(expected, (20, 30, 3)))

@@ -97,17 +97,15 @@ def test_a_new_threshold_travels_with_an_export(runs, photos, home, tmp_path, pr
     assert prn("export", runs / "A", model, "--format", "savedmodel").status == 0
     assert "already exists" in refused("export", runs / "A", model)
     rows = prn_keras.embed(model, home / "gallery", tmp_path / "g.npz").embeddings
-    assert "needs 1,000 pairs" in refused("calibrate", model, tmp_path / "g.npz", "--far", 0.001)
+    assert "needs 4,000 pairs" in refused("calibrate", model, tmp_path / "g.npz", "--far", 1e-5)
     prn("calibrate", model, tmp_path / "g.npz", "--far", 0.1)
 
     outcome = prn("verify", model, photos / "s1/1.pgm", photos / "s2/1.pgm", "--json")
     result = json.loads(outcome.out)
     assert (outcome.status, set(result)) == (0, {"distance", "threshold", "same"})
     impostors = pdist(rows, "sqeuclidean")[pdist(np.arange(30)[:, None] // 10) > 0]
-    assert np.sum(impostors <= result["threshold"]) == 30
-    assert (
-        "10% of the pairs of different people among 30 faces of 3 other people, and" in outcome.err
-    )
+    assert np.sum(impostors <= result["threshold"]) <= 30
+    assert "10% of the pairs of strangers, on 30 faces of 3 other people" in outcome.err
 
 
 def test_all_faces_from_the_command_line(runs, home, tmp_path, prn):

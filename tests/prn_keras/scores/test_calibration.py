@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 from itertools import combinations
 
 import cv2
@@ -15,10 +14,9 @@ from scipy.stats import beta
 
 import prn_keras
 from data_tools import InputError, PreparedSet
-from data_tools.photos.decoding import encode_crop, read_photo
+from data_tools.photos.decoding import read_photo
 from prn_keras.scores.calibration import Calibration, CannotCalibrate
 from prn_keras.scores.judge import Judge
-from prn_keras.scores.poor_photos import is_blurred
 from prn_keras.scores.spread import Spread, sample_of
 
 
@@ -33,7 +31,7 @@ def test_the_spread_against_the_exact_law_of_random_directions(far):
     rows, labels = made_up(np.random.default_rng(0), 100, 6)
     threshold = Calibration.of_embeddings(rows, labels, 0.01).spread.threshold(far)
     # A quarter of the squared distance is Beta-distributed. The tail errs on the safe side.
-    assert far / 20 < beta.cdf(threshold / 4, 63.5, 63.5) < 1.2 * far
+    assert far / 50 < beta.cdf(threshold / 4, 63.5, 63.5) < 1.2 * far
 
 
 @given(st.floats(0.05, 1.9), st.floats(1e-9, 0.9), st.floats(1e-9, 0.9))
@@ -70,7 +68,7 @@ def test_the_shares_that_a_calibration_reports():
     calibration = Calibration.of_embeddings(rows, labels, 0.02)
     accepted = pdist(rows, "sqeuclidean") <= calibration.threshold
     same = pdist(labels[:, None]) == 0
-    assert accepted[~same].sum() == 95
+    assert 0.005 < accepted[~same].mean() <= 0.02  # less than asked, as the people are few
     assert 0.1 < calibration.tar == pytest.approx(accepted[same].mean())
     assert Calibration.of_embeddings(rows[::5], labels[::5], 0.02).tar is None
 
@@ -199,19 +197,38 @@ def test_a_weak_model_calls_few_ordinary_photos_too_poor(reference, photos, cali
         assert share_called_too_poor(recognizer, stored.faces(stored.index().ids)) <= 0.02
 
 
-@pytest.mark.parametrize("blurred_share", [0.04, 1])
-def test_blur_is_not_too_poor_where_it_is_ordinary(faces, blurred_share):
-    """To this made-up model, blurred faces are nearly all alike, and sharp ones unrelated."""
+@pytest.mark.parametrize("people", [2, 3, 5])
+@pytest.mark.parametrize("far", [0.01, 0.001])
+def test_a_calibration_on_few_people_keeps_its_rate_for_others(people, far):
+    """In 32 dimensions some people are much alike, and a few of them seldom show that."""
     rng = np.random.default_rng(0)
+    strangers = pdist(made_up(rng, 600, 1, size=32, noise=0.7)[0], "sqeuclidean")
+    rates = []
+    for _ in range(100):
+        rows, labels = made_up(rng, people, 10, size=32, noise=0.7)
+        rates.append(np.mean(strangers <= Calibration.of_embeddings(rows, labels, far).threshold))
+    assert np.mean(rates) <= 1.5 * far
 
-    def embed(faces):
-        rows = rng.normal(size=(len(faces), 256))
-        rows[:, 0] += [50 * is_blurred(face.image) for face in faces]
-        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
-    faces = list(faces)
-    for n in range(round(blurred_share * len(faces))):
-        faces[n] = replace(faces[n], jpeg=encode_crop(cv2.GaussianBlur(faces[n].image, (0, 0), 6)))
-    rows = embed(faces)
-    poor = Calibration.measure(embed, faces, rows, range(len(faces))).poor
-    assert not any(poor.poorness(row) >= 1 for row in rows)
+def test_a_named_model_says_whose_calibration_it_has(mobilefacenet, photos, prn, refused):
+    verify = "verify", "mobilefacenet", photos / "s1/1.pgm", photos / "s2/1.pgm"
+    assert mobilefacenet.threshold_far == 0.001
+    assert "--reset" not in prn(*verify).err
+    prn("calibrate", "mobilefacenet", photos, "--far", 0.02)
+    assert prn_keras.Recognizer.load("mobilefacenet").threshold_far == 0.02
+    assert "prn calibrate mobilefacenet --reset" in prn(*verify).err
+    assert "either" in refused("calibrate", "mobilefacenet")
+    assert prn("calibrate", "mobilefacenet", "--reset").status == 0
+    assert prn_keras.Recognizer.load("mobilefacenet").threshold == mobilefacenet.threshold
+
+
+@pytest.mark.slow
+def test_a_wrong_input_is_named(mobilefacenet, reference, orl, tmp_path, prn):
+    people = tmp_path / "people"
+    for person in range(1, 9):
+        shutil.copytree(orl / f"s{person}", people / f"s{person}", ignore=lambda _, all: all[3:])
+    source = reference("models/mobilefacenet.onnx")
+    prn_keras.import_model(source, run := tmp_path / "run", input="pixels", detector="yunet")
+    outcome = prn("calibrate", run, people)
+    assert (outcome.status, prn_keras.Recognizer.load(run).threshold) == (1, None)
+    assert "clearly better with --input imagenet" in outcome.err.splitlines()[-1]

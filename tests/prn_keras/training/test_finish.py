@@ -100,7 +100,7 @@ def test_the_figures_and_the_threshold_come_from_held_out_people(runs, others, t
         assert run[name]["eer"] == pytest.approx(np.interp(1, far + tar, far), abs=2e-3)
         assert f"{run[name]['eer']:.2%}" in outcome.out
     threshold = prn_keras.Recognizer.load(tmp_path).threshold
-    assert np.mean(pdist(rows, "sqeuclidean")[~same] <= threshold) == pytest.approx(0.01, abs=2e-3)
+    assert 0 < threshold <= np.quantile(pdist(rows, "sqeuclidean")[~same], 0.001)
 
 
 def test_a_collapse_fails_the_run_and_names_the_cause(runs, others, tmp_path, prn):
@@ -118,10 +118,8 @@ def test_a_collapse_fails_the_run_and_names_the_cause(runs, others, tmp_path, pr
 
 
 def test_too_few_held_out_pairs_give_no_threshold_and_no_failure(capsys):
-    assert held_out_calibration(None, [], branch(1, 0)[:30:3], LABELS[:30:3]) == {}
-    assert (
-        "needs 100 pairs of different people's faces, and there are 40" in capsys.readouterr().err
-    )
+    assert held_out_calibration(None, None, [], branch(1, 0)[:24:3], LABELS[:24:3]) == {}
+    assert "needs 40 pairs of different people's faces, and there are 24" in capsys.readouterr().err
 
 
 def test_a_run_a_little_worse_than_its_start_says_so():

@@ -11,7 +11,7 @@ from prn_keras.runs.people import seen_people
 pytestmark = pytest.mark.slow
 
 
-def test_a_poor_model_is_adapted(orl, photos, tmp_path, prn):
+def test_a_poor_model_is_adapted(orl, photos, tmp_path, prn, private_cache):
     start, run = tmp_path / "start", tmp_path / "adapted"
     imported = prn_keras.import_model(face_graphs.iresnet(tmp_path / "m.onnx"), start, input="unit")
     too_few = prn("adapt", start, photos, "--out", run)
@@ -19,6 +19,8 @@ def test_a_poor_model_is_adapted(orl, photos, tmp_path, prn):
 
     result = json.loads(prn("adapt", start, orl, "--out", run, "--json", "--occlusion").out)
     assert (result["helped"], result["after"]["eer"] < result["before"]["eer"]) == (True, True)
+    assert list(private_cache.glob("*/prepared/*")) == []
+    assert prn_keras.Recognizer.load(run).threshold_far == 0.001
     assert prn_keras.Recognizer.load(run).fingerprint != imported["fingerprint"]
     assert seen_people(run, [f"s{n}" for n in range(1, 41)]) == 35
     assert prn("verify", run, orl / "s1/1.pgm", orl / "s1/2.pgm").status == 0

@@ -1,6 +1,7 @@
 """From a model's name and a folder of photos to a tuned model."""
 
 import json
+import re
 import shutil
 from dataclasses import asdict
 
@@ -34,6 +35,13 @@ def test_heads_find_the_set_that_their_backbone_made_from_photos(named, photos, 
     shutil.copytree(photos / "s1", tmp_path / "photos/s1")
     with data_tools.PreparedSet(as_prepared(tmp_path / "photos", None)) as first:
         assert as_prepared(tmp_path / "photos", first.preparation) == first.folder
+
+
+def test_cached_faces_are_private_and_the_user_is_told(photos, tmp_path, capsys):
+    shutil.copytree(photos / "s1", tmp_path / "photos/s1")
+    folder = as_prepared(tmp_path / "photos", None)
+    assert folder.parent.stat().st_mode & 0o077 == 0
+    assert re.search(rf"{re.escape(str(folder))} \(0.\d MB.*delete", capsys.readouterr().err)
 
 
 @pytest.mark.usefixtures("mobilefacenet")
