@@ -12,14 +12,11 @@ from PIL import Image
 
 import prn_keras
 
-DOWN, ACROSS = np.indices((160, 140))
-IS_WIRE = ((ACROSS + DOWN) % 18 < 2) | ((ACROSS - DOWN) % 18 < 2)
 CONDITIONS = {
     "dark": lambda grey, rng: 0.1 * grey,
     "dark and noisy": lambda grey, rng: 0.08 * grey + rng.normal(0, 3, grey.shape),
     "washed out": lambda grey, rng: 0.2 * grey + 170,
     "grainy print": lambda grey, rng: cv2.blur(0.6 * grey, (4, 4)) + rng.normal(40, 12, grey.shape),
-    "fenced": lambda grey, rng: np.where(IS_WIRE, 170, grey),  # which no drawn face is
 }
 
 
@@ -28,7 +25,7 @@ def spoiled(photo, condition, rng):
     return Image.fromarray(np.clip(CONDITIONS[condition](grey, rng), 0, 255).astype(np.uint8))
 
 
-@pytest.fixture(params=[name for name in CONDITIONS if name != "fenced"])
+@pytest.fixture(params=CONDITIONS)
 def strangers(request, orl, tmp_path):
     """One photo each of 24 people, in one condition."""
     rng = np.random.default_rng(0)
@@ -56,12 +53,19 @@ def test_strangers_in_one_condition_are_not_one_person(mobilefacenet, strangers,
 
 
 def test_twins_help_in_a_condition_that_the_calibration_never_met(mobilefacenet, orl):
-    photos = [spoiled(orl / f"s{person}/1.pgm", "fenced", None) for person in range(1, 25)]
-    photos = [photo for photo in photos if len(mobilefacenet.faces(photo).paths)]
-    pairs = list(combinations(photos, 2))[::3]
-    with_twins = sum(mobilefacenet.verify(*pair).same for pair in pairs)
+    stripes = 1 + 0.5 * np.sin(1.3 * np.arange(112))[:, None]
+    crops = []
+    for person in range(1, 13):
+        crop = Image.open(orl / f"s{person}/1.pgm").convert("RGB").resize((112, 112))
+        crops.append(np.clip(np.asarray(crop) * stripes, 0, 255).astype(np.uint8))
+
+    def accepted():
+        pairs = list(combinations(crops, 2))
+        return np.mean([mobilefacenet.verify(*pair, aligned=True).same for pair in pairs])
+
+    with_twins = accepted()
     mobilefacenet.calibration = replace(mobilefacenet.calibration, twins=None)
-    assert with_twins < sum(mobilefacenet.verify(*pair).same for pair in pairs) / 2
+    assert with_twins < accepted() / 3
 
 
 @pytest.mark.parametrize("condition", ["dark", "washed out"])
