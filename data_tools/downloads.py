@@ -36,8 +36,9 @@ class KnownFile(NamedTuple):
     title: str
     name: str
     url: str
-    sha256: str | None
+    sha256: str
     flag: str | None = None
+    revision: str = "main"  # on the Hub
 
     def fetch(self, given: str | PathLike[str] | None = None) -> Path:
         """From the folder `PRN_MODELS`, or else the cache.
@@ -57,8 +58,16 @@ class KnownFile(NamedTuple):
                     shutil.copyfile(given, aside)
         return cached
 
+    @property
+    def web_address(self) -> str:
+        """For a browser, or for `curl` on a machine that has a network."""
+        if not self.url.startswith(HUB):
+            return self.url
+        owner, repository, name = self.url.removeprefix(HUB).split("/", 2)
+        return f"https://huggingface.co/{owner}/{repository}/resolve/{self.revision}/{name}"
+
     def _is_whole(self, file: Path) -> bool:
-        return self.sha256 is None or pooch.file_hash(str(file)) == self.sha256
+        return pooch.file_hash(str(file)) == self.sha256
 
     def _check(self, file: Path) -> Path:
         if not self._is_whole(file):
@@ -68,7 +77,7 @@ class KnownFile(NamedTuple):
     def _download(self, target: Path) -> None:
         try:
             if self.url.startswith(HUB):
-                from_the_hub(self.url, target.with_name("hub")).replace(target)
+                from_the_hub(self.url, target.with_name("hub"), self.revision).replace(target)
             else:
                 pooch.HTTPDownloader()(self.url, str(target), None)
         except (InputError, OSError) as error:
@@ -78,21 +87,20 @@ class KnownFile(NamedTuple):
         note(f"Downloaded {self.title} into {cache_folder()}")
 
     def _unavailable(self, cause: str) -> InputError:
-        url = self.url.replace(HUB, "huggingface.co/")
         by_hand = f", or pass it as {self.flag}" if self.flag else ""
         return InputError(
-            f"could not get {self.title} ({cause}); download {url} "
+            f"could not get {self.title} ({cause}); download {self.web_address} "
             f"as {self.name} into a folder and set PRN_MODELS to that{by_hand}"
         )
 
 
 def on_the_hub(
-    title: str, repository: str, name: str, sha256: str | None, flag: str | None = None
+    title: str, repository: str, name: str, sha256: str, flag: str | None = None
 ) -> KnownFile:
     return KnownFile(title, name, f"{HUB}{repository}/{name}", sha256, flag)
 
 
-def from_the_hub(url: str, folder: Path | None = None) -> Path:
+def from_the_hub(url: str, folder: Path | None = None, revision: str = "main") -> Path:
     """`hf://owner/repo/file`, downloaded into `folder` or else into the Hub's own cache."""
     parts = url.removeprefix(HUB).split("/", 2)
     if len(parts) < 3 or not all(parts):
@@ -105,6 +113,7 @@ def from_the_hub(url: str, folder: Path | None = None) -> Path:
             huggingface_hub.hf_hub_download(
                 f"{owner}/{repository}",
                 name,
+                revision=revision,
                 local_dir=folder,
                 endpoint=os.environ.get("HF_ENDPOINT"),
             )

@@ -11,7 +11,7 @@ HEAD_BYTES = 2048
 _PAGE = rb'<!DOCTYPE html>.{0,300}<meta name="generator" content="prn-keras">'
 _HEADERS = (
     rb"theta,xi,abs_g",
-    rb"name,figure,value,low,high(,against,difference\w*(,\w+){2})?",
+    rb"name,figure,value,low,high(,seeds)?(,against,difference\w*(,\w+){2})?",
     rb"path,group,faces_in_group,left_out_as(,x,y,width,height)?",
 )
 BEGINNINGS = {
@@ -21,6 +21,7 @@ BEGINNINGS = {
     ".svg": rb"<\?xml.{0,1000}<dc:title>prn-keras</dc:title>",
     ".pdf": rb"%PDF-1\.4\n%\xac\xdc \xab\xba\n",  # matplotlib's
     ".tex": rb"% Written by prn-keras\r?\n\\begin\{tabular\}",
+    ".md": rb"<!-- Written by prn-keras -->\r?\n\r?\n\|",
     ".csv": rb"(" + b"|".join(_HEADERS) + rb")\r?\n",
 }
 

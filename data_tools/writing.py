@@ -6,13 +6,14 @@ import stat
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 
 import filelock
 
 from data_tools.errors import InputError
+from data_tools.locks import locked
 from data_tools.signatures import is_our_output
 
 SCRATCH_PREFIX = ".prn-partial-"
@@ -76,16 +77,9 @@ def check_new_folder(folder: Path) -> None:
         raise InputError(f"{folder}: already exists, and is not overwritten")
 
 
-@contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
-    """Create the folder and lock it. The lock ends with the process, however that ends."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
-    except filelock.Timeout as error:
-        raise InputError(f"{folder}: another prn command is writing there") from error
-    with lock:
-        yield
+def sole_writer(folder: Path) -> AbstractContextManager[None]:
+    """Creates the folder and locks it, or refuses it if another command is writing there."""
+    return locked(folder / ".lock", wait=False)
 
 
 @contextmanager

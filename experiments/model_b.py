@@ -14,6 +14,8 @@ from prn_keras.cli import scripts
 def main(args: Namespace) -> None:
     config = prn_keras.load_config(args.preset, args.config, args.set)
     prn_keras.train("B", args.data, args.out, config, backbone=args.backbone)
+    if not scripts.is_chief():
+        return
 
     lfw = prn_keras.evaluate("lfw", args.lfw, model=args.out / "saved_model")
     print(f"Model B on LFW: {lfw['accuracy']:.2%} ± {lfw['accuracy_std']:.2%} (the paper: 99.65%)")

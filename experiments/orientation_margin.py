@@ -18,6 +18,8 @@ from prn_keras.cli import scripts
 def main(args: Namespace) -> None:
     config = prn_keras.load_config(args.preset, args.config, args.set)
     prn_keras.train(args.model, args.data, args.out, config, backbone=args.backbone)
+    if not scripts.is_chief():
+        return
 
     for benchmark, data in (("lfw", args.lfw), ("folder", args.by_pose)):
         if data:

@@ -28,8 +28,10 @@ from .reporting.plots.gradient_scale import plot_gradient_scale as plot_gradient
 from .reporting.report import write_report as write_report
 from .reporting.tables import figures_table as figures_table
 from .runs.presets import load_config as load_config
+from .studies.study import study as study
 from .workflows.adapt import adapt as adapt
 from .workflows.compare import compare as compare
+from .workflows.dataset import dataset as dataset
 from .workflows.embed import embed as embed
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.explain import explain as explain
@@ -62,6 +64,7 @@ __all__ = [
     "build_prn",
     "cluster",
     "compare",
+    "dataset",
     "embed",
     "evaluate",
     "explain",
@@ -76,6 +79,7 @@ __all__ = [
     "register_backbone",
     "register_loss",
     "register_relations",
+    "study",
     "train",
     "write_report",
 ]

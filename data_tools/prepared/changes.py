@@ -37,15 +37,19 @@ def follow_photos(source: Collection, writer: SetWriter) -> Changes:
 
     for path in gone:
         writer.set_aside(path)
-    for photo in _wanted(source, writer):
-        known = writer.known(photo.name)
-        if known and not _is_as_known(photo, known, writer):
-            writer.set_aside(photo.name)
+    set_aside_changed(_wanted(source, writer), writer)
 
     changes = _find_again(source, writer)
     if is_all_gone:
         _check_found_again(source, writer, people_before)
     return changes
+
+
+def set_aside_changed(photos: Iterable[Photo], writer: SetWriter) -> None:
+    for photo in photos:
+        known = writer.known(photo.name)
+        if known and not _is_as_known(photo, known, writer):
+            writer.set_aside(photo.name)
 
 
 def unread_photos(source: Collection, writer: SetWriter) -> Iterator[Photo]:

@@ -1,10 +1,8 @@
 """`prepare`: bring a prepared set up to date with a folder of photos."""
 
 import re
-import sqlite3
 import time
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -17,11 +15,24 @@ from data_tools.faces.finder import NO_FACE, Finder, Skip
 from data_tools.faces.options import FindingKeywords, FindingOptions
 from data_tools.faces.preparation import Preparation
 from data_tools.faces.workers import find_faces
+from data_tools.locks import locked
 from data_tools.photos.photo import Photo
-from data_tools.prepared.changes import check_links, file_size, follow_photos, unread_photos
-from data_tools.prepared.store import DATABASE, database_errors, stored_preparation
+from data_tools.prepared.changes import (
+    check_links,
+    file_size,
+    follow_photos,
+    set_aside_changed,
+    unread_photos,
+)
+from data_tools.prepared.reading import stored_photos
+from data_tools.prepared.store import (
+    DATABASE,
+    open_for_writing,
+    read_meta,
+    stored_preparation,
+)
 from data_tools.prepared.writer import SetWriter
-from data_tools.progress import progress
+from data_tools.progress import note, progress
 from data_tools.sources.collection import Collection
 from data_tools.sources.people import read_excluded
 from data_tools.writing import check_output_folder, sole_writer, written_aside
@@ -101,11 +112,7 @@ def prepare(
     if options.mesh_model and not finder.landmarker_file:
         raise InputError(f"{options.mesh_model}: --mesh-model goes with --landmarks mesh")
 
-    with (
-        sole_writer(out),
-        database_errors(out / DATABASE),
-        closing(sqlite3.connect(out / DATABASE)) as db,
-    ):
+    with sole_writer(out), open_for_writing(out) as db:
         writer = SetWriter(db, out, preparation)
         # Someone on the list who has no folder yet stays out when they get one.
         absent = {re.split(r"[,;|\t]", line)[0].strip('"/ ') for line in unmatched}
@@ -147,6 +154,26 @@ def prepare(
         changed=len(changed),
         notes=notes,
     )
+
+
+def keep_faces(photos: Sequence[Photo], finder: Finder, out: Path) -> list[Photo]:
+    """Stores the faces of a benchmark's photos in the set `out`, and finds only those it lacks.
+
+    Returns each photo as its stored face. One that gave no face stays as it is.
+    """
+    with locked(out / ".lock"), open_for_writing(out) as db:
+        writer = SetWriter(db, out, finder.preparation)
+        set_aside_changed(photos, writer)
+        if unread := [photo for photo in photos if not writer.known(photo.name)]:
+            found = progress(find_faces(unread, finder), len(unread), "Aligning", "photo")
+            note(*_store(found, writer))
+            writer.drop_set_aside()
+            writer.commit(finished=True)
+        elif not read_meta(db, out).get("finished"):  # else unchanged, as others may be reading it
+            writer.commit(finished=True)
+        db.rollback()
+        stored = {photo.name: photo for photo in stored_photos(out)}
+    return [stored.get(photo.name, photo) for photo in photos]
 
 
 def _store(found: Iterable[tuple[Photo, Face | Skip]], writer: SetWriter) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-import threading
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
@@ -18,6 +18,7 @@ from data_tools.faces.face import Face
 from data_tools.faces.head_pose import head_angles_of_crops
 from data_tools.faces.pose import Pose
 from data_tools.faces.preparation import Preparation
+from data_tools.locks import has_flock
 
 FORMAT_VERSION = 3
 DATABASE = "faces.sqlite"
@@ -68,7 +69,6 @@ class PreparedSet:
 
     def __init__(self, folder: str | PathLike[str]) -> None:
         self.folder = Path(folder)
-        self._lock = threading.Lock()
         file = self.folder / DATABASE
         if not file.is_file():
             raise InputError(f"{folder}: not a prepared set (no {DATABASE}); see `prn prepare`")
@@ -76,10 +76,11 @@ class PreparedSet:
         # A killed writer leaves a journal, which a read-only connection cannot roll back.
         if file.with_name(f"{DATABASE}-journal").exists():
             raise unfinished
-        with database_errors(file):
-            uri = f"{file.resolve().as_uri()}?mode=ro"
-            self._db = sqlite3.connect(uri, uri=True, check_same_thread=False)
-            meta = read_meta(self._db, self.folder)
+        # A connection reads one query at a time, so each thread that reads takes its own.
+        self._idle: deque[sqlite3.Connection] = deque()
+        self._uri, self._is_closed = _address(file, "ro"), False
+        with self._connection() as db:
+            meta = read_meta(db, self.folder)
         if not meta.get("finished"):
             self.close()
             raise unfinished
@@ -88,8 +89,8 @@ class PreparedSet:
 
     def index(self) -> Index:
         people: dict[str, int] = {}
-        with database_errors(self.folder / DATABASE):
-            rows = self._db.execute("SELECT id, person, yaw FROM faces ORDER BY path")
+        with self._connection() as db:
+            rows = db.execute("SELECT id, person, yaw FROM faces ORDER BY path")
             numbered = ((id_, people.setdefault(name, len(people)), yaw) for id_, name, yaw in rows)
             table = np.fromiter(numbered, [("id", np.int64), ("label", np.int64), ("yaw", float)])
         return Index(list(people), table["id"], table["label"], table["yaw"])
@@ -130,11 +131,11 @@ class PreparedSet:
 
     def head_poses(self, ids: np.ndarray) -> np.ndarray:
         """N×3 degrees of roll, yaw and pitch. They are NaN for a face that was not detected."""
-        with self._lock, database_errors(self.folder / DATABASE):
+        with self._connection() as db:
             if self._has_head_poses:
-                rows: Iterable[tuple] = self._db.execute("SELECT * FROM head_poses")
+                rows: Iterable[tuple] = db.execute("SELECT * FROM head_poses")
             else:
-                rows = head_poses_from_points(self._db, self.preparation)
+                rows = head_poses_from_points(db, self.preparation)
             table = np.fromiter(rows, (float, 4))
         stored_ids = table[:, 0].astype(np.int64)
         largest_id = max(stored_ids.max(initial=0), ids.max(initial=0))
@@ -156,11 +157,27 @@ class PreparedSet:
         return dict(self._rows("SELECT path, reason FROM skipped ORDER BY path"))
 
     def _rows(self, query: str, *values: object) -> list[tuple]:
-        with self._lock, database_errors(self.folder / DATABASE):
-            return self._db.execute(query, values).fetchall()
+        with self._connection() as db:
+            return db.execute(query, values).fetchall()
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        if self._is_closed:
+            raise InputError(f"{self.folder}: this prepared set has been closed")
+        with database_errors(self.folder / DATABASE):
+            try:
+                db = self._idle.pop()
+            except IndexError:
+                db = sqlite3.connect(self._uri, uri=True, check_same_thread=False)
+            try:
+                yield db
+            finally:
+                self._idle.append(db)
 
     def close(self) -> None:
-        self._db.close()
+        self._is_closed = True
+        while self._idle:
+            self._idle.pop().close()
 
     def __enter__(self) -> Self:
         return self
@@ -177,9 +194,21 @@ def stored_preparation(folder: Path) -> dict[str, str]:
     """How a set's faces were made, finished or not. It is empty if there is no set."""
     if not is_prepared(folder):
         return {}
-    with database_errors(folder / DATABASE), closing(sqlite3.connect(folder / DATABASE)) as db:
+    with open_for_writing(folder) as db:  # which rolls back what a killed writer left
         meta = read_meta(db, folder)
     return asdict(Preparation.from_stored(meta)) if meta else {}
+
+
+@contextmanager
+def open_for_writing(folder: Path) -> Iterator[sqlite3.Connection]:
+    file = folder / DATABASE
+    with database_errors(file), closing(sqlite3.connect(_address(file, "rwc"), uri=True)) as db:
+        yield db
+
+
+def _address(file: Path, mode: str) -> str:
+    """SQLite refuses a file system without locks, unless it is told to take none."""
+    return f"{file.resolve().as_uri()}?mode={mode}&nolock={int(not has_flock(file.parent))}"
 
 
 def head_poses_from_points(db: sqlite3.Connection, preparation: Preparation) -> Iterator[tuple]:

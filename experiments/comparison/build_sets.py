@@ -1,6 +1,6 @@
-"""Build the study's `train`, `cross_pose` and `occluded` from folders of CFP, ROF and LFW.
+"""Build the sets of the study files beside this script, from folders of CFP, ROF and LFW.
 
-    python experiments/comparison/build_sets.py --cfp cfp-dataset --rof ROF --lfw lfw --out sets
+    python experiments/comparison/build_sets.py --cfp cfp-dataset --rof ROF --lfw lfw
 
 No one in `train` is in LFW, `cross_pose` or `occluded`. It has met one copy of each set:
 
@@ -16,6 +16,8 @@ import argparse
 import shutil
 from collections import defaultdict
 from pathlib import Path
+
+from PIL import Image, ImageOps
 
 from data_tools import InputError
 from data_tools.writing import check_new_folder, written_aside
@@ -38,6 +40,10 @@ ALSO_SPELT = {
     "thomasmuller": "thomasmueller",
 }
 ROF_KINDS = ("neutral", "masked", "sunglasses")
+SMALL_SIDE = 24  # pixels of a tight crop: about a fifth of what the network takes
+ENLARGED_SIDE = 160  # for the detector
+ONE_HELD_OUT_IN = 4
+MOST_IN_A_TRIAL = 14  # photos a person, or the few with many would give most same-person pairs
 
 Photos = dict[str, list[Path]]  # by person
 
@@ -60,13 +66,34 @@ def main(args: argparse.Namespace) -> None:
     for kind, people in rof.items():
         sets[f"occluded/{kind}"] = {name: people[name] for name in people.keys() & for_tests}
 
+    sets["frontal"] = _frontal(sets["cross_pose"])
+    sets["small"] = sets["cross_pose"]
+    held_out = sorted(trained)[::ONE_HELD_OUT_IN]
+    sets["trial/train"] = {name: sets["train"][name] for name in trained - set(held_out)}
+    sets["trial/all"] = {name: sorted(sets["train"][name])[:MOST_IN_A_TRIAL] for name in held_out}
+    sets["trial/frontal"] = _frontal(sets["trial/all"])
+
     with written_aside(args.out) as aside:
         for title, people in sets.items():
             for name, photos in people.items():
                 (folder := aside / title / name).mkdir(parents=True)
                 for photo in photos:
-                    shutil.copyfile(photo, folder / f"{photo.parent.name}_{photo.name}")
+                    copy = _shrink if title == "small" else shutil.copyfile
+                    copy(photo, folder / f"{photo.parent.name}_{photo.name}")
             print(f"{title}: {len(people)} people, {sum(map(len, people.values()))} photos")
+
+
+def _frontal(people: Photos) -> Photos:
+    return {
+        name: [photo for photo in photos if photo.parent.name != "profile"]
+        for name, photos in people.items()
+    }
+
+
+def _shrink(photo: Path, target: Path) -> None:
+    with Image.open(photo) as image:
+        small = ImageOps.cover(image, (SMALL_SIDE, SMALL_SIDE), Image.Resampling.BOX)
+    ImageOps.cover(small, (ENLARGED_SIDE, ENLARGED_SIDE)).save(target, quality=95)
 
 
 def name_of(spelt: str) -> str:
@@ -104,5 +131,5 @@ if __name__ == "__main__":
     parser.add_argument("--cfp", required=True, type=Path, help="the folder that holds Data/")
     parser.add_argument("--rof", required=True, type=Path, help=f"holds {', '.join(ROF_KINDS)}")
     parser.add_argument("--lfw", required=True, type=Path, help="a folder per person")
-    parser.add_argument("--out", required=True, type=Path, help="the folder to create")
+    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("sets"))
     scripts.run(main, parser.parse_args())

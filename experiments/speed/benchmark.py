@@ -1,10 +1,9 @@
 """Measure speed and memory, each against a baseline in the same run. Use an idle Linux machine.
 
     python experiments/speed/benchmark.py --data PREPARED [PART...]
-    python experiments/speed/benchmark.py --data PREPARED yours --preset paper    # on your devices
 
 `head` and `exported` compare with PyTorch if that is installed, and `training_step` needs it, with
-a C++ compiler. `exported`, `training_step` and `yours` take --pretrained, with --data in its
+a C++ compiler. `exported` and `training_step` take --pretrained, with --data in its
 alignment. `large_set` needs 8 GB of temporary space. `fitting` needs --photos, and `recognition`
 --pretrained too. docs/performance.md has the results.
 """
@@ -16,7 +15,15 @@ from data_tools.environment import prefer_onednn
 from prn_keras.cli import scripts
 
 PARTS = ("head", "exported", "pipeline", "large_set", "ijb", "workbench")
-ON_REQUEST = ("recognition", "fitting", "replicas", "training_step", "onnx_export", "yours")
+ON_REQUEST = (
+    "recognition",
+    "fitting",
+    "replicas",
+    "training_step",
+    "onnx_export",
+    "waiting",
+    "network_disk",
+)
 
 
 def main() -> None:
@@ -32,7 +39,7 @@ def main() -> None:
         parser.error("recognition needs --photos and --pretrained")
     if "fitting" in args.parts and not args.photos:
         parser.error("fitting needs --photos")
-    if {"replicas", "training_step", "yours"} & set(args.parts):
+    if {"replicas", "training_step", "waiting"} & set(args.parts):
         prefer_onednn()  # as training does
     for part in args.parts or PARTS:
         module = importlib.import_module(f"parts.{part}")

@@ -9,7 +9,6 @@ import keras
 import numpy as np
 
 from data_tools.prepared.store import PreparedSet
-from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.backbones.structure import Trace
 from prn_keras.models.walking import set_precision
 from prn_keras.runs.settings import Config
@@ -25,17 +24,18 @@ from prn_keras.training.step import Stage, build_train_step
 @contextmanager
 def backbone_step(
     data: Path, config: Config, devices: int | None, start: Start
-) -> Iterator[tuple[Callable, Batches, Backbone]]:
-    """A function from a batch to a step, the batches, and the backbone."""
+) -> Iterator[tuple[Callable, Batches, Stage]]:
+    """A function from a batch to a step, the batches, and the stage."""
     strategy = strategy_for(devices, Cluster())
-    with PreparedSet(data) as prepared, strategy.scope():
+    with PreparedSet(data) as prepared:
         batches = Batches(prepared, config.recipe)
-        model = starting_model({"model": "A", "size": prepared.preparation.size}, config, start)
-        set_precision(model.parts.values(), config.recipe.precision)
-        stage = Stage("backbone", model, config.recipe, batches.people)
-        optimizer = build_optimizer(stage.settings, stage.variables, config.recipe.precision)
+        with strategy.scope():
+            model = starting_model({"model": "A", "size": batches.preparation.size}, config, start)
+            set_precision(model.parts.values(), config.recipe.precision)
+            stage = Stage("backbone", model, config.recipe, batches.people)
+            optimizer = build_optimizer(stage.settings, stage.variables, config.recipe.precision)
         step = build_train_step(stage, optimizer, strategy)
-        yield (lambda batch: step(batch, 0.0, False)), batches, model.backbone
+        yield (lambda batch: step(batch, 0.0, False)), batches, stage
 
 
 def operations(network: keras.Model, training: bool = False) -> int:

@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     print_in_any_encoding()
     options = vars(build_parser().parse_args(argv))
     silence_libraries()
-    if options["command"].endswith(":train"):
+    if options["command"].endswith((":train", ":study")):
         prefer_onednn()  # now, as a plugin loads TensorFlow
     elif "tensorflow" not in sys.modules:
         os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")  # the other commands use one at most

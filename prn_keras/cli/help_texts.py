@@ -88,7 +88,8 @@ GROUPS: dict[str, dict[str, Help]] = {
                 "prn train --model A --data prepared --out runs/A --set backbone.epochs=8",
                 "prn train --model B --backbone runs/A --data prepared --out runs/B",
             ],
-            "The same command resumes a stopped run. Ctrl-C or SIGTERM finishes the step and "
+            "The same command resumes a stopped run, and leaves a finished one as it is. "
+            "Ctrl-C or SIGTERM finishes the step and "
             "saves, and a second Ctrl-C stops at once. If the newest checkpoint is damaged, the "
             "one before it is used. A full disk, or a loss or weight that is not finite, stops the "
             "run and keeps the last good checkpoint. A second trainer on the folder is refused.\n"
@@ -195,6 +196,19 @@ GROUPS: dict[str, dict[str, Help]] = {
         ),
     },
     "score and compare": {
+        "study": Help(
+            "Train and score a file's rows and seeds, into tables.",
+            [
+                "prn study experiments/paper.toml --out paper --data vggface2 --test lfw=lfw",
+                "prn study my_study.toml --out results --plan",
+            ],
+            "The same command carries on wherever it stopped, and writes the tables again if "
+            "nothing is left to do. Several processes on one folder share out the work, and each "
+            "ends when all of it is done. If a row fails, the others' tables are still written.\n"
+            "A row's own settings win over --set, and that over the file's [set]. A row that has "
+            "changed since its run began is refused. A changed test is scored again.\n"
+            "docs/studies.md explains the file.",
+        ),
         "evaluate": Help(
             "Score a model or embeddings on a benchmark or your photos.",
             [
@@ -217,14 +231,16 @@ GROUPS: dict[str, dict[str, Help]] = {
             "Compare evaluations, with 95% intervals.",
             [
                 "prn compare scores/A scores/C",
-                "prn compare scores/A scores/C --out table.tex",
+                "prn compare A=runs/A0,runs/A1 C=runs/C0,runs/C1 --out table.tex",
             ],
+            "A run stands for its evaluation on the data that all were scored on. If there are "
+            "several, give the folders in RUN/evaluations.",
         ),
         "report": Help(
             "Show runs' training curves and scores on one HTML page.",
             ["prn report runs/A runs/B runs/C --out report.html"],
             "The page also has the settings that differ, and PRN against PRN+ in validation. For "
-            "each set that a run was scored on, it has the figures, their intervals (up to 5 "
+            "each set that a run was scored on, it has the figures, their intervals (up to 20 "
             "million pairs), the EER by pose, and the curves. Runs stand side by side only on the "
             "same data.",
         ),

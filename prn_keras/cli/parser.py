@@ -48,7 +48,6 @@ INPUTS = {
     "--groups",
     "--gallery",
     "--against",
-    "--score",
 }
 
 
@@ -126,7 +125,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--workers", "N", "default: one for each core", type=int)
 
     add = command("collections:inspect", *finding, "--json", "--overwrite", "--plugin")
-    add("prepared", "PREPARED", "from prn prepare")
+    add("prepared", "PREPARED", "from prn prepare; for --against alone, also what that takes")
     add(
         "--model", "MODEL", "also find misplaced photos, mixed folders, duplicates and split people"
     )
@@ -179,7 +178,13 @@ def build_parser() -> argparse.ArgumentParser:
     add("--preset", "NAME", f"{presets}; default: cpu, or finetune on a pretrained model")
     add("--backbone", "NAME|RUN|FILE.keras", "a trained backbone, which stays frozen")
     add("--init", "NAME|RUN|FILE.keras", "start from its weights, and train every part")
-    add("--score", ("BENCHMARK", "DATA"), "score a set of pairs after each epoch", nargs=2)
+    add(
+        "--score",
+        ("BENCHMARK", "DATA"),
+        "score a set of pairs after each epoch; may be repeated",
+        nargs=2,
+        action="append",
+    )
     add("--devices", "N", "default: every GPU", type=int)
     add("--map-cache", "DIR", "keep the frozen backbone's maps here, for other runs on it")
     add("--config", "FILE.toml", "settings that override the preset", default=None)
@@ -192,6 +197,21 @@ def build_parser() -> argparse.ArgumentParser:
         dest="settings",
     )
 
+    add = command("training:study", "--json", "--plugin")
+    add("file", "FILE.toml", "the study's rows, seeds and tests")
+    add("--out", "DIR", "the folder to create, or to carry on in", required=True)
+    add("--data", "DATA", "the training photos or prepared set, in place of the file's")
+    add("--test", "NAME=DATA", "a path for one of its tests", action="append", dest="tests")
+    add(
+        "--set",
+        "KEY=VALUE",
+        "a setting for each row that has the part",
+        action="append",
+        dest="settings",
+    )
+    add("--plan", None, "train nothing, but time a few steps of each stage", action="store_true")
+    add("--devices", "N", "default: every GPU", type=int)
+
     add = command("scoring:evaluate", *finding, "--feature", "--json", "--overwrite", "--plugin")
     benchmarks = "folder, pairs, search, lfw, cfp, cplfw, calfw, bin, ytf, ijba, ijbb or ijbc"
     add("benchmark", "BENCHMARK", benchmarks, type=str.lower)
@@ -202,6 +222,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--gallery", "GALLERY", "for search: the people whom DATA's photos are looked up among")
     add("--groups", "FILE.csv", "also score each group of a table by path or person")
     add("--out", "DIR", "also write the scores, the plots and a page of errors")
+    add("--face-cache", "DIR", "keep the aligned faces here, for other models")
     add("--mirror", None, "average each face with its mirror image", action="store_true")
 
     add = command(
@@ -249,12 +270,17 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", *PICTURE, required=True)
 
     add = command("scoring:compare", "--json", "--overwrite")
-    add("evaluations", "EVALUATION", "from evaluate --out; the first is the baseline", nargs="+")
+    add(
+        "evaluations",
+        "EVALUATION",
+        "from evaluate --out, a run, or NAME=SEED,SEED,...; the first is the baseline",
+        nargs="+",
+    )
     add("--title", "TEXT", "the title of the figure or the page")
     add(
         "--conditions", None, "set evaluations of different pairs side by side", action="store_true"
     )
-    add("--out", "FILE", "a page (.html), curves (.pdf, .svg, .png) or a table (.csv, .tex)")
+    add("--out", "FILE", "a page (.html), curves (.pdf, .svg, .png) or a table (.csv, .md, .tex)")
 
     add = command("scoring:report", "--overwrite", "--plugin")
     add("runs", "RUN", "a run folder, finished or not", nargs="+")

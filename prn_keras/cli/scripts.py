@@ -8,6 +8,7 @@ from typing import Any
 
 from data_tools.environment import print_in_any_encoding, silence_libraries
 from data_tools.errors import InputError, Interrupted
+from prn_keras.training.devices.cluster import read_cluster
 
 
 def run(main: Callable[..., None], *arguments: Any) -> None:
@@ -49,3 +50,8 @@ def run_training(
     if not (args.lfw / "pairs.txt").is_file():  # say so now, not after the training
         sys.exit(f"{args.lfw}: has no pairs.txt")
     run(main, args)
+
+
+def is_chief() -> bool:
+    """False on all but one of the workers that train a run together. That one scores it."""
+    return read_cluster().is_chief

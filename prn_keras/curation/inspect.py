@@ -9,7 +9,7 @@ import numpy as np
 
 from data_tools.errors import InputError
 from data_tools.faces.options import FindingKeywords, FindingOptions
-from data_tools.prepared.store import Index, PreparedSet
+from data_tools.prepared.store import Index, PreparedSet, is_prepared
 from data_tools.progress import note, progress
 from data_tools.writing import Output, written_aside
 from prn_keras.curation.audit import Audit, hard_faces
@@ -26,6 +26,7 @@ from prn_keras.runs.people import seen_people
 from prn_keras.scores.all_pairs import check_size
 from prn_keras.scores.calibration import Calibration
 from prn_keras.scores.judge import Judge
+from prn_keras.scores.spread import number_names
 
 FACES_PER_BLOCK = 256  # whose crops are in memory at once
 LIST_ENDING = ".txt"
@@ -48,7 +49,8 @@ def inspect(
             judge), `duplicates` and `same_person` (folders that hold one person).
         out: An .html page with the faces side by side, or a .txt list of our people in `overlap`.
         against: A prepared set, or anything that `prepare` takes. It adds `overlap`: each of our
-            people who is there too, with their name there.
+            people who is there too, with their name there. For that alone, `prepared` may be
+            anything that `prepare` takes, too.
         overwrite: Let `out` replace a list, or a file that prn-keras did not write.
         finding: As for `Recognizer.load`, for the photos of `against`.
 
@@ -65,6 +67,8 @@ def inspect(
         raise InputError("--against needs a --model to compare the faces")
     if against is None and output and output.ending == LIST_ENDING:
         raise InputError(f"{out}: a list is of the people that --against finds")
+    if against is not None and Path(prepared).exists() and not is_prepared(Path(prepared)):
+        return _overlap_alone(Path(prepared), Path(against), Path(str(model)), options, output)
     with PreparedSet(prepared) as stored:
         index = stored.index()
         if not index.people:
@@ -101,11 +105,33 @@ def inspect(
                 others = embed_other_set(Path(against), embedder, judge)
             found |= _findings(stored, index, poses[:, 1], network, judge, others)
         if output and output.ending == LIST_ENDING:
-            with written_aside(output) as aside:
-                aside.write_text("".join(f"{ours}\n" for ours, _ in found["overlap"]), "utf-8")
+            _write_list(found["overlap"], output)
         elif output:
             write_inspection(found, stored, poses, output, others)
     return found
+
+
+def _overlap_alone(
+    source: Path, against: Path, model: Path, options: FindingOptions, output: Output | None
+) -> dict[str, Any]:
+    """From a few photos of each person, so a set of any size need not be prepared first."""
+    if output and output.ending != LIST_ENDING:
+        raise InputError(f"{output.file}: a page needs a prepared set; photos give a .txt list")
+    network = open_model(model)
+    embedder = Embedder.of(network, options=options)
+    judge = Judge.of(Calibration.from_fields(network.description))
+    theirs, ours = (embed_other_set(each, embedder, judge) for each in (against, source))
+    people = list(dict.fromkeys(ours.people.tolist()))
+    shared = shared_people(ours.vectors, number_names(ours.people.tolist()), theirs, judge)
+    overlap = [[people[number], name] for number, name in shared.items()]
+    if output:
+        _write_list(overlap, output)
+    return {"people": len(people), "faces": len(ours), "overlap": overlap}
+
+
+def _write_list(overlap: list[list[str]], output: Output) -> None:
+    with written_aside(output) as aside:
+        aside.write_text("".join(f"{ours}\n" for ours, _ in overlap), "utf-8")
 
 
 def _findings(

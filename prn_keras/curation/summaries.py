@@ -28,15 +28,16 @@ def groups_summary(found: Mapping[str, Any]) -> str:
 
 
 def inspection_summary(found: Mapping[str, Any], shown: int = 10) -> str:
-    fewest, median, most = found["faces_per_person"].values()
-    lines = [
-        f"{found['people']:,} people and {found['faces']:,} faces",
-        f"Prepared with {found['preparation']}",
-        f"Faces a person: {fewest} to {most}, with a median of {median:g}",
-        "Faces by |yaw|: "
-        + ", ".join(f"{band}: {count:,}" for band, count in found["by_yaw"].items()),
-        *(f"Skipped, {reason}: {count:,}" for reason, count in found["skipped"].items()),
-    ]
+    lines = [f"{found['people']:,} people and {found['faces']:,} faces"]
+    if "preparation" in found:
+        fewest, median, most = found["faces_per_person"].values()
+        bands = ", ".join(f"{band}: {count:,}" for band, count in found["by_yaw"].items())
+        lines += [
+            f"Prepared with {found['preparation']}",
+            f"Faces a person: {fewest} to {most}, with a median of {median:g}",
+            f"Faces by |yaw|: {bands}",
+            *(f"Skipped, {reason}: {count:,}" for reason, count in found["skipped"].items()),
+        ]
     findings = {}
     if "suspects" in found:
         findings = {

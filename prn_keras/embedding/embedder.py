@@ -15,6 +15,7 @@ from data_tools.faces.options import FindingOptions
 from data_tools.photos.photo import Photo
 from data_tools.prepared.reading import faces_for
 from data_tools.progress import progress
+from prn_keras.embedding.in_memory import InMemory
 from prn_keras.embedding.networks import Model, open_model
 from prn_keras.embedding.table import Maker, check_vectors
 from prn_keras.scores.distances import unit_rows
@@ -61,7 +62,7 @@ class Embedder:
     @classmethod
     def of(
         cls,
-        model: Model,
+        model: Model | InMemory,
         feature: str = "embedding",
         mirror: bool = False,
         options: FindingOptions | None = None,

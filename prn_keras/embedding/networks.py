@@ -129,7 +129,7 @@ class Named:
             raise InputError(f"{name}: is a model A, which has no relations")
         self.path, self._named = Path(name), NAMED_MODELS[name]
         file = self._named.file.fetch()
-        self.description = self._named.description(file)
+        self.description = self._named.description()
         self._network = OnnxNetwork(file)
         self.size: int = self._network.size
 
@@ -146,7 +146,7 @@ class Named:
 
     def reset(self) -> None:
         self._named.users_calibration(self.description).unlink(missing_ok=True)
-        self.description = self._named.description(self._named.file.fetch())
+        self.description = self._named.description()
 
 
 Model = SavedModel | OnnxModel | Named

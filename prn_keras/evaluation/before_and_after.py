@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from prn_keras.evaluation.resampling import Figure, resample
+from prn_keras.evaluation.intervals import Figure
+from prn_keras.evaluation.resampling import resample
 from prn_keras.runs.description import HeldOutMetrics, RunDescription
 from prn_keras.scores.all_pairs import all_pairs
 

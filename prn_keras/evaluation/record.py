@@ -69,3 +69,4 @@ class Evaluation(TypedDict, total=False):
     detector: str | None
     curve: dict[str, Any]
     intervals: dict[str, dict[str, float]]
+    resampled: dict[str, Any]

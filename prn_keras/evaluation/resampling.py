@@ -4,68 +4,23 @@ The draws depend only on the number of people. So replicate n of two models is o
 even if they were scored on different machines, and their difference is paired.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy  # which loads `sparse` on its first use
 
 from data_tools.protocols.benchmarks import people_named
+from prn_keras.evaluation.intervals import Band, Figure, mean_figures
+from prn_keras.evaluation.verification import FALSE_ACCEPT_RATES
 from prn_keras.scores.metrics import Roc
 from prn_keras.scores.pairs import Pairs
 
 REPLICATES, CORNERS, COUPLES_PER_BLOCK = 200, 4000, 20_000
-RESAMPLED_RATES = ("0.1", "0.01", "0.001")
 BAND_POINTS = 60
-
-Key = TypeVar("Key")
-
-
-class Figure(NamedTuple):
-    value: float
-    replicates: Sequence[float]
-
-    @property
-    def margin(self) -> float:
-        """Half the width of its 95% interval."""
-        return float(1.96 * np.std(self.replicates, ddof=1))
-
-    def less(self, other: "Figure") -> "Figure":
-        return Figure(
-            self.value - other.value, np.subtract(self.replicates, other.replicates).tolist()
-        )
-
-    def interval(self, lowest: float = 0) -> dict[str, float]:
-        return {
-            "low": max(self.value - self.margin, lowest),
-            "high": min(self.value + self.margin, 1),
-        }
-
-
-class Band(NamedTuple):
-    """A curve, with the interval at each of its points."""
-
-    x: np.ndarray
-    value: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-
-    @classmethod
-    def of(cls, figures: Mapping[float, Figure]) -> "Band":
-        rows = [(x, figure.value, *figure.interval().values()) for x, figure in figures.items()]
-        return cls(*np.reshape(rows, (-1, 4)).T)
-
-
-def mean_figure(figures: Sequence[Figure]) -> Figure:
-    values, replicates = zip(*figures, strict=True)
-    return Figure(float(np.mean(values)), np.mean(replicates, axis=0).tolist())
-
-
-def mean_figures(each: Sequence[Mapping[Key, Figure]]) -> dict[Key, Figure]:
-    """Over several lists, of the figures that all of them give."""
-    shared = [key for key in each[0] if all(key in figures for figures in each)]
-    return {key: mean_figure([figures[key] for figures in each]) for key in shared}
+# A rarer FAR than this gets an interval only if it allows a few false accepts to be drawn from.
+RARE_RATE, FEWEST_FALSE_ACCEPTS = 0.001, 5
 
 
 def number_people(benchmark: str, names: Sequence[Any], lists: Sequence[Pairs]) -> np.ndarray:
@@ -88,10 +43,12 @@ def number_people(benchmark: str, names: Sequence[Any], lists: Sequence[Pairs]) 
     return scipy.sparse.csgraph.connected_components(joined, directed=False)[1][person]
 
 
-def resample_lists(benchmark: str, lists: Sequence[Pairs], people: np.ndarray) -> dict[str, Figure]:
-    """As `evaluate` reports them: CFP's first list, or the mean over IJB-A's splits."""
-    each = [resample(pairs, people) for pairs in (lists[:1] if benchmark == "cfp" else lists)]
-    return mean_figures(each)
+def resample_lists(
+    benchmark: str, lists: Sequence[Pairs], people: np.ndarray
+) -> tuple[dict[str, Figure], Band]:
+    """CFP's first list's figures, or the mean over IJB-A's splits; and the first list's ROC."""
+    each = [_resample(pairs, people) for pairs in (lists[:1] if benchmark == "cfp" else lists)]
+    return mean_figures([figures for figures, _ in each]), each[0][1]
 
 
 def resample(pairs: Pairs, people: np.ndarray) -> dict[str, Figure]:
@@ -99,26 +56,27 @@ def resample(pairs: Pairs, people: np.ndarray) -> dict[str, Figure]:
 
     `people` numbers the person of each name. A fold's threshold stays as it is.
     """
+    return _resample(pairs, people)[0]
+
+
+def _resample(pairs: Pairs, people: np.ndarray) -> tuple[dict[str, Figure], Band]:
     roc = pairs.roc()
     if roc.auc is None or roc.eer is None or not (drawn := _drawn_curves(pairs, people, roc)):
-        return {}
+        return {}, Band.of({})
     far, tar = drawn
-    figures = {}
+    figures, trials = {}, min(roc.genuine, roc.impostors)
     if (right := pairs.right()) is not None:
         figures["accuracy"] = share_of(right, pairs, people)
-    figures["auc"] = Figure(roc.auc, np.trapezoid(tar, far).tolist())
-    figures["eer"] = Figure(
-        roc.eer, [float(np.interp(1, f + t, f)) for f, t in zip(far, tar, strict=True)]
-    )
-    rates = _tars(roc, far, tar, [float(rate) for rate in RESAMPLED_RATES])
-    return figures | {f"tar_at_far_{rate:g}": figure for rate, figure in rates.items()}
+    figures["auc"] = Figure.of_trials(roc.auc, np.trapezoid(tar, far), trials)
+    eers = [np.interp(1, false + true, false) for false, true in zip(far, tar, strict=True)]
+    figures["eer"] = Figure.of_trials(roc.eer, eers, trials)
 
-
-def roc_band(pairs: Pairs, people: np.ndarray) -> Band:
-    roc = pairs.roc()
-    if not (drawn := _drawn_curves(pairs, people, roc)):
-        return Band.of({})
-    return Band.of(_tars(roc, *drawn, np.geomspace(1 / roc.impostors, 1, BAND_POINTS).tolist()))
+    rarest = min(RARE_RATE, FEWEST_FALSE_ACCEPTS / roc.impostors)
+    names = {float(rate): rate for rate in FALSE_ACCEPT_RATES if float(rate) >= rarest}
+    for rate, figure in _tars(roc, far, tar, list(names)).items():
+        figures[f"tar_at_far_{names[rate]}"] = figure
+    band_rates = np.geomspace(1 / roc.impostors, 1, BAND_POINTS).tolist()
+    return figures, Band.of(_tars(roc, far, tar, band_rates))
 
 
 def _drawn_curves(
@@ -142,13 +100,14 @@ def _tars(
     figures = {}
     for rate in rates:
         if (value := roc.tar_at_far(rate)) is not None:
-            figures[rate] = Figure(value, tar.max(axis=1, where=far <= rate, initial=0).tolist())
+            drawn = tar.max(axis=1, where=far <= rate, initial=0)
+            figures[rate] = Figure.of_trials(value, drawn, roc.genuine)
     return figures
 
 
 def share_of(right: np.ndarray, pairs: Pairs, people: np.ndarray) -> Figure:
     weights = _weights(pairs, people, right.astype(int), 2)
-    return Figure(float(right.mean()), (weights[:, 1] / weights.sum(axis=1)).tolist())
+    return Figure.of_trials(float(right.mean()), weights[:, 1] / weights.sum(axis=1), len(right))
 
 
 def times_drawn(people: int) -> np.ndarray:

@@ -1,21 +1,27 @@
 """Running a protocol: get an embedding for each face that it names, then score them."""
 
+import hashlib
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from data_tools.errors import InputError, first_of
 from data_tools.faces.archives import EvenSample, finder_for_archive
 from data_tools.faces.face import Face
+from data_tools.faces.finder import Finder
+from data_tools.photos.photo import Photo
+from data_tools.prepared.filling import keep_faces
+from data_tools.prepared.reading import StoredFace
 from data_tools.progress import note
 from data_tools.protocols.kinds import PhotoSearch, Protocol, TemplateProtocol
 from data_tools.protocols.search import people_in
 from prn_keras.embedding.embedder import Embedder
+from prn_keras.embedding.resume_cache import ResumeCache, face_key
 from prn_keras.evaluation.breakdowns import score_by_pose
 from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.janus import score_templates
-from prn_keras.evaluation.resume_cache import ResumeCache, face_key
 from prn_keras.evaluation.scored import Scored
 from prn_keras.evaluation.verification import score_pairs
 
@@ -49,14 +55,21 @@ def score_search(protocol: PhotoSearch, rows: np.ndarray) -> Scored:
 
 
 def score_model(
-    protocol: Protocol, embedder: Embedder, cache: ResumeCache
-) -> tuple[Scored, np.ndarray]:
-    """Embeds the protocol's photos. Returns their scores, and each photo's embedding."""
+    protocol: Protocol, embedder: Embedder, cache: ResumeCache, face_cache: Path | None = None
+) -> tuple[Scored, np.ndarray, list[Photo]]:
+    """Embeds the protocol's photos. Returns their scores, their embeddings, and what was read.
+
+    With a `face_cache`, that is the faces which are kept there for every model prepared alike.
+    """
     is_archive = protocol.photos[0].is_crop
     if is_archive:
         finder = finder_for_archive(embedder.finder, EvenSample(protocol.photos).photos)
         embedder = replace(embedder, finder=finder)
-    rows, yaw = _embed_once(protocol, embedder, cache)
+    photos = protocol.photos
+    if face_cache and not any(isinstance(photo.content, StoredFace) for photo in photos):
+        finder = replace(embedder.finder, central_crop=protocol.central_crop, needs_landmarks=True)
+        photos = keep_faces(photos, finder, face_cache / _name_for(photos, finder))
+    rows, yaw = _embed_once(replace(protocol, photos=photos), embedder, cache)
     scored = score(protocol, rows)
     scored.figures["missing_faces"] = int(np.isnan(yaw).sum())
     if not (isinstance(protocol, TemplateProtocol) or getattr(protocol, "videos", None)):
@@ -68,7 +81,14 @@ def score_model(
     if is_archive:
         scored.figures["aligned_again"] = not embedder.finder.trusts_crops
     cache.remove()
-    return scored, rows
+    return scored, rows, photos
+
+
+def _name_for(photos: list[Photo], finder: Finder) -> str:
+    """Equal for the same list of photos, prepared in the same way."""
+    how = finder.preparation, finder.central_crop, finder.trusts_crops
+    names = "\n".join(photo.name for photo in photos)
+    return hashlib.sha256(repr((how, photos[0].file.resolve(), names)).encode()).hexdigest()[:16]
 
 
 def _embed_once(

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from prn_keras.evaluation.identification import FALSE_POSITIVE_RATES, RANKS, Identification
-from prn_keras.evaluation.resampling import BAND_POINTS, Band, Figure, mean_figures, times_drawn
+from prn_keras.evaluation.intervals import Band, Figure, mean_figures
+from prn_keras.evaluation.resampling import BAND_POINTS, times_drawn
 
 
 def resample_searches(searches: Sequence[Identification]) -> dict[str, Figure]:
@@ -16,7 +17,8 @@ def resample_searches(searches: Sequence[Identification]) -> dict[str, Figure]:
     return named | {f"tpir_at_fpir_{rate:g}": figure for rate, figure in rates.items()}
 
 
-def cmc_band(searches: Sequence[Identification], last_rank: int) -> Band:
+def cmc_band(searches: Sequence[Identification]) -> Band:
+    last_rank = max(search.last_rank() for search in searches)
     return Band.of(_ranks(searches, range(1, last_rank + 1)))
 
 
@@ -35,7 +37,10 @@ def _ranks(searches: Sequence[Identification], ranks: Sequence[int]) -> dict[flo
         if not within[:, -1].all():  # too few people to draw from
             return {}
         shares = within / within[:, -1:]
-        each.append({n: Figure(search.rank(n) or 0, shares[:, n - 1].tolist()) for n in ranks})
+        mated = np.count_nonzero(search.ranks)
+        each.append(
+            {n: Figure.of_trials(search.rank(n) or 0, shares[:, n - 1], int(mated)) for n in ranks}
+        )
     return mean_figures(each)
 
 
@@ -56,7 +61,7 @@ def _tpirs(searches: Sequence[Identification], rates: Sequence[float]) -> dict[f
         curve, figures = search.open_set_curve(), {}
         for rate, drawn in zip(rates, np.transpose(replicates).tolist(), strict=True):
             if (value := curve.tar_at_far(rate)) is not None:
-                figures[rate] = Figure(value, drawn)
+                figures[rate] = Figure.of_trials(value, drawn, curve.genuine)
         each.append(figures)
     return mean_figures(each)
 

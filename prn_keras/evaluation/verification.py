@@ -15,7 +15,7 @@ from prn_keras.scores.distances import unit_rows
 from prn_keras.scores.metrics import Roc
 from prn_keras.scores.pairs import Pairs
 
-FALSE_ACCEPT_RATES = ("0.1", "0.01", "0.001", "0.0001", "0.00001")
+FALSE_ACCEPT_RATES = ("0.1", "0.01", "0.001", "0.0001", "0.00001", "0.000001")
 MOST_EXACT = 2**19  # same-person pairs of a folder; a curve of more is binned
 
 

@@ -85,6 +85,8 @@ def _relation_signatures(model: FaceModel, prn: keras.Model) -> dict[str, Any]:
         face, i, j, weighted = g.relations(local, cells, x.get("state"))
         named = {"face": face, "first": i, "second": j, "relations": weighted}
         named["has_pairs"] = tf.constant(g.pairs)
+        if roi.points:
+            named["points"] = tf.constant(roi.points)
         if roi.stride:
             named["grid"] = tf.constant([roi.stride, roi.offset], tf.float32)
         return named | {"cells": cells, "feature_map": x["map"], "global_feature": x["global"]}

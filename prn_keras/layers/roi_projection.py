@@ -20,6 +20,7 @@ class RoIProjection(keras.layers.Layer):
             of it that is on the map.
         stride, offset: For rows and for columns, from `feature_grid`. Without them the cells are
             taken to tile the image evenly, which for a padded network is off by up to half a cell.
+        points: The numbers of the landmarks to read, in order; by default all of them.
 
     Inputs: `feature_map` (N, rows, columns, C) and `landmarks` (N, L, 2), x then y in pixels.
     Outputs: the local features (N, L, C), and each landmark's cell number (N, L).
@@ -36,6 +37,7 @@ class RoIProjection(keras.layers.Layer):
         region: int = 1,
         stride: Sequence[float] | None = None,
         offset: Sequence[float] | None = None,
+        points: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
         # Cast to half precision, some landmarks would land in a neighbouring cell.
@@ -48,12 +50,15 @@ class RoIProjection(keras.layers.Layer):
             raise ValueError("stride and offset go together")
         self.image_size, self.region = image_size, region
         self.stride, self.offset = stride and tuple(stride), offset and tuple(offset)
+        self.points = points and tuple(points)
         # A builder that had to assume either sets these, and the backbone then corrects it.
         self.assumes_size = self.assumes_grid = False
 
     def call(self, feature_map: Any, landmarks: Any) -> tuple[Any, Any]:
         _, rows, columns, channels = feature_map.shape
         landmarks = ops.cast(landmarks, "float32")
+        if self.points:
+            landmarks = ops.take(landmarks, ops.array(self.points, "int32"), axis=1)
         row, column = (
             self._cell(landmarks[..., 1], rows, 0),
             self._cell(landmarks[..., 0], columns, 1),
@@ -75,10 +80,10 @@ class RoIProjection(keras.layers.Layer):
         return ops.cast(ops.clip(ops.floor(place), 0, cells - 1), "int32")
 
     def compute_output_spec(self, feature_map: Any, landmarks: Any) -> tuple[Any, Any]:
-        shape = landmarks.shape[:2]
+        shape = landmarks.shape[0], len(self.points) if self.points else landmarks.shape[1]
         local_features = keras.KerasTensor((*shape, feature_map.shape[-1]), self.compute_dtype)
         return local_features, keras.KerasTensor(shape, "int32")
 
     def get_config(self) -> dict[str, Any]:
-        names = ("image_size", "region", "stride", "offset")
+        names = ("image_size", "region", "stride", "offset", "points")
         return super().get_config() | {name: getattr(self, name) for name in names}

@@ -1,6 +1,7 @@
 """Where a head reads its local features: the cells of the backbone's map under the landmarks."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import keras
@@ -23,12 +24,13 @@ def local_features(
     region: int,
     grid: GridChoice,
     normalize: bool,
+    points: Sequence[int] | None,
 ) -> tuple[list[Any], Any, Any]:
     """A head's inputs, which are the map and the landmarks, and `RoIProjection`'s two outputs."""
     size = PAPERS_IMAGE_SIZE if image_size is None else image_size
     cells = grid or _usual_grid(size, map_shape)
     stride, offset = (None, None) if cells == "even" else cells
-    projection = RoIProjection(size, region, stride, offset, name="roi_projection")
+    projection = RoIProjection(size, region, stride, offset, points, name="roi_projection")
     projection.assumes_size, projection.assumes_grid = image_size is None, grid is None
 
     feature_map, landmarks = keras.Input(map_shape, name="feature_map"), landmarks_input()

@@ -1,5 +1,7 @@
 """The pairwise relational network: Eq. 3 and 4, with the sizes of A.4."""
 
+from collections.abc import Sequence
+
 import keras
 
 from data_tools.errors import InputError
@@ -21,6 +23,7 @@ def build_prn(
     normalize_local: bool = False,
     pairs: bool = True,
     relations: str = "pairwise",
+    points: Sequence[int] | None = None,
 ) -> keras.Model:
     """[feature map, landmarks] → F(A(G(pᵢⱼ))) (N, units), which is Eq. 3.
 
@@ -34,11 +37,14 @@ def build_prn(
         normalize_local: Batch-normalise the map first.
         pairs: Without them it is a control, in which G sees one local feature at a time.
         relations: Or the name of a registered `RelationLayer`, to take the place of G and the sum.
+        points: The numbers of the landmarks that it reads; by default all 68.
 
     >>> build_prn((9, 9, 32), units=16).output_shape
     (None, 16)
     """
-    inputs, local, cells = local_features(map_shape, image_size, region, grid, normalize_local)
+    inputs, local, cells = local_features(
+        map_shape, image_size, region, grid, normalize_local, points
+    )
     state = [keras.Input((state_units,), name="state")] if state_units else []
     options = {} if pairs else {"pairs": False}
     try:

@@ -77,7 +77,8 @@ class Relations:
         i, j = np.triu_indices(len(cells), 1) if has_pairs else np.diag_indices(len(cells))
         rows, terms = row_at[cells[i], cells[j]], found["relations"][ours]
         shares = np.zeros((len(PARTS), len(PARTS), len(terms)))
-        np.add.at(shares, (*np.sort([PART_NUMBER[i], PART_NUMBER[j]], axis=0), rows), 1)
+        part_of = PART_NUMBER[found["points"]] if "points" in found else PART_NUMBER
+        np.add.at(shares, (*np.sort([part_of[i], part_of[j]], axis=0), rows), 1)
         shares = shares[tuple(np.transpose(PART_PAIRS))]
         self.counts, self._sum = shares.sum(axis=1), terms.sum(axis=0)
         # Each term is divided among the pairs of parts whose landmarks lie in its two cells.

@@ -1,4 +1,4 @@
-"""Users' names in CSV and LaTeX, where they must stay text."""
+"""Users' names in CSV, Markdown and LaTeX, where they must stay text."""
 
 from collections.abc import Sequence
 
@@ -15,6 +15,11 @@ LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "[": "{[}",  # after a row's end, it would begin a length
     "*": "{*}",
     "−": "$-$",
+    "\n": " ",
+}
+MARKDOWN = {character: f"\\{character}" for character in "\\`*_[]|~$"} | {
+    "<": "&lt;",
+    "&": "&amp;",
     "\n": " ",
 }
 
@@ -35,3 +40,12 @@ def latex_table(rows: Sequence[Sequence[str]]) -> str:
     begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
     lines = [begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
     return "\n".join([f"% Written by {CREATOR}", *lines, ""])
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    head, *body = (
+        "| " + " | ".join(cell.translate(str.maketrans(MARKDOWN)) for cell in row) + " |"
+        for row in rows
+    )
+    rule = "|---" * len(rows[0]) + "|"
+    return "\n".join([f"<!-- Written by {CREATOR} -->", "", head, rule, *body, ""])

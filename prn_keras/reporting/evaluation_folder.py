@@ -16,10 +16,10 @@ from data_tools.sources.folder import FIGURES_FILE, PLOTS
 from data_tools.writing import check_not_an_input, not_ours, written_aside
 from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.record import Evaluation
-from prn_keras.evaluation.resampling import number_people, resample_lists
+from prn_keras.evaluation.resampling import number_people
 from prn_keras.evaluation.scored import Scored
-from prn_keras.evaluation.search_resampling import resample_searches
 from prn_keras.reporting.escaping import from_cell
+from prn_keras.reporting.resampled import Resampled
 from prn_keras.runs.folder import EVALUATIONS
 from prn_keras.scores.metrics import Roc
 from prn_keras.scores.pairs import Pairs
@@ -27,8 +27,7 @@ from prn_keras.scores.pairs import Pairs
 EVALUATION_VERSION = 1
 SCORES, SEARCHES, ERRORS_PAGE = "scores.csv", "searches.csv", "errors.html"
 FILES = (FIGURES_FILE, SCORES, SEARCHES, ERRORS_PAGE, *PLOTS)
-MOST_SCORES = 20_000_000  # pairs, which is a gigabyte or two
-MOST_FOR_INTERVALS = 5_000_000
+MOST_SCORES = 20_000_000  # pairs that are written down, or resampled; a gigabyte or two
 CORNERS_KEPT = 300
 
 
@@ -65,7 +64,7 @@ def data_title(figures: Evaluation) -> str:
 
 
 def stored_figures(scored: Scored, model_name: str) -> Evaluation:
-    """The figures, with the curve and the intervals that `prn report` shows."""
+    """The figures, with the curve and the intervals that `prn report` and `prn compare` need."""
     stored: Evaluation = {
         "format_version": EVALUATION_VERSION,
         **scored.figures,
@@ -74,16 +73,30 @@ def stored_figures(scored: Scored, model_name: str) -> Evaluation:
     for roc in list(scored.curves.values())[:1]:
         thin = roc.thinned(CORNERS_KEPT)
         stored["curve"] = {name: np.round(x, 9).tolist() for name, x in vars(thin).items()}
-    figures = {}
-    if 0 < scored.pair_count <= MOST_FOR_INTERVALS:
+    lists, people = [], np.empty(0, int)
+    if 0 < scored.pair_count <= MOST_SCORES:
         lists = scored.whole_lists()
         people = number_people(stored["benchmark"], scored.names.tolist(), lists)
-        figures = resample_lists(stored["benchmark"], lists, people)
-    if scored.searches:
-        figures |= resample_searches(list(scored.searches.values()))
-    if figures:
-        stored["intervals"] = {name: figure.interval() for name, figure in figures.items()}
+    searches = list(scored.searches.values())
+    resampled = Resampled.of(stored["benchmark"], lists, people, searches, roc=None)
+    if resampled.figures:
+        stored["intervals"] = {name: each.interval() for name, each in resampled.figures.items()}
+        stored["resampled"] = resampled.fields()
     return stored
+
+
+def write_figures(stored: Evaluation, folder: Path) -> None:
+    """A line for each key, as the draws would otherwise take thousands."""
+    lines = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in stored.items()]
+    with written_aside(folder / FIGURES_FILE) as aside:
+        aside.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def replace_with_figures(stored: Evaluation, folder: Path) -> None:
+    """An earlier evaluation's other files go first, as they would not match these figures."""
+    for name in FILES[1:]:
+        (folder / name).unlink(missing_ok=True)
+    write_figures(stored, folder)
 
 
 def stored_curve(stored: Evaluation) -> Roc:
@@ -98,8 +111,8 @@ def keep_in_run(stored: Evaluation, run: Path) -> None:
     parts = dict.fromkeys([stored["benchmark"], stored["data"], stored["feature"]])
     name = re.sub(r"[^\w.]", "_", "-".join(parts).removesuffix("-embedding"))
     name += "_mirror" * stored["mirror"] + f"_{stored['detector']}_{data_identity(stored)}"
-    with suppress(OSError), written_aside(run / EVALUATIONS / name / FIGURES_FILE) as aside:
-        aside.write_text(json.dumps(stored, indent=1))
+    with suppress(OSError):
+        write_figures(stored, run / EVALUATIONS / name)
 
 
 def data_identity(figures: Evaluation) -> str:

@@ -1,22 +1,27 @@
 """Writing an evaluation's folder: its figures, every score, the plots and the page of errors."""
 
-import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-import filelock
 import numpy as np
 import pandas as pd
 
-from data_tools.sources.folder import FIGURES_FILE
+from data_tools.locks import locked
 from data_tools.writing import naming, scratch_folder, written_aside
 from prn_keras.evaluation.record import Evaluation
 from prn_keras.evaluation.scored import Columns, Scored
 from prn_keras.reporting.errors_page import write_errors_page
 from prn_keras.reporting.escaping import as_cell
-from prn_keras.reporting.evaluation_folder import FILES, MOST_SCORES, SCORES, SEARCHES, data_title
+from prn_keras.reporting.evaluation_folder import (
+    FILES,
+    MOST_SCORES,
+    SCORES,
+    SEARCHES,
+    data_title,
+    write_figures,
+)
 from prn_keras.reporting.plots.curves import plot_cmc, plot_det, plot_roc
 from prn_keras.reporting.plots.saving import save_figure
 
@@ -29,7 +34,7 @@ def write_evaluation(
     """The files replace an earlier evaluation's together. `picture_of` takes a photo's number."""
     title = f"{stored['model_name']} on {data_title(stored)}"
     with naming(folder), scratch_folder(folder) as scratch:
-        (scratch / FIGURES_FILE).write_text(json.dumps(stored, indent=1))
+        write_figures(stored, scratch)
         if scored.curves:
             if scored.pair_count <= MOST_SCORES:
                 _write_csv(_score_rows(scored), scratch / SCORES)
@@ -39,7 +44,7 @@ def write_evaluation(
         if scored.searches:
             _write_csv(map(_as_text, scored.probe_scores), scratch / SEARCHES)
             save_figure(plot_cmc(scored.searches, title), scratch / "cmc.png")
-        with filelock.FileLock(folder / ".lock"):
+        with locked(folder / ".lock"):
             _replace_files(scratch, folder)
 
 

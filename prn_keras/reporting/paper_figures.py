@@ -4,7 +4,9 @@ import math
 
 from prn_keras.evaluation.record import Evaluation
 
-_FIGURES: dict[str, dict[str, tuple[float, float, float]]] = {
+PAPERS_TABLES = {"lfw": 2, "ytf": 3, "ijba": 4, "ijbb": 5}
+PAPERS_VALIDATION = {"B": 0.942, "C": 0.967}  # of the PRN alone, and of PRN⁺
+PAPERS_FIGURES: dict[str, dict[str, tuple[float, float, float]]] = {
     "lfw": {"accuracy": (0.996, 0.9965, 0.9976)},
     "ytf": {"accuracy": (0.951, 0.957, 0.963)},
     "ijba": {
@@ -49,4 +51,4 @@ def is_whole(figures: Evaluation) -> bool:
 
 def paper_figures(figures: Evaluation) -> dict[str, tuple[float, float, float]]:
     """The paper's figures for the benchmark that `figures` came from, keyed as in "rank 5"."""
-    return _FIGURES.get(figures.get("benchmark", ""), {}) if is_whole(figures) else {}
+    return PAPERS_FIGURES.get(figures.get("benchmark", ""), {}) if is_whole(figures) else {}

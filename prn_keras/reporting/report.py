@@ -1,8 +1,9 @@
 """`write_report`: runs side by side, on one self-contained HTML page."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import cycle
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,27 @@ from data_tools.sources.folder import FIGURES_FILE
 from data_tools.writing import Output
 from prn_keras.evaluation.record import Evaluation
 from prn_keras.models import STAGES
-from prn_keras.reporting.evaluation_folder import data_identity, read_evaluation, stored_curve
+from prn_keras.reporting.evaluation_folder import (
+    data_identity,
+    data_title,
+    read_evaluation,
+    stored_curve,
+)
 from prn_keras.reporting.pages import PAGE_ENDINGS, PAGES, write_page
 from prn_keras.reporting.plots.curves import plot_roc_and_det
 from prn_keras.reporting.plots.saving import COLOURS, as_source
 from prn_keras.reporting.plots.training import TITLES, plot_training
-from prn_keras.reporting.tables import cautions, figure_texts, figure_title, rate_text, short_names
+from prn_keras.reporting.tables import (
+    TOO_FEW,
+    cautions,
+    figure_texts,
+    figure_title,
+    once_each,
+    rate_text,
+    short_names,
+)
 from prn_keras.runs.description import RunDescription
-from prn_keras.runs.effects import OF_BACKBONE, idle_settings, of_absent_parts, part_of
+from prn_keras.runs.effects import OF_BACKBONE, part_of, settings_in_effect
 from prn_keras.runs.folder import (
     EVALUATIONS,
     METRICS_COLUMNS,
@@ -57,34 +71,35 @@ def write_report(
     """
     page = Output(out, "the page", PAGE_ENDINGS, overwrite)
     paths = list(dict.fromkeys(map(Path, folders)))
-    names = short_names(paths)
-    found = [
-        _read(path, names[n], RUN_COLOURS[n % len(RUN_COLOURS)]) for n, path in enumerate(paths)
-    ]
+    runs = dict(zip(short_names(paths), paths, strict=True))
+    colours = dict(zip(runs, cycle(RUN_COLOURS)))
+    write_page(PAGES / "report.html", page, **report_contents(runs, colours))
 
+
+def report_contents(runs: Mapping[str, Path], colours: Mapping[str, str]) -> dict[str, Any]:
+    """The values that report.html shows of these runs, which are given by name."""
+    found = [_read(folder, name, colours[name]) for name, folder in runs.items()]
     scored_on = list(dict.fromkeys(key for run in found for key in run.evaluations))
     relational = [(run, run.metrics[run.metrics["stage"] == "prn"]) for run in found]
-    write_page(
-        PAGES / "report.html",
-        page,
-        runs=found,
-        stages={
+    return {
+        "runs": found,
+        "stages": {
             title: _picture([(run, run.metrics[run.metrics["stage"] == stage]) for run in found])
             for stage, title in STAGE_TITLES.items()
         },
-        relational=[
+        "relational": [
             (run, f"{accuracies.iloc[-1]:.1%}")
             for run, rows in relational
             if len(accuracies := rows["validation_accuracy"].dropna())
         ],
-        relational_picture=_picture(relational, ["validation_accuracy"]),
-        evaluations=[_evaluation(key, scored_on, found) for key in scored_on],
-        settings={
+        "relational_picture": _picture(relational, ["validation_accuracy"]),
+        "evaluations": [_evaluation(key, scored_on, found) for key in scored_on],
+        "settings": {
             name: values
             for name, values in _rows([run.settings for run in found]).items()
             if len(set(values) - {"–"}) > 1
         },
-    )
+    }
 
 
 def _read(folder: Path, name: str, colour: str) -> _Run:
@@ -106,8 +121,7 @@ def _read(folder: Path, name: str, colour: str) -> _Run:
             detector = figures.get("detector")
             if detector and detector != description["preparation"].detector:
                 how += f", by {detector}"
-            title = f"{figures['benchmark']} ({figures['data']}){how}"
-            evaluations[title, data_identity(figures)] = figures
+            evaluations[data_title(figures) + how, data_identity(figures)] = figures
     config = stored_config(folder)
     metrics = _metrics(folder / METRICS_FILE) if config else pd.DataFrame(columns=METRICS_COLUMNS)
     settings = _in_effect(config, description) if config else {}
@@ -124,13 +138,11 @@ def _metrics(file: Path) -> pd.DataFrame:
 
 
 def _in_effect(config: Config, description: RunDescription) -> dict[str, Any]:
-    settings = config.flat()
-    unused = {*idle_settings(config), *of_absent_parts(settings, description["model"])}
+    settings = settings_in_effect(config, description["model"])
     if imported := description.get("imported"):
-        unused.update(OF_BACKBONE)
-        if not imported["tuned"]:
-            unused.update(name for name in settings if part_of(name) == "backbone")
-    return {name: value for name, value in settings.items() if name not in unused}
+        unused = [n for n in settings if part_of(n) == "backbone" and not imported["tuned"]]
+        return {name: settings[name] for name in settings if name not in (*OF_BACKBONE, *unused)}
+    return settings
 
 
 def _without_paths(description: RunDescription) -> RunDescription:
@@ -153,13 +165,13 @@ def _evaluation(
     scored = {run.name: figures for run, figures in zip(runs, each, strict=True) if figures}
     curves = {name: stored_curve(figures) for name, figures in scored.items() if "curve" in figures}
     colours = [run.colour for run in runs if run.name in curves]
-    warned = [f"{name}: {line}" for name, figures in scored.items() for line in cautions(figures)]
+    warned = {name: cautions(figures) for name, figures in scored.items()}
     for name, figures in scored.items():
         if figures.get("by_pose") and not _pose_texts(figures):
-            warned.append(f"{name}: an earlier release's pose bands differ; evaluate it again")
+            warned[name].append("An earlier release's pose bands differ; evaluate it again.")
     return {
         "title": title,
-        "cautions": warned,
+        "cautions": once_each(warned),
         "figures": _rows(list(map(figure_texts, each))),
         "intervals": _rows(list(map(_interval_texts, each))),
         "poses": _rows(list(map(_pose_texts, each))),
@@ -180,8 +192,8 @@ def _pose_texts(figures: Evaluation) -> dict[str, str]:
 
 
 def _rows(each: Sequence[dict[str, Any]]) -> dict[str, list[str]]:
-    """A row for every name that any run has, with a cell for each run."""
-    names = dict.fromkeys(name for values in each for name in values)
+    """A row for every name that any run has a value for, with a cell for each run."""
+    names = dict.fromkeys(name for values in each for name in values if values[name] != TOO_FEW)
     return {name: [str(values.get(name, "–")) for values in each] for name in names}
 
 

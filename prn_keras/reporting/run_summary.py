@@ -64,8 +64,13 @@ def _worse(before: HeldOutMetrics, after: HeldOutMetrics) -> list[str]:
 def _stages(run: RunDescription) -> str:
     accuracies, scores = run["validation_accuracy"], run.get("benchmark", {})
     keys = list(next(iter(scores.values()), ()))
-    rows = [["Stage", "Validation accuracy", *(f"Benchmark {figure_title(key)}" for key in keys)]]
+    rows = [["Stage", "Validation accuracy", *map(_benchmark_title, keys)]]
     for name in accuracies | scores:
         figures = [accuracies.get(name), *(scores.get(name, {}).get(key) for key in keys)]
         rows.append([name, *map(rate_text, figures)])
     return text_table(rows)
+
+
+def _benchmark_title(key: str) -> str:
+    data, _, figure = key.rpartition("/")
+    return f"{data or 'Benchmark'} {figure_title(figure)}"

@@ -10,6 +10,7 @@ from prn_keras.evaluation.record import Evaluation
 from prn_keras.reporting.paper_figures import WHOLE, is_whole, paper_figures
 from prn_keras.runs.description import RunDescription
 
+TOO_FEW = "too few"  # pairs or probes, to measure a rate
 RATES = {"tar_at_far": "TAR at FAR", "tpir_at_fpir": "TPIR at FPIR", "rank": "Rank"}
 COUNTS = {
     "splits": "1:1 splits",
@@ -79,6 +80,15 @@ def cautions(figures: Evaluation) -> list[str]:
             "so published figures do not compare."
         )
     return notes
+
+
+def once_each(lines_of: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each distinct line once, after the names of all that it is said of."""
+    names_of: dict[str, dict[str, None]] = {}
+    for name, lines in lines_of.items():
+        for line in lines:
+            names_of.setdefault(line, {})[name] = None
+    return [f"{', '.join(names)}: {line}" for line, names in names_of.items()]
 
 
 def figure_texts(figures: Evaluation) -> dict[str, str]:
@@ -173,7 +183,7 @@ Try next:
 
 
 def rate_text(value: float | None) -> str:
-    return "too few" if value is None else f"{value:.2%}"
+    return TOO_FEW if value is None else f"{value:.2%}"
 
 
 def text_table(rows: Sequence[Sequence[str]]) -> str:

@@ -1,6 +1,7 @@
 """Which settings can have no effect, given the others."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from data_tools.errors import InputError
 from prn_keras.models import STAGES
@@ -8,7 +9,7 @@ from prn_keras.runs.settings import ARCHITECTURE, Config, StageRecipe
 
 DENSE_START = ("fusion.start_from_global", "fusion.start_relational", "fusion.start_scale")
 OF_DENSE = ("fusion.units", *DENSE_START, *(f"fusion.{name}" for name in StageRecipe.model_fields))
-OF_HEADS = ("region", "cell_mapping", "normalize_local", "embed_before_relu")
+OF_HEADS = ("points", "region", "cell_mapping", "normalize_local", "embed_before_relu")
 OF_TABLE_1 = ("backbone.blocks", "backbone.width", "backbone.stem_stride")
 OF_BACKBONE = tuple(name for name in ARCHITECTURE if name.startswith("backbone."))
 
@@ -49,6 +50,13 @@ def idle_settings(config: Config) -> dict[str, str]:
         (not recipe.class_filter.share, ["class_filter.angle"], "with class_filter.share=0"),
     )
     return {name: reason for applies, names, reason in rules if applies for name in names}
+
+
+def settings_in_effect(config: Config, model: str) -> dict[str, Any]:
+    """The values of those that this kind of `model` uses."""
+    settings = config.flat()
+    unused = idle_settings(config) | of_absent_parts(settings, model)
+    return {name: value for name, value in settings.items() if name not in unused}
 
 
 def refuse_idle(given: Iterable[str], idle: dict[str, str]) -> None:

@@ -5,15 +5,16 @@ from pathlib import Path
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.writing import check_output_folder
 from prn_keras.models import STAGES
 from prn_keras.runs import upgrade
 from prn_keras.runs.description import ModelDescription, RunDescription, read_description
 
 RUN_FILE, CONFIG_FILE, METRICS_FILE = "run.json", "config.toml", "metrics.csv"
+BENCHMARKS_FILE = "benchmarks.csv"
 KERAS_FILE, SAVED_MODEL, PEOPLE_FILE = "model.keras", "saved_model", "people.json"
 MODEL_DESCRIPTION = "assets.extra/prn.json"  # TensorFlow leaves this folder to its users
 ONNX_COPY = "assets.extra/network.onnx"
+TRAINABLE_COPY = "assets.extra/trainable"  # an export's run, without its people and its history
 SIGNATURES = {"embedding": "serving_default", "relational": "relational"}  # by feature
 MARGINS, CHECKPOINTS, TENSORBOARD = "margins", "checkpoints", "tensorboard"
 EVALUATIONS = "evaluations"
@@ -26,12 +27,6 @@ METRICS_COLUMNS = (
 def is_finished(folder: Path) -> bool:
     file = folder / RUN_FILE
     return file.exists() and bool(read_description(file, RunDescription).get("finished"))
-
-
-def check_free_for_training(folder: Path) -> None:
-    check_output_folder(folder, RUN_FILE, "run")
-    if is_finished(folder):
-        raise InputError(f"{folder}: holds a finished run, which is never overwritten")
 
 
 def any_run(folder: Path) -> RunDescription:
@@ -70,11 +65,13 @@ def run_of(model: Path) -> Path | None:
 
 
 def margin_faces(folder: Path) -> np.ndarray:
-    """θ and ξ (N, 2) of some training faces, at the end of the last stage that had a margin."""
-    for stage in reversed(STAGES[finished_run(folder)["model"]]):
+    """θ and ξ (N, 2) of some training faces, as the last stage with a margin left them."""
+    for stage in reversed(STAGES[any_run(folder)["model"]]):
         if (file := folder / MARGINS / f"{stage}.csv").exists():
             try:
                 return np.loadtxt(file, delimiter=",", skiprows=1, usecols=(0, 1), ndmin=2)
             except ValueError as error:
                 raise InputError(f"{file}: damaged: {error}") from error
-    raise InputError(f"{folder}: trained no stage with a margin, so its faces have no θ or ξ")
+    raise InputError(
+        f"{folder}: trained no stage with a margin so far, so its faces have no θ or ξ"
+    )

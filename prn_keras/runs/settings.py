@@ -22,6 +22,7 @@ Depth = Annotated[int, Field(gt=0, le=100)]
 Epochs = Annotated[float, Field(gt=0, le=1e6)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Chance = Annotated[float, Field(ge=0, le=1)]
+Landmark = Annotated[int, Field(ge=0, lt=68)]
 # The settings whose values a plugin can add to.
 REGISTRIES = {"backbone.network": BACKBONES, "prn.relations": RELATIONS}
 REGISTRIES |= {f"{stage}.loss": LOSSES for stage in STAGES["C"]}
@@ -67,8 +68,9 @@ class FusionArchitecture(Settings):
 
 
 class Architecture(Settings):
-    """The first four belong to all the heads."""
+    """The first five belong to all the heads."""
 
+    points: Annotated[list[Landmark], Field(min_length=2)] | None = None
     region: Count = 1
     cell_mapping: Literal["centred", "even"] = "centred"
     normalize_local: bool = False
@@ -85,6 +87,13 @@ class Architecture(Settings):
         if region % 2 == 0:
             raise ValueError("region must be odd")
         return region
+
+    @pydantic.field_validator("points")
+    @classmethod
+    def _are_distinct(cls, points: list[int] | None) -> list[int] | None:
+        if points and len(set(points)) < len(points):
+            raise ValueError("a landmark is given twice")
+        return points
 
 
 class StageRecipe(Settings):
@@ -152,7 +161,7 @@ class Recipe(Settings):
     low_resolution: Chance = 0.0
     occlusion: Chance = 0.0
     cache_gb: NonNegativeFloat = 4.0
-    precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "float32"
     synchronize_batch_norm: bool = True
     checkpoint_seconds: NonNegativeFloat = 300.0
     stop_if_not_learning: bool = True

@@ -69,7 +69,9 @@ def build_face_model(kind: str, backbone: Backbone, config: Config) -> FaceModel
     if kind == "A":
         return FaceModel(backbone, mirror=mirror)
     last_relu = not architecture.embed_before_relu
-    reading: dict[str, Any] = architecture.model_dump(include={"region", "normalize_local"})
+    reading: dict[str, Any] = architecture.model_dump(
+        include={"region", "normalize_local", "points"}
+    )
     reading |= {"map_shape": backbone.map_shape, "image_size": backbone.size}
     reading["grid"] = backbone.grid if architecture.cell_mapping == "centred" else "even"
 

@@ -1,5 +1,6 @@
 """What a run will do, settled and checked before TensorFlow loads."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,12 +10,18 @@ from data_tools.prepared.store import PreparedSet
 from data_tools.progress import note
 from prn_keras.models import STAGES
 from prn_keras.runs.description import RunDescription, preparation_fields
-from prn_keras.runs.effects import idle_settings, of_absent_parts, part_of, refuse_idle
+from prn_keras.runs.effects import (
+    idle_settings,
+    of_absent_parts,
+    part_of,
+    refuse_idle,
+    settings_in_effect,
+)
 from prn_keras.runs.settings import REGISTRIES, Config, spelt_out
 from prn_keras.training.data.batches import Batches
-from prn_keras.training.data.benchmark import Monitor
+from prn_keras.training.data.benchmark import Benchmark, Monitor
 from prn_keras.training.devices.cluster import read_cluster
-from prn_keras.training.saving.resuming import as_begun, check_can_train, stopped_run
+from prn_keras.training.saving.resuming import as_begun, begun_run, check_can_train
 from prn_keras.training.starting_point import Start
 
 
@@ -28,14 +35,14 @@ class Plan:
         out: Path,
         config: Config,
         start: Start,
-        score: tuple[str, str | PathLike[str]] | None = None,
+        score: Benchmark | Sequence[Benchmark] | None = None,
         map_cache: str | PathLike[str] | None = None,
     ) -> None:
         self.map_cache = Path(map_cache) if map_cache else None
         if self.map_cache and self.map_cache.is_file():
             raise InputError(f"{map_cache}: is a file, and the cache of maps is a folder")
         self.out, self.start, self.cluster = out, start, read_cluster()
-        self.monitor = Monitor(score[0].lower(), Path(score[1])) if score else None
+        self.monitor = Monitor(score) if score else None
         start.check_faces(prepared)
         self.config = config = settled(model, config, start, out)
         if absent := of_absent_parts(config.given, model):
@@ -66,9 +73,30 @@ class Plan:
         if config.recipe.class_filter.share:
             note(f"The class filter kept {batches.filtered}")
 
+    def use_precision(self, precision: str) -> None:
+        self.config = self.config.changed({"precision": precision})
+        self.batches.recipe = self.config.recipe
 
-def settled(model: str, asked: Config, start: Start, out: Path) -> Config:
-    """A stopped run's own settings, or else those asked for, with the start's architecture."""
+
+def settled(model: str, asked: Config, start: Start, out: Path, exactly: bool = False) -> Config:
+    """A begun run's own settings, or else those asked for, with the start's architecture.
+
+    Of a stopped run's, only those that were given must agree. Of a finished run's, or if `exactly`,
+    all must.
+    """
+    if not (begun := begun_run(out)):
+        return settled_for_a_new_run(model, asked, start)
+    config = settled_for_a_new_run(model, replace(asked, given=frozenset()), start)
+    given = set(spelt_out(dict.fromkeys(asked.given)))
+    if exactly or begun.get("finished"):
+        check_can_train(out, begun | {"model": model})
+        given.update(settings_in_effect(config, model))
+    given -= start.names_handed_on(model, asked)
+    return as_begun(out, replace(config, given=frozenset(given)))
+
+
+def settled_for_a_new_run(model: str, asked: Config, start: Start) -> Config:
+    """Refuses settings that cannot work, and given ones that would have no effect."""
     if model not in STAGES:
         raise InputError(f"no model {model!r}; choose A, B or C")
     start.check(model, asked)
@@ -76,9 +104,6 @@ def settled(model: str, asked: Config, start: Start, out: Path) -> Config:
     has_no_head = model != "A" and config.architecture.prn.relations == "none"
     if has_no_head and (model == "C" or config.architecture.fusion.kind == "mix"):
         raise InputError("setting prn.relations=none is for model B with fusion.kind=dense")
-    if stopped_run(out):
-        given = spelt_out(dict.fromkeys(asked.given)).keys() - overruled.keys()
-        return as_begun(out, replace(config, given=frozenset(given)))
     absent = of_absent_parts(asked.given, model)  # one file may serve models A, B and C
     refuse_idle(asked.given - set(absent), idle_settings(config) | overruled)
     return config
@@ -89,7 +114,7 @@ def _batches(prepared: PreparedSet, config: Config, start: Start, out: Path) -> 
     earlier = start.trained_on
     if start.run.get("people") and not (earlier.tags or earlier.older_tags):
         return Batches(prepared, config.recipe)
-    batches, begun = Batches(prepared, config.recipe, earlier), stopped_run(out)
+    batches, begun = Batches(prepared, config.recipe, earlier), begun_run(out)
     began_with_all = begun and begun["training_faces"] + begun["validation_faces"] == batches.faces
     if began_with_all and batches.held_out_names:
         return Batches(prepared, config.recipe)

@@ -15,15 +15,18 @@ from prn_keras.models import STAGES
 from prn_keras.models.starting_weights import StartingWeights
 from prn_keras.models.walking import named_variables, set_precision
 from prn_keras.runs.description import ModelDescription, RunDescription, write_description
-from prn_keras.runs.folder import RUN_FILE
+from prn_keras.runs.folder import RUN_FILE, is_finished
 from prn_keras.runs.presets import store_config
 from prn_keras.training.building import copy_weights, model_at, starting_model
 from prn_keras.training.data.caching import cache_for
+from prn_keras.training.devices.failures import tensorflow_errors
+from prn_keras.training.devices.stopping import StopSignals
 from prn_keras.training.devices.strategy import (
     about_devices,
     chiefs_number,
+    has_bfloat16,
     strategy_for,
-    tensorflow_errors,
+    sum_over_workers,
 )
 from prn_keras.training.finish import finish, outputs_of
 from prn_keras.training.learning import FEWEST_STEPS
@@ -40,10 +43,14 @@ class Training:
     def __init__(self, plan: Plan, devices: int | None) -> None:
         self.plan, self.recipe, self.cluster = plan, plan.config.recipe, plan.cluster
         self.strategy = strategy_for(devices, plan.cluster)
+        self.signals = StopSignals(self.strategy, self.cluster)
+        if self.recipe.precision == "auto":  # the run stores the answer, and so resumes in it
+            (lacking,) = sum_over_workers(self.strategy, self.cluster, not has_bfloat16())
+            plan.use_precision("float32" if lacking else "bfloat16")
+            self.recipe = plan.config.recipe
 
-    @contextmanager
-    def begun(self) -> Iterator[Self]:
-        """Builds the model, and holds the run folder."""
+    def build_model(self) -> None:
+        """Refuses settings that these devices cannot run, and makes the starting `model`."""
         plan, recipe, replicas = self.plan, self.recipe, self.strategy.num_replicas_in_sync
         if recipe.batch_size % replicas:
             raise InputError(
@@ -56,15 +63,26 @@ class Training:
             )
         for name in plan.stages:
             try_plugin(getattr(recipe, name).loss, recipe.margin.model_dump(), f"{name}.loss")
+        with self.strategy.scope():
+            self.model = starting_model(plan.description, plan.config, plan.start)
+            set_precision(self.model.parts.values(), recipe.precision)
+            if "backbone" in plan.stages:  # now, as it may be refused
+                self.model.backbone.freeze_early_stages(recipe.backbone.frozen_stages)
+
+    @contextmanager
+    def begun(self) -> Iterator[Self]:
+        """Builds the model, and holds the run folder."""
+        plan = self.plan
         with naming(plan.out), tensorflow_errors(plan.out, self.cluster), ExitStack() as stack:
-            with self.strategy.scope():
-                self.model = starting_model(plan.description, plan.config, plan.start)
-                set_precision(self.model.parts.values(), recipe.precision)
-                if "backbone" in plan.stages:  # now, as it may be refused
-                    self.model.backbone.freeze_early_stages(recipe.backbone.frozen_stages)
+            stack.enter_context(self.signals.listening())
+            self.build_model()
             if self.cluster.is_chief:
                 stack.enter_context(sole_writer(plan.out))
-                check_can_train(plan.out, plan.description)  # again, now that we hold the lock
+                if is_finished(plan.out):  # by another command, before we held the lock
+                    raise InputError(
+                        f"{plan.out}: holds a finished run, which is never overwritten"
+                    )
+                check_can_train(plan.out, plan.description)
                 write_description(plan.out / RUN_FILE, plan.description)
                 store_config(plan.config, plan.out)
                 names = plan.batches.trained_names, plan.batches.held_out_names
@@ -89,11 +107,11 @@ class Training:
             left = left[left.index(place.stage) :]
             checkpoints.restore(number, named_variables(self.model.parts))  # the cache needs them
         with closing(Logs(plan.out, place.metrics_bytes)) if is_chief else nullcontext() as logs:
-            loop = StepLoop(plan, self.strategy, checkpoints, place, logs)
             for name in left:
                 resumed = number if name == left[0] else 0
                 stage = self._stage(name, bool(resumed), start if name == "backbone" else None)
-                loop.run_stage(stage, resumed)
+                loop = StepLoop(stage, plan, self.strategy, self.signals, checkpoints, place, logs)
+                loop.run(resumed)
                 if is_chief:
                     record_margin(stage, plan.batches, plan.out)
         plan.description["validation_accuracy"] = place.validation_accuracy

@@ -13,7 +13,15 @@ from data_tools.prepared.store import PreparedSet
 from prn_keras.models import STAGES
 from prn_keras.runs.description import RunDescription
 from prn_keras.runs.effects import DENSE_START, part_of
-from prn_keras.runs.folder import KERAS_FILE, any_run, finished_run, is_finished
+from prn_keras.runs.folder import (
+    KERAS_FILE,
+    MODEL_DESCRIPTION,
+    TRAINABLE_COPY,
+    any_run,
+    finished_run,
+    is_finished,
+    run_of,
+)
 from prn_keras.runs.people import TrainedOn
 from prn_keras.runs.presets import stored_config
 from prn_keras.runs.settings import ARCHITECTURE, Config
@@ -22,11 +30,12 @@ from prn_keras.training.saving.checkpoints import Checkpoints
 
 @dataclass(frozen=True)
 class Start:
-    """`path` is a run or a `.keras` file. `run` is that run's description, and else empty."""
+    """`path` is a run or a `.keras` file. `run` and `config` are that run's, if it has them."""
 
     flag: str = ""
     path: Path | None = None
     run: RunDescription = field(default_factory=RunDescription)
+    config: Config | None = None
 
     @classmethod
     def of(cls, backbone: str | PathLike[str] | None, init: str | PathLike[str] | None) -> Self:
@@ -37,15 +46,23 @@ class Start:
         if not (given := backbone or init):
             return cls()
         flag, path = "--backbone" if backbone else "--init", Path(given)
-        if path.suffix.lower() == ".onnx":
-            raise InputError(f"{path}: make a run of it with `prn import`, and give that to {flag}")
+        if path.suffix.lower() in (".onnx", ".tflite"):
+            raise InputError(
+                f"{path}: give {flag} a run or an exported folder. `prn import` makes a run of "
+                "another's ONNX network"
+            )
+        if (path / MODEL_DESCRIPTION).exists():
+            path = run_of(path) or path / TRAINABLE_COPY
+            if not path.exists():
+                raise InputError(f"{given}: an export from before 0.3.0 cannot be trained further")
         if not path.exists():
             raise InputError(f"{path}: no such run folder or .keras file")
         if path.name == KERAS_FILE and is_finished(path.parent):
             path = path.parent  # which knows its architecture and its people
         if path.is_file():
             return cls(flag, path)
-        return cls(flag, path, finished_run(path) if backbone else any_run(path))
+        run = finished_run(path) if backbone else any_run(path)
+        return cls(flag, path, run, stored_config(path))
 
     @property
     def is_frozen(self) -> bool:
@@ -109,13 +126,16 @@ class Start:
                 f"model needs {self.run['preparation']}; give the photos themselves as --data"
             )
 
-    def inherited(self, model: str, config: Config) -> tuple[Config, dict[str, str]]:
-        """`config` with each part that is handed on as it was made, and what that overrules."""
+    def names_handed_on(self, model: str, config: Config) -> set[str]:
+        """The settings that the parts which it hands on have decided already."""
         parts = set(self.parts) & set(STAGES[model])
         fixed = config.flat() if self.is_frozen else (*ARCHITECTURE, *DENSE_START)
-        names = [name for name in fixed if part_of(name) in parts]
-        stored = stored_config(self.path) if self.path and self.run else None
-        names += ["average_mirror"] if stored else []
+        names = {name for name in fixed if part_of(name) in parts}
+        return names | {"average_mirror"} if self.config else names
+
+    def inherited(self, model: str, config: Config) -> tuple[Config, dict[str, str]]:
+        """`config` with each part that is handed on as it was made, and what that overrules."""
+        names, stored = self.names_handed_on(model, config), self.config
         theirs = {name: stored.flat()[name] for name in names} if stored else {}
         remedy = "use --init to train it" if self.is_frozen else "its parts stay as they were built"
         overruled = {

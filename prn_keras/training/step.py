@@ -3,6 +3,8 @@
 The paper's stages are backbone → identity state → PRN → fusion, and each trains one part.
 """
 
+import math
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 
@@ -14,25 +16,22 @@ from keras import ops
 from data_tools.progress import progress_if_slow
 from prn_keras.losses.choosing import build_classifier
 from prn_keras.losses.holding import frontal_drift
+from prn_keras.losses.margin import OrientationTolerantMargin
 from prn_keras.losses.replicas import undivided_losses
 from prn_keras.losses.triplets import PairwiseLoss, TripletRatioLoss
+from prn_keras.models import STAGE_OUTPUTS
 from prn_keras.models.face_model import FaceModel
 from prn_keras.models.hoisted_lstm import hoist_lstm_inputs
 from prn_keras.models.starting_weights import StartingWeights
 from prn_keras.models.walking import named_variables, set_trainable
 from prn_keras.runs.settings import PrnRecipe, Recipe, StageRecipe
 from prn_keras.training.data.batches import Batch, Batches
+from prn_keras.training.data.caching import as_floats
 from prn_keras.training.data.map_cache import MapCache
 from prn_keras.training.devices.statistics import synchronize, training_twin
 from prn_keras.training.devices.strategy import from_all_replicas, to_replicas
 
-# The output of the face model on which each stage's classifier sits.
-STAGE_OUTPUTS = {
-    "backbone": "global",
-    "identity_state": "state",
-    "prn": "relational",
-    "fusion": "fused",
-}
+MARGIN_FACES = 500  # whose places on the margin a run keeps, for the gradient scale's plot
 
 Tensors = dict[str, tf.Tensor]
 
@@ -48,7 +47,7 @@ class Stage:
         people: int,
         start: StartingWeights | None = None,
     ) -> None:
-        self.start = start
+        self.start, self.backbone = start, model.backbone
         self.name, self._recipe, parts = name, recipe, model.parts
         self.settings: StageRecipe = getattr(recipe, name)
         for part_name, part in parts.items():
@@ -72,6 +71,7 @@ class Stage:
         self._model = model.with_part_rebuilt(name, training_twin)
         features = partial(self.features, training=False)
         self.embed = tf.function(features, autograph=False, reduce_retracing=True)
+        self.latest_places: deque[np.ndarray] = deque(maxlen=MARGIN_FACES)
 
     def start_from_mean_embeddings(self, batches: Batches) -> None:
         """A random classifier's first gradients would undo what the part already knows."""
@@ -121,9 +121,18 @@ class Stage:
             "active": _share(ops.not_equal(inputs, 0)),
         }
 
+    def places_on_margin(self, features: tf.Tensor, batch: Tensors) -> tf.Tensor:
+        """Each face's θ, in degrees, and ξ (N, 2). Without a margin there are none."""
+        if type(margin := self.classifier) is not OrientationTolerantMargin:
+            return tf.zeros((0, 2))
+        centres = ops.transpose(ops.take(margin.centres, batch["labels"], axis=1))
+        cosine = ops.sum(ops.normalize(features, axis=1) * ops.normalize(centres, axis=1), axis=1)
+        theta = ops.arccos(ops.clip(cosine, -1, 1)) * (180 / math.pi)
+        return ops.stack([theta, margin.difficulty_indicator(features, batch["pose"])], axis=1)
+
     def predict(self, batch: Tensors) -> tf.Tensor:
         """The number of the person whom the classifier takes each face for."""
-        inputs = self._for_classifier(self.embed(batch))
+        inputs = self._for_classifier(self.features(batch, training=False))
         return ops.argmax(self.classifier.scores(inputs), axis=1)
 
     def features(self, batch: Tensors, training: bool) -> tf.Tensor:
@@ -131,6 +140,8 @@ class Stage:
         if self.name == "backbone" and self._recipe.backbone.fixed_statistics:
             training = False
         output = STAGE_OUTPUTS[self.name]
+        if "image" in batch:
+            batch = batch | {"image": as_floats(batch["image"])}
         outputs = self._model(batch, until=output, training=self.name if training else "")
         return ops.cast(outputs[output], "float32")
 
@@ -156,24 +167,28 @@ def build_train_step(
     if getattr(stage.settings, "xla", False):
         forward = tf.function(forward, autograph=False, jit_compile=True)
 
-    def replica_step(batch: Tensors, progress: tf.Tensor, stop: tf.Tensor) -> Tensors:
+    def replica_step(batch: Tensors, progress: tf.Tensor, stop: tf.Tensor) -> tuple:
         with tf.GradientTape() as tape:
-            measured = stage.measure(forward(batch), batch, progress)
+            features = forward(batch)
+            measured = stage.measure(features, batch, progress)
             # The optimiser sums the replicas' gradients.
             objective = optimizer.scale_loss(measured["loss"] / replicas)
+        places = stage.places_on_margin(features, batch)
         gradients = tape.gradient(objective, stage.variables)
         optimizer.apply([tf.convert_to_tensor(g) for g in gradients], stage.variables)
-        return measured | {"stop": tf.identity(stop)}
+        return measured | {"stop": tf.identity(stop)}, places
 
     @tf.function(autograph=False)
-    def train_step(batch: Tensors, progress: tf.Tensor, stop: tf.Tensor) -> Tensors:
-        measured = strategy.run(replica_step, args=(batch, progress, stop))
-        return {name: strategy.reduce("mean", value, axis=None) for name, value in measured.items()}
+    def train_step(batch: Tensors, progress: tf.Tensor, stop: tf.Tensor) -> tuple:
+        measured, places = strategy.run(replica_step, args=(batch, progress, stop))
+        means = {name: strategy.reduce("mean", x, axis=None) for name, x in measured.items()}
+        return means, strategy.experimental_local_results(places)
 
     def step(batch: Batch, progress: float, stop: bool) -> dict[str, float]:
         shares = to_replicas(strategy, batch)
-        measured = train_step(shares, tf.constant(float(progress)), tf.constant(float(stop)))
-        return {name: float(value) for name, value in measured.items()}
+        means, places = train_step(shares, tf.constant(float(progress)), tf.constant(float(stop)))
+        stage.latest_places.extend(np.concatenate(places))
+        return {name: float(value) for name, value in means.items()}
 
     return step
 

@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable
 from os import PathLike
-from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from data_tools.errors import InputError
 from data_tools.faces.options import FindingKeywords, FindingOptions
 from prn_keras.embedding.embedder import Embedder
 from prn_keras.embedding.embeddings_file import embeddings_output, write_embeddings
 from prn_keras.embedding.inputs import list_inputs
-from prn_keras.embedding.networks import open_model
 from prn_keras.embedding.reader import Reader
 from prn_keras.embedding.results import Embedded
 from prn_keras.scores.calibration import Calibration
 from prn_keras.scores.judge import Judge
+from prn_keras.workflows.inputs import as_network
 
 
 def embed(
-    model: str | PathLike[str],
+    model: str | PathLike[str] | Any,
     photos: str | PathLike[str] | Iterable[str | PathLike[str]],
     out: str | PathLike[str] | None = None,
     *,
@@ -29,7 +28,7 @@ def embed(
     overwrite: bool = False,
     **finding: Unpack[FindingKeywords],
 ) -> Embedded:
-    """Embed photos, videos, folders of them or prepared sets, with a run or an export.
+    """Embed photos, videos, folders of them or prepared sets, with any MODEL or a Keras model.
 
     A video gives a row for each track, as `video#1`, `video#2` and so on. An embeddings file among
     the `photos` gives its own rows, so with that file as `out` too, the others are added to it.
@@ -57,7 +56,7 @@ def embed(
         )
     inputs = list_inputs(photos)
     inputs.check_each_is_given_once()
-    opened = open_model(Path(model), feature)
+    opened = as_network(model, feature, [each.photo for each in inputs.media])
     embedder = Embedder.of(opened, feature, options=FindingOptions(**finding))
     # A calibration is of the whole embedding's distances.
     calibration = Calibration.from_fields(opened.description) if feature == "embedding" else None

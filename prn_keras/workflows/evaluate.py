@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
-from typing import Unpack, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 import pooch
@@ -30,11 +30,10 @@ from data_tools.protocols.kinds import (
 from data_tools.protocols.search import as_embedded
 from prn_keras.embedding.embedder import Embedder
 from prn_keras.embedding.embeddings_file import EmbeddingsFile
-from prn_keras.embedding.networks import open_model
+from prn_keras.embedding.resume_cache import ResumeCache
 from prn_keras.evaluation.breakdowns import score_by_group
 from prn_keras.evaluation.record import Evaluation
 from prn_keras.evaluation.resampling import number_people
-from prn_keras.evaluation.resume_cache import ResumeCache
 from prn_keras.evaluation.row_lookup import rows_for
 from prn_keras.evaluation.scoring import score, score_model
 from prn_keras.reporting.evaluation_folder import (
@@ -42,20 +41,22 @@ from prn_keras.reporting.evaluation_folder import (
     SCORES,
     check_out_folder,
     keep_in_run,
+    replace_with_figures,
     stored_figures,
 )
 from prn_keras.reporting.pages import picture
 from prn_keras.reporting.tables import cautions
-from prn_keras.runs.folder import run_of
+from prn_keras.runs.folder import is_finished, run_of
 from prn_keras.runs.people import seen_people
 from prn_keras.scores.all_pairs import check_size
+from prn_keras.workflows.inputs import as_network
 
 
 def evaluate(
     benchmark: str,
     data: str | PathLike[str],
     *,
-    model: str | PathLike[str] | None = None,
+    model: str | PathLike[str] | Any = None,
     embeddings: str | PathLike[str] | None = None,
     feature: str = "embedding",
     mirror: bool = False,
@@ -64,13 +65,17 @@ def evaluate(
     groups: str | PathLike[str] | None = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
+    figures_only: bool = False,
+    face_cache: str | PathLike[str] | None = None,
     **finding: Unpack[FindingKeywords],
 ) -> Evaluation:
-    """Score a `model` (a run or an export) or an `embeddings` file on a benchmark.
+    """Score a `model` or an `embeddings` file on a benchmark.
 
     Args:
         benchmark: "folder" (also for a prepared set), "pairs" (for a CSV of one's own), "search",
             "lfw", "cfp", "cplfw", "calfw", "bin", "ytf", "ijba", "ijbb" or "ijbc".
+        model: A name, a run, an export, or a Keras model from `image`, or `image` and `landmarks`,
+            to an embedding. A run that has not finished is taken at its last checkpoint.
         feature: "relational" scores the PRN's output alone.
         mirror: Average each face's embedding with its mirror image's.
         photos: The folder that the paths of "pairs" are relative to; by default the file's.
@@ -79,6 +84,8 @@ def evaluate(
         finding: As for `Recognizer.load`.
         out: A folder for the figures, every score, the plots and a page of the worst errors.
         overwrite: Replace files of those names in `out` even if prn-keras did not write them.
+        figures_only: Write only figures.json into `out`, which is enough for `compare`.
+        face_cache: A folder that keeps the aligned faces, so that other models need not find them.
 
     Returns what `prn evaluate --json` prints.
 
@@ -115,7 +122,7 @@ def evaluate(
         raise InputError("--groups is for pairs of photos or videos, not for IJB's templates")
     grouped = read_groups(Path(groups), names, people) if groups else None
 
-    _check_size(protocol, out)
+    _check_size(protocol, None if figures_only else out)
 
     if file:
         wanted = protocol.photos
@@ -127,17 +134,18 @@ def evaluate(
         scored.figures["missing_faces"] = int(np.sum(~file.numbers("detected")[order]))
         digests = [digests[row] for row in order] if digests and all(digests) else None
     else:
-        opened = open_model(Path(str(model)), feature)
+        opened = as_network(model, feature, protocol.photos)
         protocol.photos[:] = on_disk(protocol.photos)
         embedder = Embedder.of(opened, feature, mirror, options)
         maker, finder = embedder.maker, replace(embedder.finder, central_crop=protocol.central_crop)
         weights = maker.fingerprint or pooch.file_hash(str(opened.path))
-        scored, rows = score_model(
-            protocol, embedder, ResumeCache(weights, feature, mirror, finder, data.resolve())
-        )
-        digests = [photo.digest() for photo in protocol.photos]
+        resuming = ResumeCache(weights, feature, mirror, finder, data.resolve())
+        kept = Path(face_cache) if face_cache else None
+        scored, rows, read = score_model(protocol, embedder, resuming, kept)
+        digests = [photo.digest() for photo in read]
         mirror = mirror or opened.description.get("mirror", False)
 
+    place = Path(model) if isinstance(model, str | PathLike) else None
     scored.figures = {
         "benchmark": benchmark,
         "data": data.resolve().name,
@@ -145,7 +153,7 @@ def evaluate(
         "model": maker.fingerprint,
         "feature": maker.feature,
         "mirror": mirror,
-        "seen_people": seen_people(Path(model), people) if model else None,
+        "seen_people": seen_people(place, people) if place else None,
         **cast(Evaluation, protocol.about),
         **scored.figures,
     }
@@ -156,13 +164,16 @@ def evaluate(
         scored.figures |= score_by_group(protocol, rows, overall, grouped, people)
     note(*cautions(scored.figures))
 
-    run = run_of(Path(model)) if model else None
+    run = run_of(place) if place else None
     if run or out:
-        stored = stored_figures(scored, (run or Path(str(model or embeddings)).resolve()).name)
+        named = run or place or (file.file if file else opened.path)
+        stored = stored_figures(scored, named.resolve().name)
         stored["detector"] = finder.preparation.detector if finder else None
-        if run:
+        if run and is_finished(run):
             keep_in_run(stored, run)
-        if out:
+        if out and figures_only:
+            replace_with_figures(stored, Path(out))
+        elif out:
             # Not before now, as loading matplotlib takes a third of a second.
             from prn_keras.reporting.evaluation_writing import write_evaluation
 

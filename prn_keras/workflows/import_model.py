@@ -100,7 +100,7 @@ def import_model(
     about: RunDescription = {**preparation_fields(preparation), "imported": origin}
     calibration: ModelDescription = {}
     if named:
-        theirs = named.description(file)
+        theirs = named.description()
         if stored := Calibration.from_fields(theirs):
             calibration = stored.fields()
         if preparation == PREPARATION:  # it is the same model, so one gallery serves both

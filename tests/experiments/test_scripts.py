@@ -18,8 +18,6 @@ NAMING_A_MISSING_PATH = {
     "orientation_margin": TRAINING,
     "checks/pose_agreement": "missing",
     "speed/prepare_speed": "missing",
-    "study": "--results missing",
-    "trials/try_recipe": "trial --data missing --work work",
 }
 
 
@@ -63,3 +61,6 @@ def test_the_three_models_scripts_train_and_score(prepared, lfw, tmp_path, monke
         runpy.run_path(str(SCRIPTS / f"model_{model}.py"), run_name="__main__")
         accuracy = re.search(rf"Model {model.upper()} on LFW: ([\d.]+)%", capsys.readouterr().out)
         assert float(accuracy[1]) > 50
+    runpy.run_path(str(SCRIPTS / "model_c.py"), run_name="__main__")  # as a job that is sent again
+    again = capsys.readouterr()
+    assert (accuracy[0] in again.out, "finished training already" in again.err) == (True, True)

@@ -1,4 +1,4 @@
-"""Training batches, from the prepared set to augmented float32 arrays."""
+"""Training batches, from the prepared set to augmented arrays."""
 
 import os
 from argparse import Namespace

@@ -17,8 +17,9 @@ from prn_keras.training.starting_point import Start
 def measure(args: Namespace) -> Iterator[str]:
     config = prn_keras.load_config(args.preset, args.config, args.set)
     with backbone_step(args.data, config, 1, Start.of(None, args.pretrained)) as stepping:
-        step, batches, backbone = stepping
-        batch = batches.training("backbone", 0)
+        step, batches, stage = stepping
+        batch, backbone = batches.training("backbone", 0), stage.backbone
+        batch["image"] = batch["image"] / np.float32(255)
         calls, expected = {"ours": partial(step, batch)}, backbone(batch["image"], False)[1]
         for name, is_compiled in FORMS.items():
             peer = TorchBackbone(backbone.network).eval()

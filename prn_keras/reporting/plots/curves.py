@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, NullFormatter
 
 from prn_keras.evaluation.identification import MOST_RANKS, Identification
-from prn_keras.evaluation.resampling import Band
+from prn_keras.evaluation.intervals import Band
 from prn_keras.reporting.mistakes import EDGES
 from prn_keras.reporting.plots.saving import COLOURS
 from prn_keras.scores.metrics import Roc

@@ -19,6 +19,7 @@ from prn_keras.runs.presets import stored_config
 from prn_keras.runs.settings import Config, MarginSettings
 
 DEGREES = np.arange(0.5, 180, 0.5)
+USUAL_XI = (-1, -0.5, 0, 0.5, 1)
 MAP_XI = np.linspace(-1, 1, 101)
 HIGHEST_G = 1.5  # times s; for ξ > 0, g grows without bound towards 180°
 THETA_LABEL = "θ, from the true class's centre (degrees)"
@@ -29,7 +30,7 @@ def plot_gradient_scale(
     *,
     scale: float | None = None,
     margin: float | None = None,
-    xi: Sequence[float] = (-1, -0.5, 0, 0.5, 1),
+    xi: Sequence[float] = USUAL_XI,
     rival_cosine: float = 0.0,
     run: str | PathLike[str] | None = None,
     csv: str | PathLike[str] | None = None,
@@ -51,6 +52,24 @@ def plot_gradient_scale(
         raise InputError(f"xi is {list(xi)}; each value must be from -1 to 1")
     picture = Output(out, "a plot", PLOT_ENDINGS, overwrite)
     numbers = None if csv is None else Output(csv, "the numbers", (".csv",), overwrite)
+    figure, curves = gradient_scale_figure(scale, margin, xi, rival_cosine, run)
+    save_figure(figure, picture)
+    if numbers is not None:
+        rows = np.column_stack(
+            [np.tile(DEGREES, len(xi)), np.repeat(xi, len(DEGREES)), np.ravel(curves)]
+        )
+        with written_aside(numbers) as aside:
+            np.savetxt(aside, rows, "%.8g", ",", header="theta,xi,abs_g", comments="")
+
+
+def gradient_scale_figure(
+    scale: float | None = None,
+    margin: float | None = None,
+    xi: Sequence[float] = USUAL_XI,
+    rival_cosine: float = 0.0,
+    run: str | PathLike[str] | None = None,
+) -> tuple[Figure, list[np.ndarray]]:
+    """The figure that `plot_gradient_scale` saves, and its curve for each `xi`."""
     faces, defaults = None, MarginSettings()
     if run is not None:
         faces = margin_faces(Path(run))
@@ -61,13 +80,7 @@ def plot_gradient_scale(
         rival_cosine,
     )
     curves = [np.abs(gradient.g(DEGREES, value)) for value in xi]
-    save_figure(_figure(gradient, xi, curves, faces), picture)
-    if numbers is not None:
-        rows = np.column_stack(
-            [np.tile(DEGREES, len(xi)), np.repeat(xi, len(DEGREES)), np.ravel(curves)]
-        )
-        with written_aside(numbers) as aside:
-            np.savetxt(aside, rows, "%.8g", ",", header="theta,xi,abs_g", comments="")
+    return _figure(gradient, xi, curves, faces), curves
 
 
 def _figure(

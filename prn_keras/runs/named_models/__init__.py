@@ -8,8 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pooch
-
 from data_tools.downloads import KnownFile, cache_folder, on_the_hub
 from data_tools.faces.preparation import Preparation
 from data_tools.progress import note
@@ -41,9 +39,9 @@ class NamedModel:
         shown = {name: value for name, value in vars(self).items() if name != "file"}
         return shown | {"source": self.file.url, "sha256": self.file.sha256}
 
-    def description(self, file: Path) -> ModelDescription:
+    def description(self) -> ModelDescription:
         """Its description, as in an export. A calibration that the user stored replaces ours."""
-        sha256 = self.file.sha256 or pooch.file_hash(str(file))
+        sha256 = self.file.sha256
         fields: ModelDescription = {
             "model": "A",
             **preparation_fields(PREPARATION),
@@ -107,7 +105,12 @@ NAMED_MODELS = {
         ),
         NamedModel(
             "auraface",
-            on_the_hub("AuraFace", "fal/AuraFace-v1", "glintr100.onnx", sha256=None),
+            on_the_hub(
+                "AuraFace",
+                "fal/AuraFace-v1",
+                "glintr100.onnx",
+                "a7933ea5330113b01c9b60351d8f4c33003f145d8470ac5f0e52ee2effe25c60",
+            )._replace(revision="af6d057c9b0ec4071d4c49c80e3539258798b609"),
             input="insightface",
             megabytes=261,
             licence="Apache-2.0",

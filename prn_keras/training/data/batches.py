@@ -3,7 +3,7 @@
 import hashlib
 import math
 import zlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from itertools import compress
@@ -12,7 +12,7 @@ import loky
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.faces.face import Face, network_inputs
+from data_tools.faces.face import Face
 from data_tools.lookahead import run_ahead
 from data_tools.prepared.augmentation import augmented
 from data_tools.prepared.store import Index, PreparedSet
@@ -31,10 +31,12 @@ from prn_keras.training.held_out import HeldOutFaces
 Batch = dict[str, np.ndarray]
 Places = np.ndarray | slice  # of some faces in a batch
 MOST_LOADERS, MOST_PROBES = 8, 1000
+# Batches that are read at once. On a network disk each read waits, so it takes more than the cores.
+READERS = 12
 
 
 class Batches:
-    """Batches of `labels`, `landmarks`, `pose`, and `image` or, once cached, later outputs."""
+    """Batches of `labels`, `landmarks`, `pose`, and `image` (uint8) or, once cached, its maps."""
 
     def __init__(
         self, prepared: PreparedSet, recipe: Recipe, earlier: TrainedOn | None = None
@@ -42,7 +44,7 @@ class Batches:
         """Given who `earlier` runs trained on, some of the others neither train nor validate."""
         self._prepared, self.recipe = prepared, recipe
         self.preparation, index = prepared.preparation, prepared.index()
-        self.digest = _digest(prepared, index)
+        self.digest = data_digest(prepared, index)
         if (found := len(index.people)) < 2:
             raise InputError(f"{prepared.folder}: training needs two people or more, not {found}")
         people_kept = people_to_keep(index, recipe.class_filter)
@@ -83,12 +85,10 @@ class Batches:
         self, stage: str, steps: range, part: Places = slice(None)
     ) -> Generator[Batch, None, None]:
         """`training` for each step in order, made ahead of its use."""
-        loaders = min(loky.cpu_count(), MOST_LOADERS)
         # Augmenting is many small calls, which on threads would queue for Python's lock.
-        workers = loaders if self.recipe.augments and self.cache is None else 0
-        with worker_pool(workers) as pool, ThreadPoolExecutor(loaders + 1) as threads:
-            load = partial(self.training, stage, part=part, pool=pool)
-            yield from (batch for _, batch in run_ahead(threads, load, steps, loaders + 2))
+        augments = self.recipe.augments and self.cache is None
+        with worker_pool(min(loky.cpu_count(), MOST_LOADERS) if augments else 0) as pool:
+            yield from self._read_ahead(partial(self.training, stage, part=part, pool=pool), steps)
 
     def training(
         self, stage: str, step: int, part: Places = slice(None), pool: Executor | None = None
@@ -125,13 +125,21 @@ class Batches:
         each = np.split(faces, np.flatnonzero(np.diff(self.labels[faces])) + 1)
         return np.concatenate([own[:: math.ceil(len(own) / most) or 1] for own in each])
 
-    def as_stored(self, chosen: np.ndarray) -> Iterator[Batch]:
-        """Batches of the `chosen` faces, unmirrored and unaugmented. `max_steps` caps them too."""
-        for faces in self._even_chunks(chosen)[: self.recipe.max_steps]:
-            if self.cache is None:
-                yield self._load(faces, np.zeros(len(faces), bool), [None] * len(faces))
-            else:
-                yield self.cache.take(faces)
+    def as_stored(self, chosen: np.ndarray) -> Generator[Batch, None, None]:
+        """Batches of the `chosen` faces, unmirrored and unaugmented."""
+        return self.each_as_stored(self.chunks_of(chosen))
+
+    def chunks_of(self, chosen: np.ndarray) -> list[np.ndarray]:
+        """The faces of each such batch. `max_steps` caps them too."""
+        return self._even_chunks(chosen)[: self.recipe.max_steps]
+
+    def each_as_stored(self, chunks: Sequence[np.ndarray]) -> Generator[Batch, None, None]:
+        def load(faces: np.ndarray) -> Batch:
+            if self.cache is not None:
+                return self.cache.take(faces)
+            return self._load(faces, np.zeros(len(faces), bool), [None] * len(faces))
+
+        return self._read_ahead(load, chunks)
 
     def blocks_to_cache(self) -> Iterator[Batch]:
         """`rows_to_cache`. Each keeps one draw of the augmentation, except the validation faces."""
@@ -148,6 +156,14 @@ class Batches:
         faces = self._ids.tobytes(), self.rows_to_cache.tobytes()
         about = self.digest, self.preparation, faces, draws
         return hashlib.sha256(repr(about).encode()).hexdigest()
+
+    def _read_ahead(self, load: Callable, items: Iterable) -> Generator[Batch, None, None]:
+        readers = READERS if self.cache is None else 2  # maps are in memory, and large
+        threads = ThreadPoolExecutor(readers)
+        try:
+            yield from (batch for _, batch in run_ahead(threads, load, items, readers))
+        finally:
+            threads.shutdown(cancel_futures=True)
 
     def _even_chunks(self, items: np.ndarray) -> list[np.ndarray]:
         """Even, because a last batch of one is very slow (see `never_alone`)."""
@@ -168,10 +184,10 @@ class Batches:
         pose = np.array([face.pose or (0, 0, 0) for face in stored], np.float32)
         pose[mirrored, :2] *= -1  # roll and yaw
         labels = self.labels[faces].astype(np.int32)
-        return {"labels": labels, "pose": pose} | network_inputs(images, landmarks)
+        return {"labels": labels, "pose": pose, "image": np.stack(images), "landmarks": landmarks}
 
 
-def _digest(prepared: PreparedSet, index: Index) -> str:
+def data_digest(prepared: PreparedSet, index: Index) -> str:
     """Tells sets apart by their people, every face's yaw, and a sample of their pixels."""
     digest = hashlib.sha256(repr(index.people).encode())
     digest.update(index.labels.tobytes() + index.yaw.tobytes())

@@ -1,6 +1,7 @@
-"""Scoring a pair benchmark while training."""
+"""Scoring pair benchmarks while training."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -11,28 +12,47 @@ from data_tools.faces.face import Face
 from data_tools.faces.finder import Finder
 from data_tools.faces.preparation import Preparation
 from data_tools.protocols.benchmarks import faces_of, on_disk, read_protocol
+from data_tools.protocols.kinds import Protocol
 from prn_keras.embedding.embedder import embed_faces
 from prn_keras.evaluation.verification import score_pairs
 
 BENCHMARKS = ("folder", "pairs", "lfw", "cfp", "cplfw", "calfw", "bin")
 
+Benchmark = tuple[str, str | PathLike[str]]  # its name, and its data
+
 
 class Monitor:
-    def __init__(self, benchmark: str, data: Path) -> None:
-        if benchmark not in BENCHMARKS:
-            raise InputError(f"--score takes one of {', '.join(BENCHMARKS)}, not {benchmark!r}")
-        self._protocol, self._faces = read_protocol(benchmark, data), list[Face]()
-        on_disk(self._protocol.photos)
+    """Scores one benchmark or several."""
+
+    def __init__(self, given: Benchmark | Sequence[Benchmark]) -> None:
+        listed: Any = [given] if isinstance(given[0], str) else given
+        self._protocols: dict[str, Protocol] = {}
+        for number, (benchmark, data) in enumerate(listed, 1):
+            if benchmark.lower() not in BENCHMARKS:
+                raise InputError(f"--score takes one of {', '.join(BENCHMARKS)}, not {benchmark!r}")
+            name = Path(data).resolve().name
+            name += f" {number}" * (name in self._protocols)
+            self._protocols[name] = read_protocol(benchmark.lower(), Path(data))
+            on_disk(self._protocols[name].photos)
+        self._faces: dict[str, list[Face]] = {}
 
     def detect(self, preparation: Preparation) -> None:
-        """Finds the benchmark's faces once, before training. The crops then stay in memory."""
-        self._faces = faces_of(self._protocol, Finder.of(preparation))
+        """Finds the benchmarks' faces once, before training. The crops then stay in memory."""
+        finder = Finder.of(preparation)
+        self._faces = {name: faces_of(each, finder) for name, each in self._protocols.items()}
 
     def score(self, features: Callable[[dict[str, np.ndarray]], Any]) -> dict[str, float]:
-        """Its `eer`, and `accuracy` if it has folds. Nothing while some features are zero."""
-        rows = embed_faces(features, self._faces)
-        if not (np.isfinite(rows).all() and rows.any(axis=1).all()):
-            return {}
-        figures = score_pairs(self._protocol, rows).figures
-        scores = {"accuracy": figures.get("accuracy"), "eer": figures["eer"]}
-        return {name: value for name, value in scores.items() if value is not None}
+        """Each one's `eer`, and `accuracy` if it has folds. Nothing while some features are zero.
+
+        After the first benchmark's, a key has its data's name in front, as in "cfp/eer".
+        """
+        scores: dict[str, float] = {}
+        for number, (name, protocol) in enumerate(self._protocols.items()):
+            rows = embed_faces(features, self._faces[name])
+            if not (np.isfinite(rows).all() and rows.any(axis=1).all()):
+                continue
+            figures = score_pairs(protocol, rows).figures
+            for key, value in (("accuracy", figures.get("accuracy")), ("eer", figures["eer"])):
+                if value is not None:
+                    scores[f"{name}/{key}" if number else key] = value
+        return scores

@@ -1,12 +1,14 @@
-"""This process's place among the machines that `TF_CONFIG` names."""
+"""This process's place among the workers that `TF_CONFIG` names, or that `srun` started."""
 
 import json
 import os
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from data_tools.errors import InputError
+
+JOBS = ("chief", "worker")  # in the order in which workers are numbered
 
 
 class Cluster(NamedTuple):
@@ -30,14 +32,20 @@ class Cluster(NamedTuple):
 
 
 def read_cluster() -> Cluster:
+    """`TF_CONFIG` wins over Slurm. A batch script that doesn't use `srun` is one worker."""
     try:
-        if not (described := json.loads(os.environ.get("TF_CONFIG") or "{}")):
-            return Cluster()
+        if not (described := tf_config()):
+            tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS") or 1)
+            return Cluster(tasks, int(os.environ["SLURM_PROCID"])) if tasks > 1 else Cluster()
         machines, task = described["cluster"], described["task"]
-        tasks = [(job, n) for job in ("chief", "worker") for n in range(len(machines.get(job, [])))]
-        return Cluster(len(tasks), tasks.index((task["type"], int(task["index"]))))
+        places = [(job, n) for job in JOBS for n in range(len(machines.get(job, [])))]
+        return Cluster(len(places), places.index((task["type"], int(task["index"]))))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             'TF_CONFIG must look like {"cluster": {"worker": ["host1:2222", "host2:2222"]}, '
             '"task": {"type": "worker", "index": 0}}'
         ) from error
+
+
+def tf_config() -> dict[str, Any]:
+    return json.loads(os.environ.get("TF_CONFIG") or "{}")

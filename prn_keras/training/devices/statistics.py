@@ -87,7 +87,7 @@ def _synchronized(x: tf.Tensor, gamma: Any, beta: Any, epsilon: float) -> tuple[
     return normalize(x, tf.convert_to_tensor(gamma), tf.convert_to_tensor(beta)), *statistics
 
 
-@tf.function(autograph=False)
+@tf.function(autograph=False, jit_compile=__import__("os").environ.get("JIT") == "1")
 def _sums(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
     """Σ first and Σ first · second, for each channel."""
     axes = list(range(len(first.shape) - 1))
@@ -99,7 +99,7 @@ def _means(totals: tf.Tensor, x: tf.Tensor, replicas: int) -> list[tf.Tensor]:
     return tf.unstack(totals / tf.cast(count, tf.float32))
 
 
-@tf.function(autograph=False)
+@tf.function(autograph=False, jit_compile=__import__("os").environ.get("JIT") == "1")
 def _outputs(
     x: tf.Tensor, gamma: Any, beta: Any, totals: tf.Tensor, replicas: int, epsilon: float
 ) -> tuple[tf.Tensor, ...]:
@@ -110,7 +110,7 @@ def _outputs(
     return unit * gamma + beta, unit, gamma * inverse, mean, variance
 
 
-@tf.function(autograph=False)
+@tf.function(autograph=False, jit_compile=__import__("os").environ.get("JIT") == "1")
 def _gradients(
     dy: tf.Tensor, unit: tf.Tensor, scale: Any, own: tf.Tensor, totals: tf.Tensor, replicas: int
 ) -> tuple[tf.Tensor, ...]:

@@ -2,24 +2,30 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from data_tools.errors import InputError
+from data_tools.lookahead import run_ahead
 from prn_keras.training.devices.cluster import Cluster
+from prn_keras.training.devices.peers import cluster_resolver, own_gpus
 
 NVIDIA_SIGNS = ("/dev/nvidiactl", "/proc/driver/nvidia", "/usr/lib/wsl/lib/libcuda.so")
+AMPERE = (8, 0)  # NVIDIA's first generation with bfloat16
+CPU_INFO, BFLOAT16_FLAGS = Path("/proc/cpuinfo"), {"avx512_bf16", "amx_bf16"}
 
 
 @cache  # a second mirrored strategy in one process can crash it
 def strategy_for(devices: int | None, cluster: Cluster) -> tf.distribute.Strategy:
     """Every GPU by default. On a machine without one, `devices` makes logical CPU devices."""
-    gpus = tf.config.list_physical_devices("GPU")
+    gpus = own_gpus(tf.config.list_physical_devices("GPU"), cluster)
     devices = max(len(gpus), 1) if devices is None else devices
     if devices < 1 or (len(gpus) < devices > 1 and (gpus or cluster.workers > 1)):
         raise InputError(f"--devices is {devices}, and this machine has {len(gpus)} GPUs")
@@ -30,9 +36,8 @@ def strategy_for(devices: int | None, cluster: Cluster) -> tf.distribute.Strateg
             options = tf.distribute.experimental
             ways = options.CommunicationImplementation
             return tf.distribute.MultiWorkerMirroredStrategy(
-                communication_options=options.CommunicationOptions(
-                    implementation=ways.NCCL if gpus else ways.RING
-                )
+                cluster_resolver(cluster, len(gpus[:devices])),
+                options.CommunicationOptions(implementation=ways.NCCL if gpus else ways.RING),
             )
         if devices == 1:
             return tf.distribute.get_strategy()
@@ -67,31 +72,63 @@ def about_devices(strategy: tf.distribute.Strategy, cluster: Cluster, precision:
     return lines
 
 
-def to_replicas(strategy: tf.distribute.Strategy, batch: dict[str, np.ndarray]) -> dict:
-    """Split this worker's share of a batch among its devices."""
-    if strategy.num_replicas_in_sync == 1:
+def has_bfloat16() -> bool:
+    """Whether this worker's devices compute in it, and don't merely emulate it."""
+    if gpus := tf.config.get_visible_devices("GPU"):
+        details = map(tf.config.experimental.get_device_details, gpus)
+        return all(each.get("compute_capability", (0, 0)) >= AMPERE for each in details)
+    return CPU_INFO.exists() and not BFLOAT16_FLAGS.isdisjoint(CPU_INFO.read_text().split())
+
+
+def to_replicas(strategy: tf.distribute.Strategy, batch: dict[str, Any]) -> dict[str, Any]:
+    """Splits this worker's share of a batch, and copies the pieces to its devices, once."""
+    if not isinstance(batch["labels"], np.ndarray):
         return batch
-    local = len(strategy.extended.worker_devices)
+    if strategy.num_replicas_in_sync == 1:
+        return {name: tf.identity(values) for name, values in batch.items()}
+    devices = strategy.extended.worker_devices
 
     def split(values: np.ndarray) -> tf.Tensor:
-        pieces = np.split(values, local)
-        return strategy.experimental_distribute_values_from_function(
-            lambda context: tf.constant(pieces[context.replica_id_in_sync_group % local])
-        )
+        def piece(context: tf.distribute.experimental.ValueContext) -> tf.Tensor:
+            local = context.replica_id_in_sync_group % len(devices)
+            with tf.device(devices[local]):
+                return tf.identity(np.split(values, len(devices))[local])
+
+        return strategy.experimental_distribute_values_from_function(piece)
 
     return {name: split(values) for name, values in batch.items()}
 
 
+def on_devices_ahead(
+    strategy: tf.distribute.Strategy, batches: Generator[dict[str, Any], None, None]
+) -> Generator[dict[str, Any], None, None]:
+    """The batches, each copied to the devices while those work on the one before it."""
+    with closing(batches), ThreadPoolExecutor(1) as thread:
+        for _, placed in run_ahead(thread, partial(to_replicas, strategy), batches, 1):
+            yield placed
+
+
+def sum_over_workers(
+    strategy: tf.distribute.Strategy, cluster: Cluster, *numbers: int
+) -> list[int]:
+    """Waits for every worker, and tells each the sums of all their `numbers`."""
+    if cluster.workers == 1:
+        return list(map(int, numbers))
+    totals = _summing(strategy)(tf.constant(list(map(int, numbers)), tf.int64))
+    return (totals.numpy() // len(strategy.extended.worker_devices)).tolist()
+
+
 def chiefs_number(strategy: tf.distribute.Strategy, cluster: Cluster, number: int) -> int:
     """Waits for every worker, and tells each the chief's `number`."""
-    if cluster.workers == 1:
-        return number
-    offered = tf.constant(number * cluster.is_chief, tf.int64)
-    total = tf.function(
+    return sum_over_workers(strategy, cluster, number * cluster.is_chief)[0]
+
+
+@cache
+def _summing(strategy: tf.distribute.Strategy) -> Callable[[tf.Tensor], tf.Tensor]:
+    return tf.function(
         lambda x: strategy.reduce("sum", strategy.run(tf.identity, (x,)), axis=None),
         autograph=False,
     )
-    return int(total(offered)) // len(strategy.extended.worker_devices)
 
 
 def own_copy(variable: tf.Variable) -> tf.Variable:
@@ -107,17 +144,3 @@ def from_all_replicas(values: tf.Tensor) -> tf.Tensor:
     if context.num_replicas_in_sync == 1:
         return values
     return context.all_gather(tf.identity(values), axis=0)
-
-
-@contextmanager
-def tensorflow_errors(out: Path, cluster: Cluster) -> Iterator[None]:
-    try:
-        yield
-    except tf.errors.OpError as error:
-        cause = error.message.strip().splitlines()[0]
-        if str(out) in cause or isinstance(error, tf.errors.ResourceExhaustedError):
-            raise InputError(f"{out}: out of memory, or could not write: {cause}") from error
-        if cluster.workers == 1:
-            raise
-        lost = f"lost contact with a worker ({type(error).__name__})"
-        raise InputError(f"{lost}; start them all again to resume") from error

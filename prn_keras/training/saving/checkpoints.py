@@ -24,7 +24,11 @@ CHECKPOINT_VERSION = 3
 
 @dataclass
 class Place:
-    """`step` steps of `stage` are done, and are the first `metrics_bytes` of metrics.csv."""
+    """`step` steps of `stage` are done, and are the first `metrics_bytes` of metrics.csv.
+
+    If the last step's validation was cut short, its row is not there yet, but `unscored`.
+    `history` has a row of benchmarks.csv for each score so far.
+    """
 
     stage: str = ""
     step: int = 0
@@ -32,6 +36,8 @@ class Place:
     validation_accuracy: dict[str, float | None] = field(default_factory=dict)
     benchmark: dict[str, dict[str, float]] = field(default_factory=dict)
     evidence: Evidence = field(default_factory=Evidence)
+    unscored: dict[str, float] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
 
 
 class Checkpoints:

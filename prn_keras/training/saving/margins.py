@@ -5,16 +5,14 @@ from pathlib import Path
 
 import keras
 import numpy as np
-import tensorflow as tf
+from numpy.typing import ArrayLike
 
 from data_tools.writing import written_aside
 from prn_keras.export.checking import write_errors
 from prn_keras.losses.margin import OrientationTolerantMargin
 from prn_keras.runs.folder import MARGINS
 from prn_keras.training.data.batches import Batches
-from prn_keras.training.step import Stage
-
-FACES = 500
+from prn_keras.training.step import MARGIN_FACES, Stage
 
 
 def record_margin(stage: Stage, batches: Batches, out: Path) -> None:
@@ -28,13 +26,12 @@ def record_margin(stage: Stage, batches: Batches, out: Path) -> None:
     with written_aside(out / MARGINS / f"{stage.name}.keras") as aside, write_errors():
         model.save(aside)
 
-    def place(batch: dict[str, tf.Tensor]) -> tf.Tensor:
-        features = stage.embed(batch)
-        cosine = tf.gather(margin.scores(features), batch["labels"], batch_dims=1)
-        theta = tf.acos(tf.clip_by_value(cosine, -1, 1)) * (180 / math.pi)
-        return tf.stack([theta, margin.difficulty_indicator(features, batch["pose"])], axis=1)
+    steps = range(math.ceil(MARGIN_FACES / batches.recipe.batch_size))[: batches.recipe.max_steps]
+    drawn = (batches.training(stage.name, step) for step in steps)
+    places = [stage.places_on_margin(stage.embed(batch), batch) for batch in drawn]
+    write_places(np.concatenate(places), stage.name, out)
 
-    steps = range(math.ceil(FACES / batches.recipe.batch_size))[: batches.recipe.max_steps]
-    places = np.concatenate([place(batches.training(stage.name, step)) for step in steps])
-    with written_aside(out / MARGINS / f"{stage.name}.csv") as aside:
+
+def write_places(places: ArrayLike, stage: str, out: Path) -> None:
+    with written_aside(out / MARGINS / f"{stage}.csv") as aside:
         np.savetxt(aside, places, "%.4f", ",", header="theta,xi", comments="")

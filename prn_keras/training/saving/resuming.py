@@ -1,12 +1,12 @@
-"""Whether a command is the one that began an unfinished run."""
+"""Whether a command is the one that began a run."""
 
 from pathlib import Path
 
 from data_tools.errors import InputError
 from data_tools.progress import note
-from prn_keras.runs.description import RunDescription, read_description
+from prn_keras.runs.description import RunDescription
 from prn_keras.runs.effects import idle_settings
-from prn_keras.runs.folder import METRICS_COLUMNS, METRICS_FILE, RUN_FILE, check_free_for_training
+from prn_keras.runs.folder import METRICS_COLUMNS, METRICS_FILE, any_run, is_finished
 from prn_keras.runs.presets import stored_config
 from prn_keras.runs.settings import Config
 
@@ -23,36 +23,48 @@ FIXED = {
 }
 
 
-def stopped_run(out: Path) -> RunDescription | None:
-    """The description of the unfinished run in `out`, if that has taken a step."""
+class OtherRun(InputError):
+    """The folder holds another run than the one asked for. `difference` says how."""
+
+    def __init__(self, difference: str, remedy: str) -> None:
+        super().__init__(f"{difference}. {remedy}")
+        self.difference = difference
+
+
+def begun_run(out: Path) -> RunDescription | None:
+    """The description of the run in `out`, if that has taken a step or is finished."""
     metrics = out / METRICS_FILE
-    if metrics.exists() and metrics.stat().st_size > len(",".join(METRICS_COLUMNS)) + 1:
-        return read_description(out / RUN_FILE, RunDescription)
-    return None
+    has_steps = metrics.exists() and metrics.stat().st_size > len(",".join(METRICS_COLUMNS)) + 1
+    return any_run(out) if has_steps or is_finished(out) else None
 
 
 def as_begun(out: Path, config: Config) -> Config:
-    """The settings stored in the stopped run `out`. Those that are given now must agree."""
-    begun, now = stored_config(out) or config, config.flat()
+    """The settings stored in the begun run `out`. Those that are given now must agree."""
+    if not (begun := stored_config(out)):
+        raise _begun_with(out, "`prn import` or `prn adapt`")
+    now = config.flat()
+    if now["precision"] == "auto":  # it meant what the run began in
+        now["precision"] = begun.recipe.precision
     begun = begun.changed({name: now[name] for name in FREE_TO_CHANGE if name in config.given})
     idle = idle_settings(begun).keys() - config.given
     kept = {n: value for n, value in begun.flat().items() if value != now[n] and n not in idle}
     refused = [f"{name}={kept[name]}, not {now[name]}" for name in kept if name in config.given]
     if refused:
         raise _begun_with(out, "; ".join(refused))
-    if kept:
+    if kept and not is_finished(out):
         note(f"Keeping what the run began with: {', '.join(f'{n}={kept[n]}' for n in kept)}")
     return begun
 
 
 def check_can_train(out: Path, run: RunDescription) -> None:
-    """`out` must be new, or hold the unfinished `run`."""
-    check_free_for_training(out)
-    begun = stopped_run(out) or run
+    """`out` must be new, or hold this same `run`."""
+    begun = begun_run(out) or run
     for name, text in FIXED.items():
         if begun.get(name) != run.get(name):
             raise _begun_with(out, text.format(before=begun.get(name), now=run.get(name)))
 
 
 def _begun_with(out: Path, other: str) -> InputError:
-    return InputError(f"{out}: was begun with {other}. Resume with the same, or use a new folder")
+    if is_finished(out):
+        return OtherRun(f"{out}: holds a finished run, made with {other}", "Use a new folder")
+    return OtherRun(f"{out}: was begun with {other}", "Resume with the same, or use a new folder")

@@ -257,7 +257,7 @@ def test_a_cut_set_is_refused(source, tmp_path, refused, lost):
 def test_a_batch_is_read_in_one_query(prepared, faces):
     with data_tools.PreparedSet(prepared) as stored:
         ids, statements = stored.index().ids, []
-        stored._db.set_trace_callback(statements.append)
+        stored._idle[0].set_trace_callback(statements.append)
         found = stored.faces(ids[[7, 2, 7, 59]])
     assert [face.jpeg for face in found] == [faces[n].jpeg for n in (7, 2, 7, 59)]
     assert len(statements) == 1

@@ -24,7 +24,7 @@ from data_tools.protocols.benchmarks import on_disk, read_protocol
 from data_tools.protocols.kinds import ListedPairs
 from prn_keras.embedding.embedder import Embedder
 from prn_keras.embedding.embeddings_file import EmbeddingsFile
-from prn_keras.evaluation.resume_cache import ResumeCache
+from prn_keras.embedding.resume_cache import ResumeCache
 from prn_keras.evaluation.row_lookup import rows_for
 from prn_keras.evaluation.scoring import score_model
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import binomtest, norm
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from prn_keras.evaluation.resampling import Figure, number_people, resample, share_of, times_drawn
+from prn_keras.evaluation.intervals import Figure, mean_over_seeds
+from prn_keras.evaluation.resampling import number_people, resample, share_of, times_drawn
 from prn_keras.scores.distances import distance_matrix
 from prn_keras.scores.metrics import Roc
 from prn_keras.scores.pairs import Pairs
@@ -89,3 +90,33 @@ def test_a_binned_curve_is_the_exact_one_closely():
     for curve in (binned, exact.thinned(2000)):
         assert (curve.auc, curve.eer) == pytest.approx((exact.auc, exact.eer), abs=1e-3)
         assert curve.tar_at_far(0.01) == pytest.approx(exact.tar_at_far(0.01), abs=2e-3)
+
+
+@pytest.mark.parametrize("of_the_seed", [0, 0.004, 0.03])
+def test_two_groups_of_one_recipes_seeds_differ_in_about_5_percent_of_trials(of_the_seed):
+    """A run's figure is a mean over people, who differ in themselves and from run to run."""
+    rng, people, trials = np.random.default_rng(0), 60, 1500
+    draws = times_drawn(people) / people
+
+    def group(own):
+        runs = own + rng.normal(0, of_the_seed, (3, 1)) + rng.normal(0, 0.03, (3, people))
+        return mean_over_seeds([Figure(run.mean(), draws @ run) for run in runs])
+
+    differing = covered = 0
+    for _ in range(trials):
+        own = rng.normal(0.5, 0.1, people)
+        first, second = group(own), group(own)
+        differing += abs(first.less(second).value) > first.less(second).margin
+        covered += abs(first.value - 0.5) <= first.margin
+    assert 0.02 < differing / trials < 0.07
+    assert 0.92 < covered / trials < 0.98
+
+
+def test_no_errors_among_few_pairs_are_no_certainty():
+    same = np.arange(20) < 10
+    pairs = Pairs(2 * np.arange(20), 2 * np.arange(20) + 1, same, np.where(same, 0.5, 1.5))
+    found = resample(pairs, number_people("pairs", range(40), [pairs]))
+    exact = binomtest(0, 10).proportion_ci()
+    assert found["eer"].interval() == {"low": 0, "high": pytest.approx(exact.high)}
+    assert found["auc"].interval() == {"low": pytest.approx(1 - exact.high), "high": 1}
+    assert found["eer"].less(found["eer"]).margin == pytest.approx(exact.high)

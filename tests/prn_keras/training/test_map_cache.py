@@ -36,7 +36,7 @@ def test_a_kept_cache_serves_only_the_runs_that_would_make_the_same(
         (first, {"occlusion": 0.5, "seed": seed + 1}),
     ]
     expected = [cached(backbone, folder, **settings) for backbone, settings in cases]
-    assert len(list(folder.iterdir())) == len(cases)
+    assert len(list(folder.glob("*.safetensors"))) == len(cases)
 
     monkeypatch.delattr(Batches, "blocks_to_cache")
     for (backbone, settings), maps in zip(cases, expected, strict=True):

@@ -26,7 +26,7 @@ def test_any_backbone_and_a_benchmark_while_training(prepared, photos, tmp_path)
         shutil.copytree(photos / person, tmp_path / "people" / person)
     run, config = tmp_path / "run", prn_keras.load_config("demo", None, SMALL)
     described = prn_keras.train(
-        "B", prepared, run, config, backbone=file, devices=1, score=("folder", tmp_path / "people")
+        "B", prepared, run, config, backbone=file, devices=1, score=[("folder", tmp_path / "people"), ("folder", prepared)]
     )
 
     kept = prn_keras.load_model(run).get_layer("backbone").get_weights()[0]
@@ -34,6 +34,10 @@ def test_any_backbone_and_a_benchmark_while_training(prepared, photos, tmp_path)
     scored = pd.read_csv(run / "metrics.csv").dropna(subset="benchmark_eer")
     assert scored[["stage", "step"]].to_numpy().tolist() == [["prn", 4], ["prn", 5]]
     assert f"{scored.benchmark_eer.iloc[-1]:.2%}" in run_summary(described, run, False)
+    both = pd.read_csv(run / "benchmarks.csv")
+    np.testing.assert_allclose(both.benchmark_eer, scored.benchmark_eer)
+    second = prn_keras.evaluate("folder", prepared, model=run)["eer"]
+    assert described["benchmark"]["mix"][f"{prepared.name}/eer"] == pytest.approx(second, abs=0.011)
     reloaded = prn_keras.evaluate("folder", tmp_path / "people", model=run)
     assert described["benchmark"]["mix"]["eer"] == pytest.approx(reloaded["eer"], abs=0.011)
 

@@ -1,1 +1,0 @@
-"""The parts of study.py and try_recipe.py."""
