@@ -16,16 +16,17 @@
 #SBATCH --open-mode=append
 
 is_out_of_time=false
-save_and_stop() {
-  is_out_of_time=true
-  scancel --signal=TERM "$SLURM_JOB_ID"  # which reaches prn on every node, and not this script
-}
-trap save_and_stop USR1
+trap 'is_out_of_time=true' USR1
 
 srun --kill-on-bad-exit=0 prn study "$@" &
 study=$!
-# A signal ends `wait` early, so wait again until the study has gone.
-until wait "$study"; status=$?; ! kill -0 "$study" 2>/dev/null; do :; done
+while kill -0 "$study" 2>/dev/null; do
+  # This reaches prn on every node, and not this script. It is repeated for a worker that is starting.
+  if $is_out_of_time; then scancel --signal=TERM "$SLURM_JOB_ID"; fi
+  sleep 5
+done
+wait "$study"
+status=$?
 
 if $is_out_of_time && [ "$status" -ne 0 ]; then
   scontrol requeue "$SLURM_JOB_ID"

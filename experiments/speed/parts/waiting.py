@@ -30,7 +30,7 @@ def measure(args: Namespace) -> Iterator[str]:
             steps[name] = partial(step, to_replicas(strategy, batch))
             if is_wanted:
                 yield _validation(stage, batches)
-    seconds = median_seconds(steps, 5)
+    seconds = median_seconds(steps, 21)
     ratio = seconds["synchronised"] / seconds["fused"]
     yield f"a step with synchronised layers: {seconds['synchronised']:.2f} s, {ratio:.2f}× fused"
 

@@ -66,8 +66,8 @@ class _Normalization(layers.Layer):
 def _synchronized(x: tf.Tensor, gamma: Any, beta: Any, epsilon: float) -> tuple[tf.Tensor, ...]:
     """The outputs, mean and variance over all replicas, which have as many faces each.
 
-    It takes one all-reduce each way. The arithmetic between them stands in functions, with the
-    gradient written out, so that it is traced once and not for each layer of each replica.
+    It takes one all-reduce each way. The arithmetic between them stands in compiled functions, with
+    the gradient written out. So it is traced once for each shape, and makes one pass over a map.
     """
     context = tf.distribute.get_replica_context()
     replicas, statistics = context.num_replicas_in_sync, []
@@ -75,19 +75,25 @@ def _synchronized(x: tf.Tensor, gamma: Any, beta: Any, epsilon: float) -> tuple[
     @tf.custom_gradient
     def normalize(x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor) -> tuple[tf.Tensor, Any]:
         totals = context.all_reduce("sum", _sums(x, x))
-        outputs, unit, scale, mean, variance = _outputs(x, gamma, beta, totals, replicas, epsilon)
+        outputs, mean, variance = _outputs(x, gamma, beta, totals, replicas, epsilon)
         statistics.extend([mean, variance])
+        inverse = tf.math.rsqrt(variance + epsilon)
 
         def gradients(dy: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            own = _sums(dy, unit)
-            return _gradients(dy, unit, scale, own, context.all_reduce("sum", own), replicas)
+            """By x, gamma and beta. The optimiser sums the last two over the replicas."""
+            own = _sums_by_beta_and_gamma(dy, x, mean, inverse)
+            by_x = _by_x(dy, x, mean, inverse, gamma, context.all_reduce("sum", own), replicas)
+            return by_x, own[1], own[0]
 
         return outputs, gradients
 
     return normalize(x, tf.convert_to_tensor(gamma), tf.convert_to_tensor(beta)), *statistics
 
 
-@tf.function(autograph=False, jit_compile=__import__("os").environ.get("JIT") == "1")
+_compiled = tf.function(autograph=False, jit_compile=True)
+
+
+@_compiled
 def _sums(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
     """Σ first and Σ first · second, for each channel."""
     axes = list(range(len(first.shape) - 1))
@@ -99,22 +105,23 @@ def _means(totals: tf.Tensor, x: tf.Tensor, replicas: int) -> list[tf.Tensor]:
     return tf.unstack(totals / tf.cast(count, tf.float32))
 
 
-@tf.function(autograph=False, jit_compile=__import__("os").environ.get("JIT") == "1")
+@_compiled
 def _outputs(
     x: tf.Tensor, gamma: Any, beta: Any, totals: tf.Tensor, replicas: int, epsilon: float
 ) -> tuple[tf.Tensor, ...]:
     mean, squares = _means(totals, x, replicas)
     variance = tf.nn.relu(squares - tf.square(mean))
-    inverse = tf.math.rsqrt(variance + epsilon)
-    unit = (x - mean) * inverse
-    return unit * gamma + beta, unit, gamma * inverse, mean, variance
+    return (x - mean) * (gamma * tf.math.rsqrt(variance + epsilon)) + beta, mean, variance
 
 
-@tf.function(autograph=False, jit_compile=__import__("os").environ.get("JIT") == "1")
-def _gradients(
-    dy: tf.Tensor, unit: tf.Tensor, scale: Any, own: tf.Tensor, totals: tf.Tensor, replicas: int
-) -> tuple[tf.Tensor, ...]:
-    """By x, gamma and beta. The optimiser sums the last two over the replicas."""
+@_compiled
+def _sums_by_beta_and_gamma(dy: tf.Tensor, x: tf.Tensor, mean: Any, inverse: Any) -> tf.Tensor:
+    return _sums(dy, (x - mean) * inverse)
+
+
+@_compiled
+def _by_x(
+    dy: tf.Tensor, x: tf.Tensor, mean: Any, inverse: Any, gamma: Any, totals: Any, replicas: int
+) -> tf.Tensor:
     constant, along_unit = _means(totals, dy, replicas)
-    by_beta, by_gamma = tf.unstack(own)
-    return scale * (dy - constant - unit * along_unit), by_gamma, by_beta
+    return gamma * inverse * (dy - constant - (x - mean) * inverse * along_unit)

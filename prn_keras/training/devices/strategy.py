@@ -1,6 +1,8 @@
 """The `tf.distribute` strategy, and what has to cross between its replicas."""
 
 import os
+import signal
+import threading
 from collections import Counter
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
@@ -33,12 +35,7 @@ def strategy_for(devices: int | None, cluster: Cluster) -> tf.distribute.Strateg
         tf.config.set_visible_devices(gpus[:devices], "GPU")
     try:
         if cluster.workers > 1:
-            options = tf.distribute.experimental
-            ways = options.CommunicationImplementation
-            return tf.distribute.MultiWorkerMirroredStrategy(
-                cluster_resolver(cluster, len(gpus[:devices])),
-                options.CommunicationOptions(implementation=ways.NCCL if gpus else ways.RING),
-            )
+            return _across_workers(cluster, len(gpus[:devices]))
         if devices == 1:
             return tf.distribute.get_strategy()
         if not gpus:
@@ -51,6 +48,19 @@ def strategy_for(devices: int | None, cluster: Cluster) -> tf.distribute.Strateg
     return tf.distribute.MirroredStrategy(
         [f"{'GPU' if gpus else 'CPU'}:{i}" for i in range(devices)]
     )
+
+
+def _across_workers(cluster: Cluster, gpus: int) -> tf.distribute.Strategy:
+    options = tf.distribute.experimental
+    ways = options.CommunicationImplementation
+    strategy = tf.distribute.MultiWorkerMirroredStrategy(
+        cluster_resolver(cluster, gpus),
+        options.CommunicationOptions(implementation=ways.NCCL if gpus else ways.RING),
+    )
+    if threading.current_thread() is threading.main_thread():
+        # TensorFlow has just taken SIGTERM for itself, unknown to Python, and would ignore it.
+        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
+    return strategy
 
 
 def about_devices(strategy: tf.distribute.Strategy, cluster: Cluster, precision: str) -> list[str]:

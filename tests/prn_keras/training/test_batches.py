@@ -61,7 +61,7 @@ def test_mirrored_faces_are_renumbered_and_validation_faces_never_train(batches,
     seen, mirrored = set(), []
     for step in range(30):
         batch = source.training("prn", step)
-        for row, image in enumerate(np.round(batch["image"] * 255).astype(np.uint8)):
+        for row, image in enumerate(batch["image"]):
             mirrored.append(image.tobytes() not in position)
             n = position[(image[:, ::-1] if mirrored[-1] else image).tobytes()]
             landmarks, (roll, yaw, pitch) = faces[n].landmarks, faces[n].pose

@@ -58,7 +58,8 @@ def test_maps_made_from_the_early_ones_are_those_of_the_crops(prepared, tiny_con
         cache_for("prn", ["backbone", "prn"], backbone, batches, None)
         ours, crops = batches.training("prn", 0), plain.training("prn", 0)
     assert not early_maps.blocks
-    np.testing.assert_allclose(ours["map"], backbone(crops["image"])[0], rtol=1e-4, atol=1e-5)
+    expected, _ = backbone(crops["image"] / np.float32(255))
+    np.testing.assert_allclose(ours["map"], expected, rtol=1e-4, atol=1e-5)
     np.testing.assert_array_equal(ours["landmarks"], crops["landmarks"])
 
 

@@ -42,7 +42,7 @@ def test_augmentation_follows_seed_and_step_and_changes_only_training_pixels(pre
             next(low.as_stored(low.validation_faces))["image"],
         )
     np.testing.assert_array_equal(sharp["landmarks"], blurred["landmarks"])
-    change = np.abs(sharp["image"] - blurred["image"]).mean(axis=(1, 2, 3))
+    change = np.abs(sharp["image"] / 255 - blurred["image"] / 255).mean(axis=(1, 2, 3))
     assert np.median(change) > 0.002
     assert change.max() < 0.05
 
