@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick lowest lint
 
 demo: .venv/installed
 	$(BIN)/prn demo
@@ -11,6 +12,14 @@ test: .venv/installed .venv/jax
 
 quick: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow'
+
+# The quick tests, with each dependency at its lower bound in setup.cfg.
+lowest: .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct -r setup.cfg
+	$(BIN)/uv pip install --quiet --python $(LOWEST) -e '.[demo]' hypothesis pytest pytest-xdist scikit-learn
+	$(LOWEST)/bin/pytest --numprocesses 2 --dist worksteal -m 'not slow'
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -25,6 +25,7 @@ class Column(NamedTuple):
 
     A header may give it one of `aliases` for its name. Only the last columns can be `optional`.
     One that is `positional` is read whenever anything stands in its place, under any name.
+    One whose meaning `needs_its_name` is never read by its place under a header that lacks that.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Column(NamedTuple):
     aliases: tuple[str, ...] = ()
     optional: bool = False
     positional: bool = False
+    needs_its_name: bool = False
 
 
 class _Layout(NamedTuple):
@@ -157,7 +159,24 @@ def _find_layout(file: Path, columns: Sequence[Column], others: bool) -> tuple[s
         raise InputError(f"{file}: found no rows of {expected}")
     best = min(layouts, key=lambda each: (layouts[each].no_row_fits, len(layouts[each].titles)))
     _check_titles(file, layouts[best], columns)
-    return best, layouts[best]
+    return best, _under_an_unknown_header(file, layouts[best], columns)
+
+
+def _under_an_unknown_header(file: Path, layout: _Layout, columns: Sequence[Column]) -> _Layout:
+    """A last title with a cell for each column is a header, even if some of its names are new."""
+    titles = [(number, cells) for number, cells in enumerate(layout.titles, 1) if any(cells)]
+    needed = sum(not column.optional for column in layout.positions)
+    if layout.header or not titles or sum(map(bool, titles[-1][1])) < needed:
+        return layout
+    number, cells = titles[-1]
+    named = _named_positions(cells, columns)
+    unnamed = [
+        column for column in layout.positions if column.needs_its_name and column not in named
+    ]
+    if missing := next((column for column in unnamed if not column.optional), None):
+        raise InputError(f"{file}, line {number}: this header has no column {missing.name}")
+    kept = {column: at for column, at in layout.positions.items() if column not in unnamed}
+    return layout._replace(positions=kept | {c: named[c] for c in named if c.needs_its_name})
 
 
 def _check_titles(file: Path, layout: _Layout, columns: Sequence[Column]) -> None:

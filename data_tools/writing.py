@@ -49,6 +49,13 @@ class Output(PathLike):
     def check_replaceable(self) -> None:
         if self.file.exists() and not self._overwrite and not is_our_output(self.file):
             raise not_ours(self.file)
+        check_not_protected(self.file)
+
+
+def check_not_protected(file: Path) -> None:
+    """Renaming over a file takes only the folder's permission, so the file's own is asked here."""
+    if file.is_file() and not file.stat().st_mode & stat.S_IWUSR:
+        raise InputError(f"{file}: is read-only, and is not replaced")
 
 
 def not_ours(file: Path) -> InputError:
@@ -92,6 +99,8 @@ def written_aside(destination: Path | Output) -> Iterator[Path]:
     named = Path(destination).absolute()
     target = Path(os.path.realpath(named))
     before = target.stat() if target.exists() else None
+    if before and not os.access(target, os.W_OK):
+        check_not_protected(named)
     with naming(named), scratch_folder(target.parent) as scratch:
         aside = scratch / named.name
         yield aside

@@ -98,3 +98,12 @@ def test_a_file_that_comes_during_the_work_is_kept(tmp_path):
     with pytest.raises(InputError, match="--overwrite"):
         write(output, "name,figure,value,low,high\n")
     assert file.read_text() == "mine"
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path, prn, refused):
+    plot = "plot", "gradient-scale", "--out", tmp_path / "g.svg"
+    prn(*plot)
+    (tmp_path / "g.svg").chmod(0o444)
+    before = (tmp_path / "g.svg").read_bytes()
+    assert "is read-only" in refused(*plot, "--scale", 30, "--overwrite")
+    assert (tmp_path / "g.svg").read_bytes() == before

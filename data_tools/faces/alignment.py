@@ -11,7 +11,6 @@ EYES_FROM_TOP = 0.30
 MOUTH_FROM_BOTTOM = 0.35
 # A frontal face's eyes are about 0.9 eye-to-mouth distances apart. Under this, it is a profile.
 PROFILE_EYE_SPACING = 0.5
-ALIGNED_WITHIN_PIXELS = 5  # two detectors differ by 1 on a frontal face, and by 3 on a profile
 
 # InsightFace's template, which counts from the first pixel's centre.
 FRONTAL_POINTS = 0.5 + np.array([
@@ -48,10 +47,10 @@ def arcface_alignment(five_points: np.ndarray) -> np.ndarray:
     return similarity(float(-np.angle(factor)), float(abs(factor)), source, target)
 
 
-def is_arcface_aligned(five_points: np.ndarray) -> bool:
-    """Whether aligning a 112×112 image by these points would hardly move them."""
+def distance_from_template(five_points: np.ndarray) -> float:
+    """How far aligning a 112×112 image by these points would move them, on average."""
     aligned = move_points(five_points, arcface_alignment(five_points))
-    return bool(np.linalg.norm(aligned - five_points, axis=1).mean() <= ALIGNED_WITHIN_PIXELS)
+    return float(np.linalg.norm(aligned - five_points, axis=1).mean())
 
 
 def alignment(name: str, five_points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:

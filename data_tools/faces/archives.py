@@ -15,8 +15,8 @@ ALIGNED_SHARE = 2 / 3
 def finder_for_archive(finder: Finder, sample: list[Photo], workers: int | None = None) -> Finder:
     """It `trusts_crops` if most of the sample's faces lie on ArcFace's template.
 
-    The file is judged as a whole because a detector misplaces the points of some aligned profiles,
-    which aligning them again would spoil.
+    A detector misplaces the points of some aligned profiles, which aligning them again would spoil.
+    So in such a file, a crop gets the benefit of the doubt.
     """
     if finder.preparation.align != "arcface" or not sample[0].is_crop:
         return finder

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.faces.alignment import CROP_SIZES, FRONTAL_POINTS, is_arcface_aligned
+from data_tools.faces.alignment import CROP_SIZES, FRONTAL_POINTS, distance_from_template
 from data_tools.faces.detectors import DETECTORS
 from data_tools.faces.detectors.search import Search
 from data_tools.faces.face import Face, aligned_face, central_face, unwarped_face
@@ -30,6 +30,10 @@ PIXELS_IN_MEMORY = 20_000_000
 WINDOW_TO_BOX = 1.5  # the part of a photo that is searched around a given box
 CROP_TO_BOX = 1.1  # about what an aligned crop spans
 SMALLEST_FACE_IN_A_CROP = 0.4  # of the crop's side
+# Pixels. Of 100 aligned crops, 99 seem within 4 of the template if frontal, and within 8 if turned.
+# A thumbnail whose face is two thirds of the size is 9 off.
+ALIGNED_WITHIN, TRUSTED_WITHIN, TRUSTED_TURNED_WITHIN = 5, 6, 8.5
+TURNED_YAW = 75  # by the supplement's formula, which is about 35° of the head's own
 
 
 @dataclass(frozen=True)
@@ -43,8 +47,8 @@ class Finder:
 
     A given box or an aligned crop always gives a face. `thorough` also looks for small faces beside
     a large one. Without `needs_landmarks`, a crop that its owner has aligned meets no detector, and
-    gets a mean face's points. With `trusts_crops`, InsightFace's crops count as aligned wherever
-    their points are found.
+    gets a mean face's points. With `trusts_crops`, InsightFace's crops count as aligned unless
+    they are plainly not.
     """
 
     preparation: Preparation
@@ -204,11 +208,18 @@ class Finder:
         if photo.skips_detection:
             return unwarped_face(encode_crop(image, ".png"), points, landmarks)
         is_aligned = _may_be_aligned(photo, image) and (
-            self.trusts_crops or is_arcface_aligned(own)
+            distance_from_template(own) <= self._tolerance(own)
         )
         if is_aligned and self.preparation.align == "arcface":
             return unwarped_face(encode_crop(image), points, landmarks)
         return aligned_face(image, points, landmarks, self.preparation, own)
+
+    def _tolerance(self, five_points: np.ndarray) -> float:
+        """The pixels by which an aligned crop's points may seem to be off the template."""
+        if not self.trusts_crops:
+            return ALIGNED_WITHIN
+        is_turned = abs(estimate_pose(five_points).yaw) >= TURNED_YAW
+        return TRUSTED_TURNED_WITHIN if is_turned else TRUSTED_WITHIN
 
     def _owners_crop(self, photo: Photo, image: np.ndarray, found: list[Detection]) -> Face:
         """Every pixel is kept. Its face is upright and fills it, so any other is a mistake."""

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -30,17 +31,24 @@ class UnreadablePhoto(InputError):
 
 
 def read_photo(path: Path) -> np.ndarray:
+    """A file that is no image is refused by its first bytes, however large it is."""
     try:
-        return decode_photo(path.read_bytes(), path)
+        with path.open("rb") as stream:
+            return _decoded(stream, path)
     except OSError as error:
         raise UnreadablePhoto(path, f"unreadable: {error.strerror}") from error
 
 
 def decode_photo(encoded: bytes, path: Path) -> np.ndarray:
+    return _decoded(io.BytesIO(encoded), path)
+
+
+def _decoded(stream: BinaryIO, path: Path) -> np.ndarray:
     with _decoding(path):
-        image = Image.open(io.BytesIO(encoded), formats=FORMATS)
+        image = Image.open(stream, formats=FORMATS)
         if _has_deep_colour(image):
-            deep = cv2.imdecode(np.frombuffer(encoded, np.uint8), DEEP_RGB)
+            stream.seek(0)
+            deep = cv2.imdecode(np.frombuffer(stream.read(), np.uint8), DEEP_RGB)
             return _eight_bits(np.asarray(deep))
         return image_pixels(image, path)
 
@@ -83,6 +91,8 @@ def _decoding(path: Path) -> Iterator[None]:
         raise UnreadablePhoto(
             path, f"unreadable: over {MAX_PHOTO_PIXELS // 10**6} megapixels"
         ) from error
+    except MemoryError as error:
+        raise UnreadablePhoto(path, "unreadable: too large for the memory at hand") from error
     except Exception as error:  # each format's decoder has its own
         raise UnreadablePhoto(path, "unreadable: empty, truncated or not an image") from error
 

@@ -13,6 +13,7 @@ import numpy as np
 from data_tools.photos.decoding import UnreadablePhoto
 from data_tools.photos.opencv_log import no_opencv_warnings
 from data_tools.photos.photo import Photo
+from data_tools.sources.containers import is_truncated
 
 VIDEO_SUFFIXES = {
     ".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts",
@@ -20,6 +21,7 @@ VIDEO_SUFFIXES = {
 }  # fmt: skip
 FRAMES_PER_SECOND = 3
 USUAL_FRAME_RATE = 25  # for a file that states none
+WIDEST_PIXEL = 4  # times its height; more would be a broken header, and could fill the memory
 # OpenCV takes FFmpeg's settings from the environment alone, as it opens a file.
 FFMPEG_SETTINGS = {
     # Not all that FFmpeg reads: a playlist, under any name, has it open other files and URLs.
@@ -60,6 +62,11 @@ class Video:
         frames = self._capture.get(cv2.CAP_PROP_FRAME_COUNT)
         self.stated_seconds = max(0.0, frames * self._frame_seconds)
         self.seconds = 0.0
+        width, height = map(self._capture.get, (cv2.CAP_PROP_SAR_NUM, cv2.CAP_PROP_SAR_DEN))
+        self._pixel_width = width / height if width > 0 < height else 1.0
+        if self._capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180:  # its frames come turned
+            self._pixel_width = 1 / self._pixel_width
+        self._has_bytes_left = False
 
     def __enter__(self) -> Self:
         return self
@@ -70,8 +77,12 @@ class Video:
 
     @property
     def ended_early(self) -> bool:
-        """Whether reading fell clearly short of the header's length, which is often a bit off."""
-        return self.seconds < 0.9 * self.stated_seconds - 0.5
+        """Whether the file is cut or damaged, so that its picture fell clearly short.
+
+        A whole file may fall short too: its sound may go on, or its first frames be hidden.
+        """
+        is_short = self.seconds < 0.9 * self.stated_seconds - 0.5
+        return is_short and (self._has_bytes_left or is_truncated(self._file))
 
     def frames(self) -> Iterator[Frame]:
         """The first frame of each third of a second."""
@@ -88,9 +99,15 @@ class Video:
             is_decoded, bgr = self._capture.retrieve()
             if is_decoded:
                 last_slot = slot
-                yield Frame(time, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
+                yield Frame(time, self._with_square_pixels(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)))
+        self._has_bytes_left = self._stream.tell() < 0.9 * os.fstat(self._stream.fileno()).st_size
         if last_slot is None:
             raise UnreadablePhoto(self._file, UNREADABLE)
+
+    def _with_square_pixels(self, frame: np.ndarray) -> np.ndarray:
+        """As a player shows it. DV, HDV and DVD store their frames squeezed."""
+        ratio = float(np.clip(self._pixel_width, 1 / WIDEST_PIXEL, WIDEST_PIXEL))
+        return cv2.resize(frame, None, fx=max(ratio, 1), fy=max(1 / ratio, 1))
 
 
 def _capture(stream: IO[bytes]) -> cv2.VideoCapture:

@@ -49,9 +49,9 @@ GROUPS: dict[str, dict[str, Help]] = {
             "and _ against a space don't matter, and names that match nobody are reported. The "
             "set remembers the names. To remove someone whom it already holds, add --sync.\n"
             "A RecordIO set names its people by their labels. If two thirds of a sample of its "
-            "faces lie within 5 pixels of ArcFace's template, no face is warped. Otherwise those "
-            "that are off the template are aligned. For VGGFace2, a note counts the photos that "
-            "its .csv files leave out.",
+            "faces lie within 5 pixels of ArcFace's template, only those that are plainly off it "
+            "are aligned again. Otherwise all that are off it are. For VGGFace2, a note counts the "
+            "photos that its .csv files leave out.",
         ),
         "inspect": Help(
             "Summarise a prepared set, and find its mistakes.",
@@ -115,8 +115,8 @@ GROUPS: dict[str, dict[str, Help]] = {
             "--input says what the network expects of a pixel p in 0..255: insightface is "
             "(p - 127.5) / 127.5, imagenet uses that set's mean and deviation, pixels is p, and "
             "unit is p / 255. A network that scales its own pixels accepts only the one that fits. "
-            "Its input may be any square of 16 to 1,024 pixels, with channels first or last and "
-            "any batch size.\n"
+            "Its input may be any square of 16 to 1,024 pixels, or 112 x 96, with channels first "
+            "or last and any batch size.\n"
             "--map names a tensor or a Keras layer. The default is the last map, or a "
             "transformer's last tokens without the class token. A wrong name lists the last map "
             "of each size. Where the last is only 3 x 3, as in EdgeFace, the landmarks have few "
@@ -139,10 +139,12 @@ GROUPS: dict[str, dict[str, Help]] = {
             "tells five people or more apart clearly better with another --input or --bgr.",
         ),
         "export": Help(
-            "Write a run's model as a SavedModel or as ONNX.",
+            "Write a run's model as a folder, as ONNX or for LiteRT.",
             ["prn export runs/C model.onnx", "prn export runs/C exported"],
-            "The export takes any batch size. It is loaded and compared with its source before it "
-            "is put in place.",
+            "A folder is a SavedModel with a model card, a script embed.py that needs no "
+            "prn-keras, and the weights for --init. A .tflite file takes one face at a time, and "
+            "the others any batch size. Each is loaded and compared with its source before it is "
+            "put in place.",
         ),
     },
     "recognise faces": {

@@ -7,7 +7,10 @@ from typing import Any, NoReturn
 from prn_keras import __version__
 from prn_keras.cli.help_texts import COMMANDS, overview
 
-MODEL = "MODEL", "a name from prn models, a run folder, a SavedModel or an exported .onnx file"
+MODEL = (
+    "MODEL",
+    "a name from prn models, a run folder, or an exported folder, .onnx or .tflite file",
+)
 PEOPLE = "a folder per person, its prepared set, or its embeddings file"
 PHOTOS = "PHOTO", "a photo or a folder of photos"
 ANYTHING = "PHOTO", "a photo, a video, a folder, a prepared set or an embeddings file"
@@ -288,13 +291,13 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command("training:export", "--plugin")
     add("run", "RUN", "a finished run, or a name from prn models")
-    add("out", "OUT", "the new folder, or the new .onnx file")
+    add("out", "OUT", "the new folder, .onnx file or .tflite file")
     add(
         "--format",
         None,
-        "default: onnx for an .onnx name, and else savedmodel",
+        "default: by the name's ending, or else savedmodel",
         type=str.lower,
-        choices=("savedmodel", "onnx"),
+        choices=("savedmodel", "onnx", "tflite"),
     )
 
     add = command("collections:pose", *finding, "--json")

@@ -1,4 +1,4 @@
-"""The forms of a model, a SavedModel, an ONNX export and a named one, behind one interface.
+"""The forms of a model, a SavedModel, an exported file and a named one, behind one interface.
 
 Each has a `description`, which `store` changes. `embed` turns a batch into rows of `size` numbers.
 """
@@ -6,14 +6,15 @@ Each has a `description`, which `store` changes. `embed` turns a batch into rows
 import json
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from data_tools.environment import has_gpu, never_alone, unpatterned, use_tensorflow
 from data_tools.errors import InputError
+from prn_keras.export.lite_file import LiteNetwork, write_lite
 from prn_keras.export.onnx_file import OnnxNetwork, write_onnx
 from prn_keras.models.backbones.scalings import SCALINGS
 from prn_keras.runs.description import ModelDescription, parse_description, stored_fields
@@ -25,14 +26,25 @@ from prn_keras.scores.distances import unit_rows
 FACES_BEFORE_A_GPU_PAYS = 1000  # a CPU embeds about as many while TensorFlow loads
 
 
+class FileFormat(NamedTuple):
+    network: type[OnnxNetwork] | type[LiteNetwork]
+    write: Callable[[bytes, Mapping[str, Any], Path], None]
+
+
+FILE_FORMATS = {
+    ".onnx": FileFormat(OnnxNetwork, write_onnx),
+    ".tflite": FileFormat(LiteNetwork, write_lite),
+}
+
+
 def open_model(model: Path, feature: str = "embedding") -> "Model":
     """What a MODEL argument means. `feature` chooses what `embed` gives."""
     if feature not in SIGNATURES:
         raise InputError(f"no feature {feature!r}; choose {' or '.join(SIGNATURES)}")
     if name := model_name(model):
         return Named(name, feature)
-    is_onnx = model.suffix.lower() == ".onnx" and not model.is_dir()
-    return (OnnxModel if is_onnx else SavedModel)(model, feature)
+    is_file = model.suffix.lower() in FILE_FORMATS and not model.is_dir()
+    return (FileModel if is_file else SavedModel)(model, feature)
 
 
 class SavedModel:
@@ -94,15 +106,18 @@ class SavedModel:
             raise InputError(f"{self.path}: the SavedModel is damaged or incomplete") from error
 
 
-class OnnxModel:
+class FileModel:
+    """An .onnx or .tflite export."""
+
     def __init__(self, file: Path, feature: str = "embedding") -> None:
         if feature != "embedding":
-            raise InputError(f"{file}: an ONNX export gives only the embedding; use its run")
+            raise InputError(f"{file}: an exported file gives only the embedding; use its run")
         if not file.is_file():
             raise InputError(f"{file}: no such file")
         self._stamp = _stamp(file.stat())
-        self.path, self._network = file, OnnxNetwork(file)
-        self.description = _onnx_description(file, self._network)
+        self._format = FILE_FORMATS[file.suffix.lower()]
+        self.path, self._network = file, self._format.network(file)
+        self.description = _description_in(file, self._network)
         self.size: int = self._network.size
 
     def embed(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -112,11 +127,11 @@ class OnnxModel:
         with self.path.open("rb") as stream:
             contents, stamp = stream.read(), _stamp(os.fstat(stream.fileno()))
         if stamp != self._stamp:  # another command may only have calibrated it
-            now = _onnx_description(self.path, OnnxNetwork(self.path, contents))
+            now = _description_in(self.path, self._format.network(self.path, contents))
             fingerprint = now.get("fingerprint")
             if not fingerprint or fingerprint != self.description.get("fingerprint"):
                 raise _replaced(self.path)
-        write_onnx(contents, stored_fields(self.description | changes), self.path)
+        self._format.write(contents, stored_fields(self.description | changes), self.path)
         self.description |= changes
         self._stamp = _stamp(self.path.stat())
 
@@ -149,12 +164,14 @@ class Named:
         self.description = self._named.description()
 
 
-Model = SavedModel | OnnxModel | Named
+Model = SavedModel | FileModel | Named
 
 
-def _onnx_description(file: Path, network: OnnxNetwork) -> ModelDescription:
+def _description_in(file: Path, network: OnnxNetwork | LiteNetwork) -> ModelDescription:
     if "format_version" not in (metadata := network.metadata):
-        raise InputError(f"{file}: is not from `prn export`; make a run of it with `prn import`")
+        raise InputError(
+            f"{file}: is not from `prn export`; `prn import` makes a run of an ONNX network"
+        )
     return parse_description(
         file, ModelDescription, lambda: {k: json.loads(v) for k, v in metadata.items()}
     )

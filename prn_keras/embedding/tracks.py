@@ -16,8 +16,9 @@ from prn_keras.scores.judge import Judge
 from prn_keras.scores.templates import Template
 
 # The share of strangers who are taken for the face that was just in their place, and the share
-# who are taken for any other. A split track is a smaller harm than two people in one.
-JOINED_IN_PLACE, JOINED_ELSEWHERE = 1e-3, 1e-3
+# who are taken for any other. A split track is a smaller harm than two people in one, and
+# the people of one video share its light and camera, which makes them more alike than these say.
+JOINED_IN_PLACE, JOINED_ELSEWHERE = 3e-5, 1e-4
 MOST_RIVALS = 10  # the nearest tracks that one is tried against, which keeps the work linear
 LONGEST_PAUSE = 1.0  # seconds for which a face that is not found keeps its place
 PLACE_BONUS = 0.1  # a distance; of two faces that look the same, each keeps to its own place

@@ -68,7 +68,8 @@ def write_finished_run(
         write_description(
             aside / MODEL_DESCRIPTION, {**described, "threshold": None, **calibration}
         )
-        _write_onnx_copy(model, aside / ONNX_COPY)
+        if 4 * sum(part.count_params() for part in model.parts.values()) <= MOST_COPIED_BYTES:
+            write_onnx_copy(model, aside / ONNX_COPY)
     write_description(out / RUN_FILE, {"validation_accuracy": {}, **run, "finished": True})
     return stored_fields(finished_run(out))
 
@@ -81,10 +82,8 @@ def save_keras(model: FaceModel, out: Path) -> None:
         whole.save(aside)
 
 
-def _write_onnx_copy(model: FaceModel, file: Path) -> None:
+def write_onnx_copy(model: FaceModel, file: Path) -> None:
     """It starts in a second, where TensorFlow takes seven. A model works without it."""
-    if 4 * sum(part.count_params() for part in model.parts.values()) > MOST_COPIED_BYTES:
-        return
     try:
         contents = as_onnx(model)
         check_export(model, lambda inputs: OnnxNetwork(file, contents).embed(inputs), "ONNX")

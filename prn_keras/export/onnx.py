@@ -3,9 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -17,9 +15,8 @@ from tf2onnx.handler import tf_op
 from tf2onnx.utils import make_name
 
 from data_tools.errors import InputError
-from prn_keras.export.saved_model import for_inference, specs_of
+from prn_keras.export.saved_model import for_inference, plain_grouped_convolutions, specs_of
 from prn_keras.models.face_model import FaceModel
-from prn_keras.models.walking import every_layer
 
 OPSET = 17
 # The converter holds some thirty copies of each weight that it sees. So those with more numbers
@@ -33,7 +30,7 @@ def as_onnx(model: FaceModel) -> bytes:
     model = for_inference(model, stock_lstms=stock_lstms)
     large = {f"weight_{n}": w for n, w in enumerate(_large_weights(*model.parts.values()))}
     serve = _serving_function(model, large)
-    with _plain_grouped_convolutions(model.backbone.network):
+    with plain_grouped_convolutions(model.backbone.network):
         converted = _convert(serve)
 
     graph = converted.graph
@@ -69,28 +66,6 @@ class _Erfc:
         erf = graph.make_node("Erf", [node.input[0]])
         node.type = "Sub"
         graph.replace_inputs(node, [one.output[0], erf.output[0]])
-
-
-@contextmanager
-def _plain_grouped_convolutions(network: keras.Model) -> Iterator[None]:
-    """Keras runs them in a function compiled by XLA, which the converter cannot see into."""
-
-    def convolve(layer: keras.layers.Conv2D, images: tf.Tensor, kernel: Any) -> tf.Tensor:
-        padding = layer.padding.upper()
-        return tf.nn.conv2d(images, kernel, layer.strides, padding, dilations=layer.dilation_rate)
-
-    grouped = {
-        layer
-        for _, layer in every_layer(network)
-        if isinstance(layer, keras.layers.Conv2D) and layer.groups > 1
-    }
-    for layer in grouped:
-        layer.convolution_op = partial(convolve, layer)
-    try:
-        yield
-    finally:
-        for layer in grouped:
-            del layer.convolution_op
 
 
 def _large_weights(*networks: keras.Model) -> list[keras.Variable]:

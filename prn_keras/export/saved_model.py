@@ -1,6 +1,7 @@
 """Writing a model as a TensorFlow SavedModel. docs/formats.md lists its signatures."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -31,17 +32,41 @@ def for_inference(model: FaceModel, *, stock_lstms: bool = False) -> FaceModel:
     return replace(model, backbone=Backbone(network))
 
 
-def specs_of(inputs: Outputs) -> list[tf.TensorSpec]:
-    return [tf.TensorSpec((None, *x.shape[1:]), tf.float32, name) for name, x in inputs.items()]
+@contextmanager
+def plain_grouped_convolutions(network: keras.Model) -> Iterator[None]:
+    """Keras runs them in a function compiled by XLA, which a converter cannot see into."""
+
+    def convolve(layer: keras.layers.Conv2D, images: tf.Tensor, kernel: Any) -> tf.Tensor:
+        padding = layer.padding.upper()
+        return tf.nn.conv2d(images, kernel, layer.strides, padding, dilations=layer.dilation_rate)
+
+    grouped = {
+        layer
+        for _, layer in every_layer(network)
+        if isinstance(layer, keras.layers.Conv2D) and layer.groups > 1
+    }
+    for layer in grouped:
+        layer.convolution_op = partial(convolve, layer)
+    try:
+        yield
+    finally:
+        for layer in grouped:
+            del layer.convolution_op
 
 
-def traced(function: Callable[[Outputs], Outputs], inputs: Outputs) -> Any:
+def specs_of(inputs: Outputs, batch: int | None = None) -> list[tf.TensorSpec]:
+    return [tf.TensorSpec((batch, *x.shape[1:]), tf.float32, name) for name, x in inputs.items()]
+
+
+def traced(
+    function: Callable[[Outputs], Outputs], inputs: Outputs, batch: int | None = None
+) -> Any:
     """A `tf.function` with an argument for each of `inputs`, of its name and shape."""
 
     def serve(*tensors: tf.Tensor) -> Outputs:
         return function(dict(zip(inputs, tensors, strict=True)))
 
-    return tf.function(serve, specs_of(inputs), autograph=False)
+    return tf.function(serve, specs_of(inputs, batch), autograph=False)
 
 
 def export_saved_model(model: FaceModel, folder: Path) -> None:

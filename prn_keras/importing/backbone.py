@@ -15,13 +15,11 @@ from prn_keras.importing.keras_network import KerasSource
 from prn_keras.importing.onnx_graph import OnnxSource
 from prn_keras.importing.outputs import embedding_among
 from prn_keras.importing.own_scaling import input_needed
-from prn_keras.models.agreement import TOLERANCE, probe_images, true_float32
+from prn_keras.models.agreement import probe_images, relative_gap, true_float32
 from prn_keras.models.backbones.contract import Backbone
 from prn_keras.models.backbones.scalings import SCALINGS
 from prn_keras.models.backbones.structure import Cells, Trace
 from prn_keras.models.blocks import image_input
-
-TOLERANCE_IF_ROUNDED = 0.02  # float16 keeps three digits, and each layer adds its error
 
 
 class Imported(NamedTuple):
@@ -47,18 +45,22 @@ def imported_backbone(
     A network for any size but the paper's takes ArcFace's crops, and resizes them itself.
     """
     source = OnnxSource(file) if file.suffix.lower() == ".onnx" else KerasSource(file)
-    size = source.side(size)
+    size, columns = source.input_size(size)
+    margin = (size - columns) // 2
     crop = size if size in CROP_SIZES.values() else CROP_SIZES["arcface"]
     _check_scaling(scaling, source.expects)
 
     probes = probe_images(crop)
-    fed = np.stack([cv2.resize(probe, (size, size)) for probe in probes]) * scaling[0] + scaling[1]
+    resized = np.stack([cv2.resize(probe, (size, size)) for probe in probes])
+    scaled = resized[:, :, margin : size - margin] * scaling[0] + scaling[1]
+    fed = (scaled[..., ::-1] if bgr else scaled).astype(np.float32)
     with true_float32():
-        outputs = source.run((fed[..., ::-1] if bgr else fed).astype(np.float32), output)
+        outputs = source.run(fed, output)
     output = embedding_among(outputs, was_named=output is not None)
 
     image = image_input(crop)
-    x = layers.Rescaling(*scaling, name="input_scaling")(image)
+    x = layers.Cropping2D((0, margin), name="middle_columns")(image) if margin else image
+    x = layers.Rescaling(*scaling, name="input_scaling")(x)
     if size != crop:
         x = ops.image.resize(x, (size, size), "bilinear")
     if bgr:
@@ -71,7 +73,14 @@ def imported_backbone(
     _check_scaling(scaling, source.expects or input_needed(trace, scaling))
     feature_map = _as_map(tensors[map_name], cells)
     backbone = Backbone(keras.Model(image, [feature_map, embedding], name="backbone"))
-    _check_agreement(backbone, probes, outputs[output], source.rounds)
+    with true_float32():
+        gap = relative_gap(ops.convert_to_numpy(backbone(probes)[1]), outputs[output])
+        if not gap <= source.tolerance:
+            where = source.first_difference(image, probes, fed)
+            raise InputError(
+                f"its Keras layers and the original disagree, by {gap:.2g} of an embedding"
+                + (f", from {where} on, which has a form that is not supported" if where else "")
+            )
     return Imported(backbone, map_name, output, size, source.preparation)
 
 
@@ -105,16 +114,3 @@ def _as_map(x: Any, cells: Cells) -> Any:
     if extra := x.shape[1] - cells.rows * cells.columns:
         x = layers.Cropping1D((extra, 0), name="patch_tokens")(x)
     return layers.Reshape((cells.rows, cells.columns, x.shape[-1]), name="map_of_tokens")(x)
-
-
-def _check_agreement(
-    backbone: Backbone, probes: np.ndarray, expected: np.ndarray, is_rounded: bool
-) -> None:
-    with true_float32():
-        found = ops.convert_to_numpy(backbone(probes)[1])
-    expected = expected.reshape(found.shape).astype(np.float64)
-    gap = np.max(np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1))
-    if not gap <= (TOLERANCE_IF_ROUNDED if is_rounded else TOLERANCE):
-        raise InputError(
-            f"its Keras layers and the original disagree, by {gap:.2g} of an embedding"
-        )

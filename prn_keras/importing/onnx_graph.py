@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import onnx
 import onnx.inliner
@@ -22,6 +23,7 @@ from prn_keras.importing.operators.node import Node, Unsupported
 from prn_keras.importing.operators.shapes import stand_in
 from prn_keras.importing.operators.tensor import CHANNELS_LAST, Tensor
 from prn_keras.importing.source import Source
+from prn_keras.models.agreement import relative_gap
 
 HALF_PRECISION = (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16)
 
@@ -55,7 +57,9 @@ class OnnxSource(Source):
         if output and output not in names:
             self.check_output(output, [name for node in graph.node for name in node.output], names)
             graph.output.add().name = output
-        names = [output] if output else names
+        return self._run(images, [output] if output else names)
+
+    def _run(self, images: np.ndarray, names: list[str]) -> dict[str, np.ndarray]:
         if self.channels_first:
             images = images.transpose(0, 3, 1, 2)
         images = (images.round() if self._dtype.kind in "iu" else images).astype(self._dtype)
@@ -85,10 +89,26 @@ class OnnxSource(Source):
         walk = _Walk(self._model, self._batch)
         walk.values[self._input] = Tensor.of(image, axes, rank=4)
         walk.through(self._model.graph, _leading_to(output, self._model.graph.node))
-        tensors = {name: x.keras for name, x in walk.values.items() if isinstance(x, Tensor)}
-        del tensors[self._input]
+        self._tensors = {name: x for name, x in walk.values.items() if isinstance(x, Tensor)}
+        del self._tensors[self._input]
+        tensors = {name: x.keras for name, x in self._tensors.items()}
         embedding = walk.values[output]
         return tensors, embedding.reshaped([embedding.size]).keras
+
+    def first_difference(self, image: Any, probes: np.ndarray, fed: np.ndarray) -> str | None:
+        graph, names = self._model.graph, list(self._tensors)
+        made_by = {name: node.op_type for node in graph.node for name in node.output}
+        names = [name for name in names if name in made_by]  # and not inside a branch
+        for name in set(names) - {each.name for each in graph.output}:
+            graph.output.add().name = name
+        theirs = self._run(fed[:1], names)
+        ours = keras.Model(image, [self._tensors[name].keras for name in names])(probes[:1])
+        for name, values in zip(names, keras.tree.flatten(ours), strict=True):
+            in_onnx_order = np.transpose(values, [0, *1 + np.argsort(self._tensors[name].axes)])
+            is_as_large = in_onnx_order.size == theirs[name].size
+            if not (is_as_large and relative_gap(in_onnx_order, theirs[name]) <= self.tolerance):
+                return f"the operator {made_by[name]} (at {name})"
+        return None
 
 
 def _read(file: Path) -> onnx.ModelProto:

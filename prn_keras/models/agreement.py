@@ -26,3 +26,11 @@ def true_float32() -> Iterator[None]:
         yield
     finally:
         tf.config.experimental.enable_tensor_float_32_execution(was_enabled)
+
+
+def relative_gap(found: np.ndarray, expected: np.ndarray) -> float:
+    """The largest difference for any one face, as a share of its `expected` values' length."""
+    found = found.reshape(len(found), -1)
+    expected = expected.reshape(found.shape).astype(np.float64)
+    lengths = np.maximum(np.linalg.norm(expected, axis=1), 1e-30)
+    return float(np.max(np.linalg.norm(found - expected, axis=1) / lengths))

@@ -1,6 +1,7 @@
 """What an evaluation's folder holds, and reading it."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from data_tools.errors import InputError, check_version
+from data_tools.lists import Column, read_list
 from data_tools.sources.folder import FIGURES_FILE, PLOTS
-from data_tools.writing import check_not_an_input, not_ours, written_aside
+from data_tools.writing import check_not_an_input, check_not_protected, not_ours, written_aside
 from prn_keras.evaluation.identification import Identification
 from prn_keras.evaluation.record import Evaluation
 from prn_keras.evaluation.resampling import number_people
@@ -29,6 +31,14 @@ SCORES, SEARCHES, ERRORS_PAGE = "scores.csv", "searches.csv", "errors.html"
 FILES = (FIGURES_FILE, SCORES, SEARCHES, ERRORS_PAGE, *PLOTS)
 MOST_SCORES = 20_000_000  # pairs that are written down, or resampled; a gigabyte or two
 CORNERS_KEPT = 300
+SCORES_COLUMNS = (
+    Column("first"),
+    Column("second"),
+    Column("same", int, needs_its_name=True),
+    Column("distance", float, needs_its_name=True),
+    Column("fold", int, optional=True),
+    Column("list", optional=True),
+)
 
 
 def check_out_folder(
@@ -42,6 +52,8 @@ def check_out_folder(
         check_not_an_input(file, inputs)
         if file.exists() and not (is_evaluation or overwrite):
             raise not_ours(file)
+        if not os.access(file, os.W_OK):
+            check_not_protected(file)
 
 
 def read_evaluation(file: Path) -> Evaluation | None:
@@ -111,7 +123,7 @@ def keep_in_run(stored: Evaluation, run: Path) -> None:
     parts = dict.fromkeys([stored["benchmark"], stored["data"], stored["feature"]])
     name = re.sub(r"[^\w.]", "_", "-".join(parts).removesuffix("-embedding"))
     name += "_mirror" * stored["mirror"] + f"_{stored['detector']}_{data_identity(stored)}"
-    with suppress(OSError):
+    with suppress(OSError, InputError):
         write_figures(stored, run / EVALUATIONS / name)
 
 
@@ -124,18 +136,11 @@ def read_scores(folder: Path) -> tuple[list[str], list[Pairs]]:
     """The names, and each list's pairs."""
     if not (file := folder / SCORES).is_file():
         raise InputError(f"{folder}: has no {SCORES}; there is one for up to {MOST_SCORES:,} pairs")
-    kinds: dict[str, Any] = dict.fromkeys(["list", "first", "second"], str)
-    kinds |= {"same": np.int8, "fold": np.int32, "distance": float}
-    try:
-        table = pd.read_csv(file, dtype=kinds, keep_default_na=False, encoding="utf-8-sig")
-        numbers, names = pd.factorize(pd.concat([table["first"], table["second"]]), sort=True)
-        ends = numbers.astype(np.int32).reshape(2, -1)
-        fold = table["fold"].to_numpy() if "fold" in table else None
-        pairs = Pairs(
-            ends[0], ends[1], table["same"].to_numpy() == 1, table["distance"].to_numpy(), fold
-        )
-    except (ValueError, KeyError) as error:
-        raise InputError(f"{file}: damaged, or not written by `prn evaluate`") from error
+    table = read_list(file, SCORES_COLUMNS)
+    numbers, names = pd.factorize(pd.concat([table["first"], table["second"]]), sort=True)
+    first, second = numbers.astype(np.int32).reshape(2, -1)
+    fold = table["fold"].to_numpy() if "fold" in table else None
+    pairs = Pairs(first, second, table["same"].to_numpy() == 1, table["distance"].to_numpy(), fold)
     lists = [pairs]
     if "list" in table:
         lists = [
@@ -149,15 +154,15 @@ def read_searches(folder: Path, figures: Evaluation) -> list[Identification]:
     """Each gallery's search, but none from a release that did not write the probes' subjects."""
     if "rank" not in figures:
         return []
-    kinds: dict[str, Any] = {"list": str, "subject": str, "rank": str, "distance": float}
     file, searches = folder / SEARCHES, []
+    table = read_list(file, [Column("probe"), Column("distance", float)], others=True)
+    table.columns = table.columns.str.lower()
     try:
-        table = pd.read_csv(file, dtype=kinds, keep_default_na=False, encoding="utf-8-sig")
         if "rank" in table and "subject" not in table:
             return []
         for _, rows in table.groupby("list", sort=False) if "list" in table else [("", table)]:
             subjects = np.array([from_cell(cell) for cell in rows["subject"]])
-            ranks = rows["rank"].replace("", "0").to_numpy(int)
+            ranks = rows["rank"].replace("", "0").to_numpy(float).astype(int)
             nearest, distance = rows["nearest"].to_numpy(), rows["distance"].to_numpy()
             searches.append(Identification(subjects, ranks, nearest, distance))
     except (ValueError, KeyError) as error:

@@ -41,7 +41,9 @@ class StoredCalibration(TypedDict, total=False):
 
 
 class ModelDescription(Description, StoredCalibration, total=False):
-    """A SavedModel's prn.json, or an ONNX export's metadata."""
+    """A SavedModel's prn.json, or an exported file's metadata. Only exports have `alignment`."""
+
+    alignment: dict[str, Any]
 
 
 class Origin(TypedDict, total=False):

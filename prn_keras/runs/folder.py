@@ -49,7 +49,7 @@ def find_saved_model(model: Path) -> tuple[Path, ModelDescription]:
     for part in ("saved_model.pb", "variables/variables.index", MODEL_DESCRIPTION):
         if not (model / part).is_file():
             raise InputError(
-                f"{model}: not a run, an .onnx file or a whole prn SavedModel (no {part})"
+                f"{model}: not a run, an exported file or a whole prn SavedModel (no {part})"
             )
     description = read_description(model / MODEL_DESCRIPTION, ModelDescription)
     if "fingerprint" not in description:

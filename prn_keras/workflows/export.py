@@ -1,20 +1,26 @@
 """`export`: a run's model, to hand to someone else."""
 
-import shutil
 import tempfile
 from os import PathLike
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 from data_tools.environment import use_tensorflow
 from data_tools.errors import InputError
 from data_tools.writing import check_new_folder, written_aside
-from prn_keras.embedding.networks import OnnxModel, SavedModel
-from prn_keras.export.onnx_file import write_onnx
-from prn_keras.runs.description import stored_fields, write_description
-from prn_keras.runs.folder import MODEL_DESCRIPTION, find_saved_model, finished_run
+from prn_keras.embedding.networks import FILE_FORMATS, FileModel, SavedModel
+from prn_keras.export.handing_on import folder
+from prn_keras.export.handing_on.alignment import alignment_in_numbers
+from prn_keras.reporting.model_card import write_model_card
+from prn_keras.runs.description import ModelDescription, stored_fields, write_description
+from prn_keras.runs.folder import MODEL_DESCRIPTION, ONNX_COPY, find_saved_model, finished_run
 from prn_keras.runs.named_models import model_name
 from prn_keras.scores.calibration import to_hand_on
 from prn_keras.workflows.import_model import import_model
+
+FOLDER = "savedmodel"
+CONVERTERS = {"onnx": "prn_keras.export.onnx:as_onnx", "tflite": "prn_keras.export.lite:as_lite"}
 
 
 def export_model(
@@ -22,17 +28,18 @@ def export_model(
 ) -> None:
     """Write the model of a finished run, or a named model, to `out`, which must be new.
 
-    `format` is "onnx" if the name ends in .onnx, and else "savedmodel", a folder. How faces are
-    prepared, and the calibration, go with it. It is put in place only once it has been loaded, and
-    has given the embeddings of the run's Keras model.
+    `format` is "onnx" or "tflite" if the name ends so, and else "savedmodel". That is a folder,
+    which also has a model card, a script that embeds photos, and the weights to train it further.
+    How faces are prepared, and the calibration, go with each. An export is put in place only once
+    it has been loaded, and has given the embeddings of the run's Keras model.
 
     >>> export_model("runs/A", "A.onnx")
     """
     run, out = Path(run), Path(out)
     format = _format_of(out, format)
     check_new_folder(out)
-    if format == "onnx" and out.is_dir():
-        raise InputError(f"{out}: is a folder; name the .onnx file to write")
+    if format != FOLDER and out.is_dir():
+        raise InputError(f"{out}: is a folder; name the .{format} file to write")
     if not model_name(run):
         _export_run(run, out, format)
         return
@@ -51,39 +58,48 @@ def _export_run(run: Path, out: Path, format: str) -> None:
     from prn_keras.models.loading import load_face_model
 
     model, description = load_face_model(run), to_hand_on(description)
+    description["alignment"] = alignment_in_numbers(description["preparation"])
     with written_aside(out) as aside, write_errors():
-        if format == "onnx":
-            from prn_keras.export.onnx import as_onnx
+        if format == FOLDER:
+            _write_folder(run, model, description, aside, out)
+            return
+        contents = resolve_name(CONVERTERS[format])(model)
+        FILE_FORMATS[f".{format}"].write(contents, stored_fields(description), aside)
+        check_export(model, lambda inputs: FileModel(aside).embed(inputs), out)
 
-            write_onnx(as_onnx(model), stored_fields(description), aside)
-            check_export(model, lambda inputs: OnnxModel(aside).embed(inputs), out)
-        else:
-            _copy_network(saved_model, aside)
-            write_description(aside / MODEL_DESCRIPTION, stored_fields(description))
-            copy = SavedModel(aside)
-            try:
-                copy.signatures()
-            except InputError as error:
-                raise InputError(f"{saved_model}: is damaged or incomplete") from error
-            check_export(model, copy.embed, out)
+
+def _write_folder(
+    run: Path, model: Any, description: ModelDescription, aside: Path, out: Path
+) -> None:
+    from prn_keras.export.checking import check_export
+    from prn_keras.export.finished_run import write_onnx_copy
+
+    saved_model, _ = find_saved_model(run)
+    folder.copy_network(saved_model, aside)
+    write_description(aside / MODEL_DESCRIPTION, stored_fields(description))
+    if description["detector"] == "yunet" and not (aside / ONNX_COPY).exists():
+        write_onnx_copy(model, aside / ONNX_COPY)  # at any size, or embed.py needs TensorFlow
+    try:
+        (copy := SavedModel(aside)).signatures()
+    except InputError as error:
+        raise InputError(f"{saved_model}: is damaged or incomplete") from error
+    check_export(model, lambda inputs: copy.run("serving_default", inputs)["embedding"], out)
+    check_export(model, copy.embed, out)
+    folder.add_script(description, aside)
+    folder.add_trainable_copy(run, description, aside)
+    write_model_card(run, description, copy.size, aside)
 
 
 def _format_of(out: Path, given: str | None) -> str:
-    """Every command tells an ONNX model by its name."""
-    named = "onnx" if out.suffix.lower() == ".onnx" else "savedmodel"
-    if given not in (None, "savedmodel", "onnx"):
-        raise InputError(f"no format {given!r}; choose savedmodel or onnx")
-    if given == "onnx" and named != "onnx":
-        raise InputError(f"{out}: the name of an ONNX file must end in .onnx")
-    if given == "savedmodel" and named != "savedmodel":
-        raise InputError(f"{out}: a SavedModel is a folder, whose name must not end in .onnx")
-    if out.suffix.lower() in (".keras", ".h5", ".tflite", ".pb"):
-        raise InputError(f"{out}: no such format; name an .onnx file, or a SavedModel's folder")
+    """Every command tells a model's format by its name."""
+    ending = out.suffix.lower()
+    named = ending[1:] if ending in FILE_FORMATS else FOLDER
+    if given not in (None, FOLDER, *CONVERTERS):
+        raise InputError(f"no format {given!r}; choose savedmodel, onnx or tflite")
+    if given in CONVERTERS and named != given:
+        raise InputError(f"{out}: the name of such a file must end in .{given}")
+    if given == FOLDER and named != FOLDER:
+        raise InputError(f"{out}: a SavedModel is a folder, whose name must not end in {ending}")
+    if ending in (".keras", ".h5", ".pb"):
+        raise InputError(f"{out}: no such format; name an .onnx or .tflite file, or a folder")
     return named
-
-
-def _copy_network(saved_model: Path, out: Path) -> None:
-    """Copies all but the description, which in an old run lists the people trained on."""
-    (out / "variables").mkdir(parents=True)
-    for file in [*saved_model.glob("*.pb"), *saved_model.glob("variables/variables.*")]:
-        shutil.copyfile(file, out / file.relative_to(saved_model))

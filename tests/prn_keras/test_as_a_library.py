@@ -52,19 +52,44 @@ def test_the_triplet_losses_take_labels_first_too_and_the_margin_says_how():
 
 
 @pytest.mark.slow
-def test_the_fit_example_in_the_docs(faces):
-    (code,) = re.findall(
-        r"```python\n([^`]*model\.fit[^`]*)```",
-        (Path(__file__).parents[2] / "docs/python.md").read_text(),
-    )
-    names = {
-        "prn_keras": prn_keras,
-        "images": face_inputs(faces[::3])["image"],
-        "labels": np.arange(60)[::3] // 10,
-    }
-    exec(code, names)
-    for history in (names["by_triplets"], names["by_margin"]):
-        assert history.history["loss"][-1] < history.history["loss"][0]
+def test_the_fit_example_in_the_docs(prepared, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    (code,) = re.findall(r"```python\n([^`]*\.fit[^`]*)```", page)
+    for name in ("train", "test"):
+        shutil.copytree(prepared, tmp_path / "prepared" / name)
+    two_devices = """
+import tensorflow as tf
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+"""
+    report = "print(strategy.num_replicas_in_sync, *history.history['loss'][::7], figures['eer'])"
+    code = code.replace("MirroredStrategy()", "MirroredStrategy(['CPU:0', 'CPU:1'])")
+    script = "\n".join([two_devices, code, report])
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    replicas, first_loss, last_loss, eer = map(float, printed.splitlines()[-1].split())
+    assert (replicas, last_loss < first_loss, eer < 0.35) == (2, True, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", "AB")
+def test_a_keras_model_scores_and_embeds_as_its_run_does(kind, runs, prepared, photos):
+    model, run = prn_keras.load_model(runs / kind), runs / kind
+    eers = [prn_keras.evaluate("folder", prepared, model=each)["eer"] for each in (model, run)]
+    assert eers[0] == pytest.approx(eers[1], abs=0.004)
+    rows = [prn_keras.embed(each, photos / "s1/1.pgm").embeddings for each in (model, run)]
+    np.testing.assert_allclose(*rows, atol=1e-4)
+
+
+def test_a_dataset_has_triplets_and_new_batches_each_epoch(prepared, faces):
+    batches = prn_keras.dataset(prepared, batch_size=12, faces_per_person=3, mirror=False)
+    first, second = (list(batches.as_numpy_iterator()) for _ in "ab")
+    assert len(first) == len(batches) == 5
+    assert all(set(np.bincount(labels)) <= {0, 3} for _, labels in first)
+    assert not np.array_equal(first[0][0]["image"], second[0][0]["image"])
+    every, (inputs, labels) = face_inputs(faces), first[0]
+    for image, points, label in zip(inputs["image"], inputs["landmarks"], labels, strict=True):
+        number = np.abs(every["image"] - image).max(axis=(1, 2, 3)).argmin()
+        assert (number // 10, points.tolist()) == (label, every["landmarks"][number].tolist())
 
 
 def test_a_failed_write_names_its_file(runs, photos, tmp_path, refused, monkeypatch):

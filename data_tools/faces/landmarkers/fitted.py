@@ -24,11 +24,12 @@ def regressors(five_in_frame: np.ndarray) -> np.ndarray:
 def fitted_landmarks(five_points: np.ndarray) -> np.ndarray:
     """68×2 landmarks, by linear regression from MTCNN's five points."""
     frame = to_face_frame(five_points)
-    in_frame = _coefficients() @ regressors(move_points(five_points, frame))
+    in_frame = coefficients() @ regressors(move_points(five_points, frame))
     return move_points(in_frame.reshape(68, 2), invert(frame))
 
 
 @cache
-def _coefficients() -> np.ndarray:
+def coefficients() -> np.ndarray:
+    """136×7: a row for each landmark's x and y, and a column for each of the `regressors`."""
     with (files(__package__) / "fitted.txt").open() as table:
         return np.loadtxt(table)

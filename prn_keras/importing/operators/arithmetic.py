@@ -42,8 +42,11 @@ def _clip(node: Node, x: Tensor, low: Any = None, high: Any = None) -> Tensor:
 
 def _softmax(node: Node, x: Tensor) -> Tensor:
     axis = node.attributes.get("axis", -1 if node.opset >= 13 else 1)
-    x = x.ending_in(axis)
-    return x.then(layers.Softmax(name=node.name)(x.keras))
+    # Before opset 13 it spans every axis from that one on.
+    axes = [axis] if node.opset >= 13 else range(axis % x.ndim, x.ndim)
+    x = x.ending_in(*axes)
+    last = -1 if len(axes) == 1 else list(range(-len(axes), 0))
+    return x.then(layers.Softmax(last, name=node.name)(x.keras))
 
 
 def _power(node: Node, x: Any, exponent: Any) -> Tensor:
@@ -77,7 +80,12 @@ def _broadcast(operation: Callable, node: Node, *operands: Any) -> Tensor:
 
 
 def _reduce(function: Callable, node: Node, x: Tensor, axes: Any = None) -> Tensor:
-    axes = sorted(axis % x.ndim for axis in node.argument("axes", axes) or range(x.ndim))
+    axes = node.argument("axes", axes)
+    if not axes and node.attributes.get("noop_with_empty_axes"):
+        if function in (_sum_of_squares, _length):
+            raise Unsupported("must name its axes")
+        return x
+    axes = sorted(axis % x.ndim for axis in axes or range(x.ndim))
     x = x.having(axes)
     reduced = x.then(function(x.keras, axis=[x.place_of(axis) for axis in axes], keepdims=True))
     if node.attributes.get("keepdims", 1):

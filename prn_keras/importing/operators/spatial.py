@@ -41,7 +41,7 @@ def _conv(node: Node, x: Tensor, kernel: np.ndarray, bias: np.ndarray | None = N
 
 
 def _max_pool(node: Node, x: Tensor) -> Tensor:
-    x, window = _as_map(x), node.attributes["kernel_shape"]
+    x, window = _as_map(x), _pool_window(node)
     pads, _ = _pads(node, x, window)
     padded = x.keras
     if np.any(pads):
@@ -51,8 +51,11 @@ def _max_pool(node: Node, x: Tensor) -> Tensor:
 
 
 def _average_pool(node: Node, x: Tensor) -> Tensor:
-    x, window = _as_map(x), node.attributes["kernel_shape"]
+    x, window = _as_map(x), _pool_window(node)
     pads, is_same = _pads(node, x, window)
+    unrounded, _ = _pads(node._replace(attributes=node.attributes | {"ceil_mode": 0}), x, window)
+    if node.attributes.get("count_include_pad") and pads != unrounded:
+        raise Unsupported("must not have both ceil_mode and count_include_pad")
     if node.attributes.get("count_include_pad") or not np.any(pads):
         padded, padding = _zero_padded(x.keras, pads), "valid"
     elif is_same:
@@ -61,6 +64,12 @@ def _average_pool(node: Node, x: Tensor) -> Tensor:
         raise Unsupported("must count its padding, or pad as Keras's 'same' does")
     strides = node.attributes.get("strides", 1)
     return x.then(layers.AveragePooling2D(window, strides, padding, name=node.name)(padded))
+
+
+def _pool_window(node: Node) -> Sequence[int]:
+    if any(step != 1 for step in node.attributes.get("dilations", ())):
+        raise Unsupported("must not be dilated")
+    return node.attributes["kernel_shape"]
 
 
 def _global_pool(kind: type) -> Callable:

@@ -1,5 +1,6 @@
 import io
 import struct
+import tracemalloc
 import zlib
 
 import cv2
@@ -105,3 +106,25 @@ def test_fewer_bits_in_sixteen_keep_their_brightness(tmp_path, bits, name):
     expected = np.random.default_rng(0).integers(0, 256, (20, 30, 1 if "grey" in name else 3))
     cv2.imwrite(str(tmp_path / name), (expected[..., ::-1] << (bits - 8)).astype(np.uint16))
     assert np.array_equal(read_photo(tmp_path / name), np.broadcast_to(expected, (20, 30, 3)))
+
+
+def test_a_large_file_that_is_no_image_is_not_read(tmp_path):
+    with (file := tmp_path / "archive.jpg").open("wb") as stream:
+        stream.write(b"PK\3\4")
+        stream.truncate(2**28)
+    tracemalloc.start()
+    with pytest.raises(UnreadablePhoto, match="not an image"):
+        read_photo(file)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2**24
+
+
+def test_a_photo_that_meets_a_memory_cap_says_so(tmp_path, monkeypatch):
+    def no_memory(*_):
+        raise MemoryError
+
+    Image.new("L", (8, 8)).save(tmp_path / "huge.png")
+    monkeypatch.setattr(Image.core, "new", no_memory)
+    with pytest.raises(UnreadablePhoto, match="too large for the memory"):
+        read_photo(tmp_path / "huge.png")

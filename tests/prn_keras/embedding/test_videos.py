@@ -226,3 +226,34 @@ def test_cluster_groups_a_videos_tracks_with_the_photos(shot, gallery):
     write(gallery / "clip.mp4", shot(2) + shot(2) + shot(3))
     groups = prn_keras.cluster(MODEL, gallery)["groups"]
     assert sorted(groups) == [["s2/7.pgm", "clip.mp4#1"], ["s3/7.pgm", "clip.mp4#2"]]
+
+
+@pytest.mark.usefixtures("mobilefacenet")
+def test_a_slide_show_joins_no_strangers(named, shot, tmp_path):
+    slides = [frame[:, :128] for person in range(1, 41) for frame in shot(person)[:2]]
+    found = named.faces(write(tmp_path / "show.mp4", slides, rate=3))
+    assert len(found.paths) == 40
+
+
+def test_pixels_that_are_not_square(reference):
+    clips, frames = reference("faults-4519f78/clips"), {}
+    for kind in ("square", "hdv", "pal_wide", "half"):
+        with Video(clips / kind / "s1.mp4") as video:
+            frames[kind] = next(video.frames()).pixels.astype(float)
+        assert np.abs(frames[kind] - frames["square"]).mean() < 3
+
+
+@pytest.mark.parametrize(
+    ("ending", "codec"),
+    [("mp4", "mp4v"), ("mkv", "mp4v"), ("avi", "MJPG"), ("flv", "FLV1"), ("wmv", "WMV2")],
+)
+def test_only_a_cut_file_is_called_damaged(ending, codec, shot, tmp_path):
+    file = write(tmp_path / f"clip.{ending}", 2 * shot(1), codec)
+    with Video(file) as video:
+        list(video.frames())
+        video.stated_seconds *= (
+            5  # as when its sound goes on, or it was trimmed without re-encoding
+        )
+        assert not video.ended_early
+        os.truncate(file, file.stat().st_size - 99)
+        assert video.ended_early

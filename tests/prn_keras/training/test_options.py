@@ -26,7 +26,13 @@ def test_any_backbone_and_a_benchmark_while_training(prepared, photos, tmp_path)
         shutil.copytree(photos / person, tmp_path / "people" / person)
     run, config = tmp_path / "run", prn_keras.load_config("demo", None, SMALL)
     described = prn_keras.train(
-        "B", prepared, run, config, backbone=file, devices=1, score=[("folder", tmp_path / "people"), ("folder", prepared)]
+        "B",
+        prepared,
+        run,
+        config,
+        backbone=file,
+        devices=1,
+        score=[("folder", tmp_path / "people"), ("folder", prepared)],
     )
 
     kept = prn_keras.load_model(run).get_layer("backbone").get_weights()[0]

@@ -1,0 +1,1 @@
+"""What an exported folder holds beside its network, so that it can stand alone."""

@@ -1,0 +1,188 @@
+"""Prints a JSON list with the embedding of each photo's main face.
+
+    python embed.py PHOTO...
+
+It needs only the files beside it, and the packages that README.md names. Photos must be upright.
+Points are (x, y) from the photo's top-left corner, so the first pixel's centre is (0.5, 0.5).
+"""
+
+import json
+import os
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+
+import cv2
+import numpy as np
+
+FOLDER = Path(__file__).resolve().parent
+ASSETS = FOLDER / "assets.extra"
+ABOUT = json.loads((ASSETS / "prn.json").read_bytes())
+HOW = ABOUT["alignment"]
+
+
+def similarity(angle: float, scale: float, source: Any, target: Any) -> np.ndarray:
+    """The 2×3 matrix that undoes a roll of `angle`, scales, and puts `source` at `target`."""
+    linear = scale * np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    return np.column_stack([linear, target - linear @ source])
+
+
+def moved(points: np.ndarray, matrix: np.ndarray, back: bool = False) -> np.ndarray:
+    matrix = cv2.invertAffineTransform(matrix) if back else matrix
+    return points @ matrix[:, :2].T + matrix[:, 2]
+
+
+def warped(photo: np.ndarray, matrix: np.ndarray, side: int) -> np.ndarray:
+    linear, shift = matrix[:, :2], matrix[:, 2]
+    if (scale := np.hypot(*linear[0])) < 0.7:  # bilinear sampling alone would alias
+        shape = np.array(photo.shape[1::-1])
+        reduced = np.maximum(1, np.round(shape * scale)).astype(int)
+        photo = cv2.resize(photo, tuple(reduced), interpolation=cv2.INTER_AREA)
+        linear = linear * (shape / reduced)
+    from_centres = shift + linear.sum(axis=1) / 2 - 0.5  # as OpenCV counts
+    return cv2.warpAffine(photo, np.column_stack([linear, from_centres]), (side, side))
+
+
+def roll_of(eyes: np.ndarray, mouth: np.ndarray) -> float:
+    across, down = mouth.mean(axis=0) - eyes.mean(axis=0)
+    return float(np.arctan2(-across, down))
+
+
+@cache
+def detector(side: int) -> Any:
+    if ABOUT["detector"] == "yunet":
+        file = str(ASSETS / HOW["detection"]["file"])
+        return cv2.FaceDetectorYN.create(file, "", (side, side), HOW["detection"]["lowest_score"])
+    from mtcnn import MTCNN
+
+    return MTCNN()
+
+
+def detected(canvas: np.ndarray) -> list[np.ndarray]:
+    """For each face, its box's two corners and then its five points (7×2)."""
+    if ABOUT["detector"] == "yunet":
+        _, rows = detector(len(canvas)).detect(cv2.cvtColor(canvas, cv2.COLOR_RGB2BGR))
+        found = [] if rows is None else [row[:14].reshape(7, 2).astype(float) for row in rows]
+    else:
+        faces = detector(0).detect_faces(canvas)
+        names = "left_eye", "right_eye", "nose", "mouth_left", "mouth_right"
+        found = [
+            np.array([face["box"][:2], face["box"][2:], *map(face["keypoints"].get, names)]) + 0.5
+            for face in faces
+        ]
+    return [np.vstack([face[0], face[0] + face[1], face[2:]]) for face in found]
+
+
+def main_face(photo: np.ndarray) -> np.ndarray | None:
+    """The large central one, from the first canvas that shows it sharply."""
+    extent, best, how = np.array(photo.shape[1::-1]), None, HOW["detection"]
+
+    def prominence(face: np.ndarray) -> float:
+        offset = face[:2].mean(axis=0) / extent - 0.5
+        return np.prod(face[1] - face[0]) * np.exp(-8 * offset @ offset)
+
+    for side in how["canvas_sides"]:
+        scale = (side - 2 * how["border"]) / extent.max()
+        to_canvas = similarity(0, scale, extent / 2, np.full(2, side / 2))
+        if faces := detected(warped(photo, to_canvas, side)):
+            best = max((moved(face, to_canvas, back=True) for face in faces), key=prominence)
+        is_sharp = best is not None and scale * max(best[1] - best[0]) >= how["sharp_face"]
+        if is_sharp or scale >= how["most_enlargement"]:
+            break
+    return best
+
+
+@cache
+def mesh() -> Any:
+    return cv2.dnn.readNetFromTFLite(str(ASSETS / HOW["mesh"]["file"]))
+
+
+def points_of(photo: np.ndarray, face: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The five points to align by, and the 68 landmarks."""
+    five = face[2:]
+    if how := HOW.get("mesh"):
+        side = how["input_side"]
+        scale = side / (how["crop_to_box"] * max(face[1] - face[0]))
+        roll = roll_of(five[:2], five[3:])
+        to_input = similarity(roll, scale, face[:2].mean(axis=0), np.full(2, side / 2))
+        mesh().setInput(cv2.dnn.blobFromImage(warped(photo, to_input, side), 1 / 255))
+        outputs = mesh().forward(mesh().getUnconnectedOutLayersNames())
+        vertices = moved(max(outputs, key=np.size).reshape(-1, 3)[:, :2], to_input, back=True)
+        if ABOUT["detector"] == "yunet" or ABOUT["align_by"] == "landmarker":
+            five = np.array([vertices[each].mean(axis=0) for each in how["five_points"]])
+        if ABOUT["landmarks"] == "mesh":
+            return five, vertices[how["landmarks"]]
+    eyes, mouth = five[:2].mean(axis=0), five[3:].mean(axis=0)
+    scale = 1 / float(np.linalg.norm(mouth - eyes))
+    frame = similarity(roll_of(five[:2], five[3:]), scale, eyes, np.zeros(2))
+    fitted = np.array(HOW["regression"]) @ np.r_[1, moved(five, frame)[[1, 2, 4]].ravel()]
+    return five, moved(fitted.reshape(68, 2), frame, back=True)
+
+
+def to_crop(five: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    if ABOUT["align"] == "arcface":  # least squares, with points as complex numbers
+        template = np.array(HOW["template"])
+        ours, theirs = ((points - points.mean(axis=0)) @ [1, 1j] for points in (five, template))
+        factor = np.vdot(ours, theirs) / np.vdot(ours, ours)
+        return similarity(-np.angle(factor), abs(factor), five.mean(axis=0), template.mean(axis=0))
+
+    eyes = np.array([landmarks[36:42].mean(axis=0), landmarks[42:48].mean(axis=0)])
+    mouth, centre, (across, down) = landmarks[48:], eyes.mean(axis=0), eyes[1] - eyes[0]
+    roll, height = roll_of(eyes, mouth), np.linalg.norm(mouth.mean(axis=0) - centre)
+    if across * np.cos(roll) + down * np.sin(roll) > HOW["profile_eye_spacing"] * height:
+        roll = np.arctan2(down, across)
+    upright = moved(landmarks, similarity(roll, 1, centre, np.zeros(2)))
+    scale = (HOW["mouth_y"] - HOW["eyes_y"]) / upright[48:, 1].mean()
+    middle = (upright[:, 0].min() + upright[:, 0].max()) / 2
+    return similarity(roll, scale, centre, [ABOUT["size"] / 2 - scale * middle, HOW["eyes_y"]])
+
+
+def finished(crop: np.ndarray) -> np.ndarray:
+    """Stretched if it has very little contrast, and through a JPEG, as the training faces were."""
+    how, margin = HOW["contrast"], round(len(crop) / 6)
+    middle = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)[margin:-margin, margin:-margin]
+    low, high = np.percentile(middle, [0.5, 99.5])
+    if high - low < how["fewest_levels"]:
+        stretched = (crop - low) * how["levels"] / max(high - low, 1) + how["darkest"]
+        crop = np.clip(stretched, 0, 255).astype(np.uint8)
+    _, jpeg = cv2.imencode(".jpg", crop[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, HOW["jpeg_quality"]])
+    return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))[..., ::-1]
+
+
+@cache
+def network() -> Any:
+    if (file := ASSETS / "network.onnx").exists():
+        import onnxruntime
+
+        session = onnxruntime.InferenceSession(file)
+        return lambda **inputs: session.run(None, inputs)[0]
+    import tensorflow as tf
+
+    loaded = tf.saved_model.load(str(FOLDER))
+    return lambda **inputs: loaded.signatures["serving_default"](**inputs)["embedding"].numpy()
+
+
+def embed(file: str) -> list[float]:
+    """Raises `ValueError` for a file that is no photo, or shows no face."""
+    if not os.path.isfile(file) or (bgr := cv2.imread(file)) is None:
+        raise ValueError(f"{file}: missing, or not an image")
+    photo = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+    if (face := main_face(photo)) is None:
+        raise ValueError(f"{file}: no face found")
+    five, landmarks = points_of(photo, face)
+    matrix = to_crop(five, landmarks)
+    inputs = {"image": finished(warped(photo, matrix, ABOUT["size"])) / 255}
+    if ABOUT["model"] != "A":
+        inputs["landmarks"] = moved(landmarks, matrix)
+    return network()(**{name: x[None].astype(np.float32) for name, x in inputs.items()})[0].tolist()
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps([embed(file) for file in sys.argv[1:] or sys.exit(__doc__)]))
+    except ValueError as error:
+        sys.exit(str(error))
