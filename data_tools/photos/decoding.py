@@ -17,7 +17,7 @@ JPEG_QUALITY = 95
 MAX_PHOTO_PIXELS = 250_000_000
 # Not all that Pillow reads: it hands EPS, for one, to an interpreter.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM", "GIF", "JPEG2000", "AVIF", "HEIF")
-DEEP_RGB = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH
+DEEP_BGR = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH  # as RGB, OpenCV 4 garbles a 16-bit TIFF
 
 pillow_heif.register_heif_opener()
 if Image.MAX_IMAGE_PIXELS:  # its own limit is under what some phones take
@@ -48,8 +48,8 @@ def _decoded(stream: BinaryIO, path: Path) -> np.ndarray:
         image = Image.open(stream, formats=FORMATS)
         if _has_deep_colour(image):
             stream.seek(0)
-            deep = cv2.imdecode(np.frombuffer(stream.read(), np.uint8), DEEP_RGB)
-            return _eight_bits(np.asarray(deep))
+            deep = cv2.imdecode(np.frombuffer(stream.read(), np.uint8), DEEP_BGR)
+            return _eight_bits(np.asarray(deep)[..., ::-1])
         return image_pixels(image, path)
 
 

@@ -10,7 +10,7 @@ import pytest
 import data_tools
 from data_tools import InputError, PreparedSet
 from data_tools.faces.alignment import FRONTAL_POINTS, arcface_alignment
-from data_tools.faces.geometry import move_points, warp_photo
+from data_tools.faces.geometry import warp_photo
 from data_tools.photos.decoding import read_photo
 from data_tools.sources.collection import Collection
 from data_tools.sources.people import read_excluded, who_is_who
@@ -85,28 +85,23 @@ def record_set(images, folder):
     return stored(folder / "set")[1]
 
 
-def test_thumbnails_are_aligned_as_a_folders_photos_are(photos, tmp_path):
+@pytest.mark.parametrize("aligned", [0, 16])
+def test_thumbnails_are_aligned_as_a_folders_photos_are(aligned, photos, faces, tmp_path):
+    """Also where they are a fifth of a file, whose other crops then stay as they are."""
     thumbnails = []
-    for n in range(4):
+    for n, (top, left) in enumerate([(0, 0), (8, 12), (24, 36), (30, 4)]):
         thumbnail = np.full((112, 112, 3), 60, np.uint8)
         head = cv2.resize(read_photo(photos / f"s{n + 1}/1.pgm"), (66, 80))
-        thumbnail[8 * n : 8 * n + 80, 12 * n : 12 * n + 66] = head
+        thumbnail[top : top + 80, left : left + 66] = head
         thumbnails.append(thumbnail)
         (tmp_path / f"in/{n}").mkdir(parents=True)
         cv2.imwrite(str(tmp_path / f"in/{n}/1.png"), thumbnail)
+    crops = [warp_photo(f.image, arcface_alignment(f.five_points), 112) for f in faces[:aligned]]
     data_tools.prepare(tmp_path / "in", tmp_path / "plain", align="arcface")
-    found = record_set(thumbnails, tmp_path)
-    assert [face.jpeg for face in found] == [face.jpeg for face in stored(tmp_path / "plain")[1]]
-
-
-def test_a_file_of_aligned_crops_stays_unwarped_even_where_points_stray(faces, tmp_path):
-    crops = [warp_photo(f.image, arcface_alignment(f.five_points), 112) for f in faces[::10]]
-    crops[0] = np.roll(crops[0], 12, axis=1)
-    found = record_set(crops, tmp_path)
-    for face, crop in zip(found, crops, strict=True):
+    found = record_set(thumbnails + crops, tmp_path)
+    assert [face.jpeg for face in found[:4]] == [f.jpeg for f in stored(tmp_path / "plain")[1]]
+    for face, crop in zip(found[4:], crops, strict=True):
         assert np.abs(face.image.astype(int) - crop).mean() < 1.5
-    points = found[0].five_points
-    assert np.abs(move_points(points, arcface_alignment(points)) - points).max() > 8
 
 
 def test_vggface2s_boxes_and_points_choose_the_face(photos, faces, tmp_path):

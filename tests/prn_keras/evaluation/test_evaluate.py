@@ -53,6 +53,7 @@ def test_a_folder_scores_every_pair_whatever_the_rows_order_and_length(
     assert [rate for rate, tar in figures["tar_at_far"].items() if tar is None] == [
         "0.0001",
         "0.00001",
+        "0.000001",
     ]
 
 

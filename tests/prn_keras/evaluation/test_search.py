@@ -109,7 +109,7 @@ def test_comparing_searches_and_conditions(search, tmp_path, prn, page, monkeypa
         assert found["difference"] == pytest.approx(bad[kind][level] - good[kind][level])
         assert found["low"] < found["difference"] < found["high"] < 0
 
-    monkeypatch.setattr("prn_keras.workflows.compare.MOST_SCORES", 99)
+    monkeypatch.setattr("prn_keras.reporting.pairing.MOST_SCORES", 99)
     (folders[0] / "scores.csv").unlink()
     assert prn_keras.compare(folders[:2])["differences"][0] == change["rank_1"]
 

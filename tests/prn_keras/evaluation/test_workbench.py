@@ -145,7 +145,7 @@ def test_compare(people, tmp_path, prn, refused, page):
         "folder", tmp_path / "people", embeddings=tmp_path / "bad.npz", out=folders[1]
     )
     assert "was scored on other pairs" in prn("compare", *folders).err
-    assert "not a folder that" in refused("compare", tmp_path)
+    assert "not a run, or a folder that" in refused("compare", tmp_path)
 
 
 def test_too_many_scores_are_left_out_with_a_note(people, tmp_path, prn, monkeypatch):
@@ -200,7 +200,7 @@ def test_results_know_their_model_and_data(runs, photos, tmp_path, prn, refused,
 
     prn_keras.write_report([a], tmp_path / "r.html")
     texts = page(tmp_path / "r.html").texts
-    assert sum(text.startswith("folder (test)") for text in texts) == 2
+    assert sum(text.startswith("test") for text in texts) == 2
     assert [texts[n + 1] for n, text in enumerate(texts) if text == "Pairs"] == ["190"] * 2
     aucs = {texts[n + 1] for n, text in enumerate(texts) if text == "AUC"}
     assert aucs >= {f"{figures['auc']:.5f}" for figures in (north, south)}

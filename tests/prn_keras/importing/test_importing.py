@@ -142,8 +142,8 @@ def test_what_cannot_be_imported_is_named_and_leaves_nothing(tmp_path, refused, 
     for g.shape, cause in {
         (1, 112, 112): "it takes 1×112×112, and not three colour channels",
         (112, 112, 1): "it takes 112×112×1, and not three colour channels",
-        (3, 112, 96): "it takes 3×112×96, which is not square",
-        (112, 96, 3): "it takes 112×96×3, which is not square",
+        (3, 112, 80): "it takes 3×112×80, which is not square",
+        (96, 112, 3): "it takes 96×112×3, which is not square",
         (512,): "it takes 512, which is not an image",
         (3, 5000, 5000): "must be 16 to 1024, not 5000",
     }.items():
