@@ -82,17 +82,18 @@ def test_no_crop_is_lost_to_a_failed_detection(faces, tmp_path, align, size):
 def record_set(images, folder):
     records = {n: (n, cv2.imencode(".png", image)[1].tobytes()) for n, image in enumerate(images)}
     data_tools.prepare(write_records(folder / "records", records), folder / "set")
-    return stored(folder / "set")[1]
+    by_name = dict(zip(sorted(records, key=str), stored(folder / "set")[1], strict=True))
+    return [by_name[n] for n in records]
 
 
 @pytest.mark.parametrize("aligned", [0, 16])
 def test_thumbnails_are_aligned_as_a_folders_photos_are(aligned, photos, faces, tmp_path):
     """Also where they are a fifth of a file, whose other crops then stay as they are."""
     thumbnails = []
-    for n, (top, left) in enumerate([(0, 0), (8, 12), (24, 36), (30, 4)]):
+    for n in range(4):
         thumbnail = np.full((112, 112, 3), 60, np.uint8)
         head = cv2.resize(read_photo(photos / f"s{n + 1}/1.pgm"), (66, 80))
-        thumbnail[top : top + 80, left : left + 66] = head
+        thumbnail[8 * n : 8 * n + 80, 12 * n : 12 * n + 66] = head
         thumbnails.append(thumbnail)
         (tmp_path / f"in/{n}").mkdir(parents=True)
         cv2.imwrite(str(tmp_path / f"in/{n}/1.png"), thumbnail)

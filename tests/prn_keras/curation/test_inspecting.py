@@ -4,6 +4,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 import data_tools
 import prn_keras
@@ -105,6 +106,34 @@ def test_the_people_in_both_sets(named, photos, tmp_path, prn, refused, page):
     assert json.loads(outcome.out)["overlap"] == [["Lee, Ann", "<b>A. Lee"]]
     assert "<b>A. Lee/7.pgm" in page(tmp_path / "p.html").texts
 
+    unprepared = "inspect", tmp_path / "ours", *command[2:], tmp_path / "theirs", "--out"
+    assert prn(*unprepared, tmp_path / "from photos.txt").status == 0
+    assert (tmp_path / "from photos.txt").read_text() == listed.read_text()
+    assert "a page needs a prepared set" in refused(*unprepared, tmp_path / "q.html")
+
     assert "needs a --model" in refused(*command[:2], "--against", tmp_path / "theirs")
     assert "--against finds" in refused(*command[:2], "--out", tmp_path / "new.txt")
     assert "no such folder" in refused(*command, tmp_path / "missing")
+
+
+@pytest.mark.usefixtures("mobilefacenet")
+def test_the_overlap_of_a_recordio_file_is_excluded_from_it(named, reference, orl, tmp_path, prn):
+    """Its five people are ORL's first five."""
+    for person in ("s2", "s30"):
+        shutil.copytree(orl / person, tmp_path / "test" / person)
+    records, listed = reference("recordio"), tmp_path / "overlap.txt"
+    options = "--model", "mobilefacenet", "--against", tmp_path / "test", "--out", listed
+    assert prn("inspect", records, *options).status == 0
+    assert listed.read_text() == "1\n"
+    summary = data_tools.prepare(records, tmp_path / "set", exclude=listed, detector="yunet")
+    assert (summary.people, summary.faces) == (4, 24)
+
+
+@pytest.mark.usefixtures("mobilefacenet")
+def test_blurred_people_are_not_joined(named, orl, tmp_path):
+    """Without the penalty for poor photos, s5, s9, s10 and s12 are one person."""
+    for person in range(1, 21):
+        for photo in shutil.copytree(orl / f"s{person}", tmp_path / f"in/s{person}").iterdir():
+            Image.open(photo).resize((18, 22)).resize((92, 112)).save(photo)
+    data_tools.prepare(tmp_path / "in", tmp_path / "set", **AS_NAMED)
+    assert prn_keras.inspect(tmp_path / "set", "mobilefacenet")["same_person"] == []

@@ -109,6 +109,12 @@ def test_comparing_searches_and_conditions(search, tmp_path, prn, page, monkeypa
         assert found["difference"] == pytest.approx(bad[kind][level] - good[kind][level])
         assert found["low"] < found["difference"] < found["high"] < 0
 
+    as_written = prn_keras.compare(folders[:2])
+    for file in folders[1].glob("*.csv"):  # as a spreadsheet saves them again
+        table = pd.read_csv(file, dtype=str)
+        table.to_csv(file, sep=";", index=False, lineterminator="\r\n", encoding="utf-8-sig")
+    assert prn_keras.compare(folders[:2]) == as_written
+
     monkeypatch.setattr("prn_keras.reporting.pairing.MOST_SCORES", 99)
     (folders[0] / "scores.csv").unlink()
     assert prn_keras.compare(folders[:2])["differences"][0] == change["rank_1"]

@@ -30,7 +30,7 @@ def test_the_report(seed, runs, photos, tmp_path, prn, refused, page):
     accuracy = json.loads((runs / "C/run.json").read_text())["validation_accuracy"]["prn"]
     expected = {
         "<b>&$x^$",
-        "folder (<i>)",
+        "<i>",
         f"{figures['auc']:.5f}",
         "PRN+",
         "0-30",
@@ -52,7 +52,7 @@ def test_scores_of_the_runs_own_saved_model_are_shown(runs, photos, tmp_path, mo
         shutil.copytree(photos / person, tmp_path / "two" / person)
     prn_keras.evaluate("folder", tmp_path / "two", model=run / model)
     prn_keras.write_report([run], tmp_path / "r.html")
-    assert ("folder (two)" in page(tmp_path / "r.html").texts) == shown
+    assert ("two" in page(tmp_path / "r.html").texts) == shown
 
 
 def test_a_model_that_mirrors_by_itself_stands_beside_the_others(runs, photos, tmp_path, page):
@@ -66,5 +66,16 @@ def test_a_model_that_mirrors_by_itself_stands_beside_the_others(runs, photos, t
             file.write_text(json.dumps(json.loads(file.read_text()) | {"mirror": mirror}))
         assert prn_keras.evaluate("folder", tmp_path / "two", model=run)["mirror"] == mirror
     prn_keras.write_report([tmp_path / "plain", tmp_path / "mirroring"], tmp_path / "r.html")
-    titles = [text for text in page(tmp_path / "r.html").texts if text.startswith("folder (two)")]
-    assert titles == ["folder (two)"]
+    titles = [text for text in page(tmp_path / "r.html").texts if text.startswith("two")]
+    assert titles == ["two"]
+
+
+def test_a_warning_stands_once_and_no_row_only_says_too_few(runs, prepared, tmp_path, page):
+    ignored = shutil.ignore_patterns("evaluations")
+    folders = [shutil.copytree(runs / model, tmp_path / model, ignore=ignored) for model in "ABC"]
+    for run in folders:
+        assert prn_keras.evaluate("folder", prepared, model=run)["tar_at_far"]["0.0001"] is None
+    prn_keras.write_report(folders, tmp_path / "r.html")
+    text = " ".join(page(tmp_path / "r.html").texts)
+    assert text.count("trained on 6 of these people") == 1
+    assert ("FAR 0.001" in text, "FAR 0.0001" in text) == (True, False)
