@@ -3,6 +3,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from prn_keras.cli.parser import build_parser
@@ -40,11 +41,14 @@ def layout(text):
 @pytest.mark.usefixtures("named")
 def test_the_tutorial_prints_what_it_shows(prn):
     """Our own small model takes no YuNet, and finds other mistakes and gains than the real one."""
-    page, printed = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8"), ""
+    page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
     is_real = not Path("mobilefacenet").exists()
     for language, code in re.findall(r"```(\w+)\n(.*?)```", page, re.S):
         if language == "python":
             exec(code, {})
+            continue
+        if language == "toml":  # a seed takes half a minute, and test_study.py has several
+            Path("study.toml").write_text(code.replace("seeds = 3", "seeds = 1"))
             continue
         assert code.startswith("$ prn ")
         for example in code.split("$ prn ")[1:]:
@@ -54,11 +58,11 @@ def test_the_tutorial_prints_what_it_shows(prn):
             shown = shown if is_real else shown.splitlines()[0] + "\n...\n"
             pattern = ".*".join(re.escape(layout(part)) for part in shown.split("...\n"))
             assert re.fullmatch(pattern, layout(outcome.out)), outcome.out
-            printed += outcome.out
-    for file in re.findall(r"`([\w/]+\.(?:html|tex))`", page):
+    for file in re.findall(r"`([\w/]+\.(?:html|tex|pdf))`", page):
         assert Path(file).exists()
-    if is_real:
-        assert re.search(r"^TAR at FAR 0.01 .* \(\+\S+ to \+\S+\)$", printed, re.M), "no clear gain"
+    table = pd.read_csv("results/small.csv").query("figure == 'tar_at_far_0.01'").set_index("name")
+    assert table["against"].dropna().to_dict() == {"tuned": "pretrained", "B": "tuned", "five": "B"}
+    assert table["difference_low"]["tuned"] > 0 or not is_real
 
 
 def test_every_command_in_the_docs_parses():

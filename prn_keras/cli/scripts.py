@@ -35,7 +35,7 @@ def recipe_parser(description: str, preset: str = "cpu") -> argparse.ArgumentPar
 def training_parser(description: str, preset: str = "cpu") -> argparse.ArgumentParser:
     """A parser for a script that trains one model and scores it on LFW."""
     parser = recipe_parser(description, preset)
-    parser.add_argument("--data", required=True, type=Path, help="a prepared set")
+    parser.add_argument("--data", required=True, type=Path, help="photos, or a prepared set")
     parser.add_argument("--lfw", required=True, type=Path, help="LFW's photos and pairs.txt")
     parser.add_argument("--out", required=True, type=Path, help="the run folder to create")
     parser.add_argument("--backbone", type=Path, help="reuse this run's trained backbone")
