@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
+# The tests' networks are tiny, so two processes of one thread each are the fastest.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1
+PYTEST := pytest --numprocesses 2 --dist worksteal
 
 .PHONY: demo test quick lowest lint
 
@@ -8,10 +11,10 @@ demo: .venv/installed
 	$(BIN)/prn demo
 
 test: .venv/installed .venv/jax
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(ONE_THREAD) $(BIN)/$(PYTEST)
 
 quick: .venv/installed
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow'
+	$(ONE_THREAD) $(BIN)/$(PYTEST) -m 'not slow'
 
 # The quick tests, with each dependency at its lower bound in setup.cfg.
 lowest: .venv/installed
@@ -19,7 +22,7 @@ lowest: .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct -r setup.cfg
 	$(BIN)/uv pip install --quiet --python $(LOWEST) -e '.[demo]' hypothesis pytest pytest-xdist scikit-learn
-	$(LOWEST)/bin/pytest --numprocesses 2 --dist worksteal -m 'not slow'
+	$(ONE_THREAD) $(LOWEST)/bin/$(PYTEST) -m 'not slow'
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -41,16 +41,17 @@ def check_input(model: Path, embedder: Embedder, faces: Sequence[Face], labels: 
         way: _separation(_embed_as(way, own, embedder, sample), labels[chosen])
         for way in progress(ways, len(ways), "Checking --input", "way")
     }
-    same_order = max((way for way in ways if way[1] == own[1]), key=separations.__getitem__)
-    best = max(ways, key=separations.__getitem__)
-    if separations[best] < CLEARLY_BETTER * separations[same_order]:
-        best = same_order  # grey photos, for one, cannot tell the colour order
-    if separations[best] > CLEARLY_BETTER * max(separations[own], 1):
-        raise InputError(
-            f"{run}: was imported with {_flags(own)}, but tells these people apart clearly "
-            f"better with {_flags(best)} (a d′ of {separations[best]:.1f} against "
-            f"{separations[own]:.1f}); import it again with that"
-        )
+    best = max(separations.values())
+    if best <= CLEARLY_BETTER * max(separations[own], 1):
+        return
+    # Close scalings cannot be told apart, and grey photos cannot tell the colour order.
+    good = [way for way in ways if CLEARLY_BETTER * separations[way] > best]
+    good = [way for way in good if way[1] == own[1]] or good
+    raise InputError(
+        f"{run}: was imported with {_flags(own)}, but tells these people apart clearly better "
+        f"with {' or '.join(map(_flags, good))} (a d′ of {best:.1f} against "
+        f"{separations[own]:.1f}); import it again with the flags that it was trained for"
+    )
 
 
 def _embed_as(way: Way, own: Way, embedder: Embedder, faces: Sequence[Face]) -> np.ndarray:

@@ -27,8 +27,8 @@ def figures_table(figures: Evaluation) -> str:
     """What `evaluate` returned, as `prn evaluate` prints it.
 
     >>> print(figures_table(evaluate("folder", "prepared", model="runs/A")))
-                        Measured
-    Pairs               1,770
+                         Measured
+    Pairs                1,770
     ...
     """
     each = figures.get("protocols", {"Measured": figures})

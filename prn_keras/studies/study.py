@@ -44,6 +44,7 @@ def study(
 
     Returns what `prn study --json` prints: each test's comparison, or a plan's `steps`.
 
+    >>> from pathlib import Path
     >>> _ = Path("study.toml").write_text('''
     ... tests.own = { benchmark = "folder", data = "prepared" }
     ... rows.A.pretrained = "runs/A"

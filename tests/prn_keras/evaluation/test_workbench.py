@@ -175,9 +175,13 @@ def test_results_know_their_model_and_data(runs, photos, tmp_path, prn, refused,
     a = shutil.copytree(
         runs / "A", tmp_path / "[2025] faces/A", ignore=shutil.ignore_patterns("evaluations")
     )
-    for site, sources in (("north", "12"), ("south", "34")):
-        for name, source in zip(("S1", "Zed"), sources, strict=True):
-            shutil.copytree(photos / f"s{source}", tmp_path / site / "test" / name)
+    for site, sources in (("north", "123456"), ("south", "654321")):
+        for name, source in zip(("S1", *"VWXYZ"), sources, strict=True):
+            shutil.copytree(
+                photos / f"s{source}",
+                tmp_path / site / "test" / name,
+                ignore=shutil.ignore_patterns("[3-9].pgm"),
+            )
     north, south = (
         prn_keras.evaluate("folder", tmp_path / s / "test", model=a, out=tmp_path / s / "out")
         for s in ("north", "south")
@@ -201,7 +205,7 @@ def test_results_know_their_model_and_data(runs, photos, tmp_path, prn, refused,
     prn_keras.write_report([a], tmp_path / "r.html")
     texts = page(tmp_path / "r.html").texts
     assert sum(text.startswith("test") for text in texts) == 2
-    assert [texts[n + 1] for n, text in enumerate(texts) if text == "Pairs"] == ["190"] * 2
+    assert [texts[n + 1] for n, text in enumerate(texts) if text == "Pairs"] == ["153"] * 2
     aucs = {texts[n + 1] for n, text in enumerate(texts) if text == "AUC"}
     assert aucs >= {f"{figures['auc']:.5f}" for figures in (north, south)}
     assert "other photos" in refused("compare", tmp_path / "north/out", tmp_path / "south/out")

@@ -45,6 +45,7 @@ def test_onnx_matches_tensorflow_on_real_faces(
     np.testing.assert_allclose(as_model.embed_faces(faces[::9]), expected, atol=1e-4)
     assert as_model.maker == Embedder.load(runs / model).maker
     metadata = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
+    assert metadata.pop("alignment")["eyes_y"] == 42
     assert metadata == json.loads((runs / model / "saved_model/assets.extra/prn.json").read_text())
 
 
@@ -125,7 +126,7 @@ def test_a_grouped_convolution_is_exported_and_its_export_imports(imported, tmp_
 def test_an_export_that_fails_or_differs_is_not_put_in_place(
     imported, tmp_path, refused, monkeypatch
 ):
-    monkeypatch.setattr("prn_keras.export.onnx._plain_grouped_convolutions", nullcontext)
+    monkeypatch.setattr("prn_keras.export.onnx.plain_grouped_convolutions", nullcontext)
     assert "would not run" in refused("export", imported, tmp_path / "m.onnx")
 
     run = shutil.copytree(imported, tmp_path / "run")

@@ -231,4 +231,9 @@ def test_a_wrong_input_is_named(mobilefacenet, reference, orl, tmp_path, prn):
     prn_keras.import_model(source, run := tmp_path / "run", input="pixels", detector="yunet")
     outcome = prn("calibrate", run, people)
     assert (outcome.status, prn_keras.Recognizer.load(run).threshold) == (1, None)
-    assert "clearly better with --input imagenet" in outcome.err.splitlines()[-1]
+    named = outcome.err.splitlines()[-1].partition("clearly better with")[2]
+    assert ("--input imagenet" in named, "--bgr" in named, "pixels" in named) == (
+        True,
+        False,
+        False,
+    )

@@ -98,7 +98,7 @@ def test_every_stage_on_four_devices_equals_one(prepared, tiny_config, tmp_path,
     # Progress alone, with none of TensorFlow's noise.
     devices, *lines = finish(four).splitlines()
     assert devices == "Training on the CPU, as 4 replicas, in float32"
-    stages = {line.split(":")[0] for line in lines}
+    stages = {line.split(":")[0] for line in lines} - {"Validating"}  # which shows if it is slow
     assert stages == {"backbone", "identity_state", "prn", "fusion"}
     assert_alike(tmp_path / "one", tmp_path / "many")
 

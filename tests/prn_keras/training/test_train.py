@@ -77,7 +77,7 @@ def test_people_with_one_photo_and_a_diverging_run(photos, tiny_config, tmp_path
     with np.load(max((tmp_path / "run/checkpoints").iterdir())) as last_good:
         assert all(np.isfinite(last_good[name]).all() for name in last_good if name != "place")
     with pytest.raises(data_tools.InputError, match="not finished"):
-        prn_keras.embed(tmp_path / "run", photos / "s1")
+        prn_keras.Recognizer.load(tmp_path / "run")
 
     run = prn_keras.train(
         "B",
@@ -112,7 +112,7 @@ def test_mistakes_are_refused_before_any_work(prepared, photos, runs, tmp_path, 
     assert not (tmp_path / "run").exists()
 
     before = {file: file.stat().st_mtime_ns for file in runs.rglob("*")}
-    assert "never overwritten" in train(out=runs / "A")
+    assert "holds a finished run, made with --model A" in train(out=runs / "A")
     assert "is not empty" in train(out=runs)
     assert before == {file: file.stat().st_mtime_ns for file in runs.rglob("*")}
     with sole_writer(tmp_path / "run"):
