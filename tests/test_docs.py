@@ -47,8 +47,9 @@ def test_the_tutorial_prints_what_it_shows(prn):
         if language == "python":
             exec(code, {})
             continue
-        if language == "toml":  # a seed takes half a minute, and test_study.py has several
-            Path("study.toml").write_text(code.replace("seeds = 3", "seeds = 1"))
+        if language == "toml":  # more seeds and mirrored heads would take minutes
+            quicker = "seeds = 1\nset.average_mirror = false"
+            Path("study.toml").write_text(code.replace("seeds = 3", quicker))
             continue
         assert code.startswith("$ prn ")
         for example in code.split("$ prn ")[1:]:

@@ -32,6 +32,7 @@ def test_model_c_and_its_losses_give_the_same_under_jax(runs, faces, tmp_path):
     np.savez(tmp_path / "given.npz", labels=labels, **inputs)
     environment = os.environ | {
         "KERAS_BACKEND": "jax",
+        "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",  # each operation is compiled, and runs once
         "PYTHONPATH": os.pathsep.join([str(JAX), *sys.path]),
     }
     subprocess.run(

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from data_tools import InputError
+from data_tools.environment import never_alone
 from prn_keras import build_imagenet_backbone
 from prn_keras.models.backbones.imagenet import download_weights
 
@@ -24,7 +25,7 @@ def test_our_layers_give_timms_outputs(resnet, stages):
     except InputError:
         pytest.skip("needs the Hugging Face Hub")
     image = np.random.default_rng(0).random((1, 140, 140, 3), "float32")
-    feature_map = build_imagenet_backbone(name, stages=stages)(image).numpy()[0]
+    feature_map = build_imagenet_backbone(name, stages=stages)(never_alone(image)).numpy()[0]
 
     shape, sums, strongest = TIMM[resnet, stages]
     assert feature_map.shape == shape

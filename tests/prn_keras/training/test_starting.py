@@ -140,7 +140,7 @@ def test_an_imported_model_is_tuned_stopped_carried_on_and_given_a_prn(
     moved = [not np.array_equal(tuned[name], before[name]) for name in before]
     assert (moved[0], moved[-1], moved == sorted(moved)) == (False, True, True)
 
-    config = config.changed(STILL | {"prn.units": 8})
+    config = config.changed(STILL | {"prn.units": 8, "average_mirror": False})
     prn_keras.train("B", arcface, tmp_path / "B", config, init=tmp_path / "stopped", devices=1)
     after = trained_weights(load_face_model(tmp_path / "B"))
     for name in tuned:

@@ -37,6 +37,14 @@ def test_heads_find_the_set_that_their_backbone_made_from_photos(named, photos, 
         assert as_prepared(tmp_path / "photos", first.preparation) == first.folder
 
 
+@pytest.mark.slow
+def test_a_named_model_is_imported_once_and_keeps_its_fingerprint(mobilefacenet):
+    run = as_run("mobilefacenet")
+    assert open_model(run).description["fingerprint"] == mobilefacenet.fingerprint
+    made = (run / "run.json").stat().st_mtime_ns
+    assert (as_run("mobilefacenet") / "run.json").stat().st_mtime_ns == made
+
+
 def test_cached_faces_are_private_and_the_user_is_told(photos, tmp_path, capsys):
     shutil.copytree(photos / "s1", tmp_path / "photos/s1")
     folder = as_prepared(tmp_path / "photos", None)
@@ -66,20 +74,22 @@ def test_photos_are_prepared_once_and_followed(named, photos, tmp_path, monkeypa
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("mobilefacenet")
-def test_the_readmes_command_gives_a_model_that_mirrors_everywhere(
-    named, photos, prepared, tmp_path, prn, refused
+def test_tuning_an_import_gives_a_model_that_mirrors_everywhere(
+    photos, prepared, tmp_path, prn, refused
 ):
-    run, pair = tmp_path / "C", [photos / "s1/1.pgm", photos / "s2/1.pgm"]
-    train = ("train", "--model", "C", "--init", "mobilefacenet", "--out", run, "--devices", 1)
+    """The tutorial's test does so with the real model, by its name."""
+    start, run = tmp_path / "imported", tmp_path / "C"
+    prn_keras.import_model(face_graphs.mobilefacenet(tmp_path / "m.onnx"), start, input="unit")
+    pair = [photos / "s1/1.pgm", photos / "s2/1.pgm"]
+    train = ("train", "--model", "C", "--init", start, "--out", run, "--devices", 1)
     outcome = prn(*train, "--data", photos, "--set", "max_steps=2", "--set", "batch_size=8")
     assert outcome.status == 0, outcome.err
     assert "Its start" in outcome.out
     assert "give the photos" in refused(*train[:6], tmp_path / "other", "--data", prepared)
-    imported = open_model(as_run("mobilefacenet")).description
-    assert (imported["fingerprint"], "mirror" in imported) == (named.fingerprint, False)
+    imported = open_model(start).description
+    assert "mirror" not in imported
 
-    with data_tools.PreparedSet(as_prepared(photos, PREPARATION)) as stored:
+    with data_tools.PreparedSet(as_prepared(photos, imported["preparation"])) as stored:
         faces = stored.faces(stored.index().ids[:2])
     model, views = load_face_model(run), [face_inputs(faces, flip) for flip in (False, True)]
     assert model.mirror
