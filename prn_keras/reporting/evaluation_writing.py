@@ -12,7 +12,6 @@ from data_tools.locks import locked
 from data_tools.writing import naming, scratch_folder, written_aside
 from prn_keras.evaluation.record import Evaluation
 from prn_keras.evaluation.scored import Columns, Scored
-from prn_keras.reporting.errors_page import write_errors_page
 from prn_keras.reporting.escaping import as_cell
 from prn_keras.reporting.evaluation_folder import (
     FILES,
@@ -22,6 +21,7 @@ from prn_keras.reporting.evaluation_folder import (
     data_title,
     write_figures,
 )
+from prn_keras.reporting.pages.errors import write_errors_page
 from prn_keras.reporting.plots.curves import plot_cmc, plot_det, plot_roc
 from prn_keras.reporting.plots.saving import save_figure
 
