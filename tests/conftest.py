@@ -247,7 +247,7 @@ def group_photo(orl):
     def write(file, main, other):
         photo = Image.new("L", (480, 280), 90)
         photo.paste(Image.open(orl / f"s{main}/1.pgm").resize((184, 224)), (120, 28))
-        photo.paste(Image.open(orl / f"s{other}/2.pgm"), (360, 84))
+        photo.paste(Image.open(orl / f"s{other}/7.pgm"), (360, 84))
         file.parent.mkdir(parents=True, exist_ok=True)
         photo.save(file)
         return file

@@ -4,12 +4,16 @@ The cascade is ours, since the package's sorts let the batch decide between equa
 `boxes` is: canvas, left, top, right, bottom, score, and at the end five x and five y.
 """
 
+import io
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 
+import joblib
 import numpy as np
 import tensorflow as tf
-from mtcnn.stages import StageONet, StagePNet, StageRNet
+from mtcnn.network.onet import ONet
+from mtcnn.network.pnet import PNet
+from mtcnn.network.rnet import RNet
 from mtcnn.utils import bboxes, images, landmarks
 
 from data_tools.environment import never_alone, use_tensorflow
@@ -24,9 +28,9 @@ OVERLAP_IN_A_LEVEL, OVERLAP = 0.5, 0.7
 
 class Mtcnn:
     def __init__(self, model_file: None = None) -> None:
-        self._pnet = _compiled(StagePNet, "pnet", None)
-        self._rnet = _compiled(StageRNet, "rnet", 24)
-        self._onet = _compiled(StageONet, "onet", 48)
+        self._pnet = _compiled(PNet, "pnet", None)
+        self._rnet = _compiled(RNet, "rnet", 24)
+        self._onet = _compiled(ONet, "onet", 48)
 
     def find(self, canvases: Sequence[np.ndarray]) -> list[list[Detection]]:
         use_tensorflow()
@@ -68,12 +72,15 @@ class Mtcnn:
         return _without_overlaps(boxes[boxes[:, SCORE] > ONET_SCORE], OVERLAP, "min")
 
 
-def _compiled(stage_type: type, name: str, side: int | None) -> Callable:
+def _compiled(network_type: type, name: str, side: int | None) -> Callable:
     """Eager Keras calls are nine tenths of mtcnn's time."""
-    # By bare name, mtcnn would unpickle a file of that name in the working directory.
-    stage = stage_type(weights=str(files("mtcnn.assets.weights") / f"{name}.lz4"))
+    network = network_type()
+    network.build()
+    # mtcnn's own loader looks in the working directory first, and is noisy from Python 3.13 on.
+    weights = (files("mtcnn.assets.weights") / f"{name}.lz4").read_bytes()
+    network.set_weights(joblib.load(io.BytesIO(weights)))
     signature = [tf.TensorSpec((None, side, side, 3))]
-    return tf.function(stage.model, input_signature=signature, autograph=False)
+    return tf.function(network, input_signature=signature, autograph=False)
 
 
 def _likely_windows(offsets: np.ndarray, scores: np.ndarray) -> np.ndarray:

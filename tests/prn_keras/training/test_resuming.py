@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -101,7 +102,7 @@ def test_a_run_that_is_broken_in_every_way_ends_as_an_unbroken_one(
             resume()
     assert "Resuming from step 6 of the prn stage" in capsys.readouterr().err
     resume(config=prn_keras.load_config("cpu"))
-    assert "Keeping what the run began with: batch_size=16" in capsys.readouterr().err
+    assert re.search("Keeping what the run began with: .*batch_size=16", capsys.readouterr().err)
 
     assert all(file.exists() for file in notes)
     for name in ("metrics.csv", "run.json", "people.json", "saved_model/assets.extra/prn.json"):
