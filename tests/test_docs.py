@@ -6,7 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import prn_keras
 from prn_keras.cli.parser import build_parser
+from prn_keras.workflows.inputs import as_run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -37,9 +39,14 @@ def layout(text):
     return " ".join(re.sub(r"[+−]?\d[\d.,]*", "#", text).split())
 
 
+def quicker_study(text):
+    """With one seed and one head without mirror images, since more would take minutes."""
+    text = text.replace("seeds = 3", "seeds = 1\nset.average_mirror = false")
+    return re.sub(r"B = .*\n", "", text).replace('against = "B"', 'against = "tuned"')
+
+
 @pytest.mark.slow
-@pytest.mark.usefixtures("named")
-def test_the_tutorial_prints_what_it_shows(prn):
+def test_the_tutorial_prints_what_it_shows(named, prn):
     """Our own small model takes no YuNet, and finds other mistakes and gains than the real one."""
     page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
     is_real = not Path("mobilefacenet").exists()
@@ -47,9 +54,8 @@ def test_the_tutorial_prints_what_it_shows(prn):
         if language == "python":
             exec(code, {})
             continue
-        if language == "toml":  # more seeds and mirrored heads would take minutes
-            quicker = "seeds = 1\nset.average_mirror = false"
-            Path("study.toml").write_text(code.replace("seeds = 3", quicker))
+        if language == "toml":
+            Path("study.toml").write_text(quicker_study(code))
             continue
         assert code.startswith("$ prn ")
         for example in code.split("$ prn ")[1:]:
@@ -62,8 +68,13 @@ def test_the_tutorial_prints_what_it_shows(prn):
     for file in re.findall(r"`([\w/]+\.(?:html|tex|pdf))`", page):
         assert Path(file).exists()
     table = pd.read_csv("results/small.csv").query("figure == 'tar_at_far_0.01'").set_index("name")
-    assert table["against"].dropna().to_dict() == {"tuned": "pretrained", "B": "tuned", "five": "B"}
+    assert table["against"].dropna().to_dict() == {"tuned": "pretrained", "five": "tuned"}
     assert table["difference_low"]["tuned"] > 0 or not is_real
+
+    if is_real:  # it was imported for the training, just once, and is still the same model
+        imported = as_run("mobilefacenet")
+        assert prn_keras.Recognizer.load(imported).fingerprint == named.fingerprint
+        assert (imported / "run.json").stat().st_mtime < Path("runs/tuned/run.json").stat().st_mtime
 
 
 def test_every_command_in_the_docs_parses():

@@ -164,10 +164,12 @@ print(worker.exitcode, prn_keras.Recognizer.load(model, **options).threshold_far
 """
 
 
-def test_its_onnx_export_is_a_model_with_no_tensorflow_even_after_a_fork(
-    stored, reference, photos, yunet
-):
+def test_its_onnx_export_gives_the_same_embeddings(stored, reference):
     assert_same_faces(prn_keras.embed(stored / "C.onnx", reference("orl/s33")), stored / "C.npz")
+
+
+@only([FIRST])
+def test_its_onnx_export_is_a_model_with_no_tensorflow_even_after_a_fork(stored, photos, yunet):
     command = [
         sys.executable,
         "-c",

@@ -54,7 +54,8 @@ def lfw(photos, tmp_path):
 
 @pytest.mark.slow
 def test_the_three_models_scripts_train_and_score(prepared, lfw, tmp_path, monkeypatch, capsys):
-    for model, start in (("a", []), ("b", ["--backbone", "a"]), ("c", ["--backbone", "a"])):
+    shallow = ["--set", "backbone.blocks=[1, 1]"]
+    for model, start in (("a", shallow), ("b", ["--backbone", "a"]), ("c", ["--backbone", "a"])):
         arguments = ["--data", str(prepared), "--lfw", str(lfw), "--out", model, "--preset", "demo"]
         monkeypatch.chdir(tmp_path)
         monkeypatch.setattr(sys, "argv", [model, *arguments, *start, "--set", "max_steps=3"])

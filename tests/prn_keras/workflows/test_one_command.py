@@ -21,7 +21,7 @@ from prn_keras.models.face_model import FaceModel
 from prn_keras.models.loading import load_face_model
 from prn_keras.runs.named_models import PREPARATION
 from prn_keras.scores.distances import unit_rows
-from prn_keras.workflows.inputs import as_prepared, as_run
+from prn_keras.workflows.inputs import as_prepared
 
 
 def test_the_frontal_drift_in_numpy():
@@ -35,14 +35,6 @@ def test_heads_find_the_set_that_their_backbone_made_from_photos(named, photos, 
     shutil.copytree(photos / "s1", tmp_path / "photos/s1")
     with data_tools.PreparedSet(as_prepared(tmp_path / "photos", None)) as first:
         assert as_prepared(tmp_path / "photos", first.preparation) == first.folder
-
-
-@pytest.mark.slow
-def test_a_named_model_is_imported_once_and_keeps_its_fingerprint(mobilefacenet):
-    run = as_run("mobilefacenet")
-    assert open_model(run).description["fingerprint"] == mobilefacenet.fingerprint
-    made = (run / "run.json").stat().st_mtime_ns
-    assert (as_run("mobilefacenet") / "run.json").stat().st_mtime_ns == made
 
 
 def test_cached_faces_are_private_and_the_user_is_told(photos, tmp_path, capsys):
