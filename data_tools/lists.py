@@ -17,6 +17,9 @@ WHITESPACE = r"\s+"
 TRUTHS = dict.fromkeys(["1", "1.0", "true", "yes"], True) | dict.fromkeys(
     ["0", "0.0", "false", "no"], False
 )
+# As many languages' spreadsheets save numbers. In 1,234 the comma could also mark thousands.
+MAYBE_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}$"
+DECIMAL_COMMA = re.compile(rf"^(?!{MAYBE_THOUSANDS})(-?\d+),")
 LINES_TO_LOOK_AT = 50  # for the separator, the header and the first row
 
 
@@ -114,6 +117,7 @@ def read_list(file: Path, columns: Sequence[Column], *, others: bool = False) ->
         else:
             values = cells[at]
             if values.dtype.kind not in "if":
+                values = values.astype(str).map(_with_a_decimal_point, na_action="ignore")
                 values = pd.to_numeric(values, errors="coerce")
             bad = ~np.isfinite(values)
             if column.kind is int and values.dtype.kind == "f":
@@ -154,8 +158,6 @@ def _find_layout(file: Path, columns: Sequence[Column], others: bool) -> tuple[s
         expected = " ".join(column.name for column in columns if not column.optional)
         if others:
             expected += " under a header"
-        if _has_decimal_comma(lines[-1:]):
-            expected += " (its numbers have a decimal comma)"
         raise InputError(f"{file}: found no rows of {expected}")
     best = min(layouts, key=lambda each: (layouts[each].no_row_fits, len(layouts[each].titles)))
     _check_titles(file, layouts[best], columns)
@@ -281,13 +283,13 @@ def _leading_positions(cells: Sequence[str], columns: Sequence[Column]) -> dict[
 
 
 def _problem(cell: str) -> str:
-    if _has_decimal_comma([f";{cell};"]):
-        return f"cannot be {cell[:40]!r}, which has a decimal comma; save it with decimal points"
+    if re.match(MAYBE_THOUSANDS, cell):
+        return f"cannot be {cell!r}, whose comma may mark thousands; save it with decimal points"
     return f"cannot be {cell[:40]!r}" if cell else "is empty"
 
 
-def _has_decimal_comma(lines: Sequence[str]) -> bool:
-    return any(re.search(r"[;\t]-?\d+,\d+([;\t]|$)", line) for line in lines)
+def _with_a_decimal_point(text: str) -> str:
+    return DECIMAL_COMMA.sub(r"\1.", text)
 
 
 def _named_positions(cells: Sequence[str], columns: Sequence[Column]) -> dict[Column, int]:
@@ -309,4 +311,4 @@ def _misfits(cells: Sequence[str], positions: dict[Column, int]) -> dict[Column,
 def _fits(text: str, kind: type | None) -> bool:
     if kind in (str, bool):
         return bool(text) if kind is str else text.lower() in TRUTHS
-    return np.isfinite(pd.to_numeric(text, errors="coerce"))
+    return np.isfinite(pd.to_numeric(_with_a_decimal_point(text), errors="coerce"))

@@ -222,7 +222,7 @@ GROUPS: dict[str, dict[str, Help]] = {
             "carries on from them. They are removed at the end.\n"
             "Lists are UTF-8, separated by commas, semicolons, tabs or spaces. A BOM, a header, a "
             "title line, blank lines and any line ends are accepted. A header's names decide the "
-            "columns, and numbers need a decimal point.\n"
+            "columns. A number may have a decimal comma, unless that could mark thousands.\n"
             "A missing or unreadable photo, an unknown template, or a missing, repeated, zero or "
             "NaN embedding is an error, which names the first and counts the rest. A .bin or .npz "
             "file that holds anything but plain data is refused without running it.\n"

@@ -32,6 +32,14 @@ def test_a_list_as_people_save_it(tmp_path, text, separator):
     assert read(tmp_path, text.replace(" ", separator)) == ROWS
 
 
+@pytest.mark.parametrize("separator", [";", "\t"])
+@pytest.mark.parametrize("header", ["", "photo template x\n"])
+def test_decimal_commas(tmp_path, header, separator):
+    text = header + "a,1 1 0,125\nb 2,0 -1,2345\nc 3 1,5E-03\nd 4 2\n"
+    expected = [["a,1", 1, 0.125], ["b", 2, -1.2345], ["c", 3, 0.0015], ["d", 4, 2]]
+    assert read(tmp_path, text.replace(" ", separator)) == expected
+
+
 @pytest.mark.parametrize("separator", [",", "\t"])
 def test_an_ignored_column_may_be_empty(tmp_path, separator):
     columns = [Column("a", int), Column("gap", None), Column("b", int)]
@@ -46,7 +54,10 @@ def test_an_ignored_column_may_be_empty(tmp_path, separator):
         (CLEAN + "c 4 inf\n", "line 4: x cannot be"),
         ("c 4\n" + CLEAN, "line 1: x is empty"),
         ("1 4 c\ntemplate x photo\n2 5 d\n", "line 1: a row above the header"),
-        ("c;4;0,5\nd;5;1\n", "line 1: x cannot be '0,5', which has a decimal comma"),
+        ("c;4;1,234\nd;5;1\n", "line 1: x cannot be '1,234', whose comma may mark thousands"),
+        ("c;4;0,5\nd;5;1,234\n", "line 2: x cannot be '1,234', whose comma"),
+        ("c;4;0,5\nd;5;1,2,3\n", "line 2: x cannot be '1,2,3'"),
+        ("c;4;0,5\nd;5;\n", "line 2: x is empty"),
         ("template photo left\n1 2 3\n", "line 1: this header has no column x"),
         (CLEAN * 30 + "c 4 1 d 5 1\n", "line 91"),
         ("photo template x\n", "found no rows"),
