@@ -109,6 +109,6 @@ def read_excluded(file: Path, people: set[str]) -> tuple[set[str], list[str]]:
             excluded |= known[key]
         else:
             unmatched.append(line)
-    if not excluded:
+    if unmatched and not excluded:  # an empty list is what `inspect` writes if nobody overlaps
         raise InputError(f"{file}: names none of the people, who have names like {min(people)}")
     return excluded, unmatched

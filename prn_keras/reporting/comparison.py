@@ -95,14 +95,13 @@ class Comparison:
         elif out.ending in PLOT_ENDINGS:
             save_figure(self.plot(title), out)
         else:
-            is_wide = len(rows[0]) > len(rows)
             write_page(
                 PAGES / "comparison.html",
                 out,
                 title=title or f"Comparison on {self.result['data']}",
                 cautions=self.result["notes"],
                 legend=legend(self.result),
-                rows=list(zip(*rows, strict=True)) if is_wide else rows,
+                rows=_narrowest(rows),
                 curves=as_source(self.plot(title)),
             )
 
@@ -134,7 +133,12 @@ def comparison_rows(result: Mapping[str, Any], figures: Sequence[str] = ()) -> l
 
 
 def comparison_text(result: Mapping[str, Any]) -> str:
-    return f"{text_table(list(zip(*comparison_rows(result), strict=True)))}\n\n{legend(result)}"
+    return f"{text_table(_narrowest(comparison_rows(result)))}\n\n{legend(result)}"
+
+
+def _narrowest(rows: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
+    """The table with its longer side down the page."""
+    return list(zip(*rows, strict=True)) if len(rows[0]) > len(rows) else rows
 
 
 def legend(result: Mapping[str, Any]) -> str:

@@ -102,7 +102,9 @@ def as_prepared(data: str | PathLike[str], preparation: Preparation | None) -> P
         "even if the photos go; delete that folder to remove them",
     )
     if summary.skipped:
-        note(f"{len(summary.skipped)} photos gave no face; {SKIPPED_LIST} there has the reasons")
+        note(
+            f"Photos that gave no face: {len(summary.skipped)}. {SKIPPED_LIST} there has the reasons"
+        )
     return out
 
 

@@ -202,6 +202,8 @@ def test_excluded_people_stay_out(photos, tmp_path):
         (tmp_path / "in" / person).mkdir(parents=True)
         shutil.copy(photos / person / "1.pgm", tmp_path / "in" / person)
     job, listed = (tmp_path / "in", tmp_path / "set"), tmp_path / "list"
+    listed.write_text("\n")
+    assert data_tools.prepare(job[0], tmp_path / "all", exclude=listed).people == 2
     listed.write_text("s2")
     assert data_tools.prepare(*job, exclude=listed).excluded == 1
     data_tools.prepare(*job)

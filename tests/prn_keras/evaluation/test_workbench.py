@@ -136,6 +136,10 @@ def test_compare(people, tmp_path, prn, refused, page):
     assert 0 < eer["low"] < eer["difference"] < eer["high"]
     for ending in ("html", "pdf", "csv", "tex"):
         assert prn("compare", *folders, "--out", tmp_path / f"c.{ending}").status == 0
+    # The printed table has its longer side down the page.
+    many = [f"row{n}={folders[n % 2]}" for n in range(6)]
+    assert "\nEER " in prn("compare", *folders).out
+    assert "\nrow5 − row0 " in prn("compare", *many).out
     assert not (errors.tags | page(tmp_path / "c.html").tags) & {"b", "i"}
     assert pd.read_csv(tmp_path / "c.csv").name[0] == "'=good"
     assert r"\textless{}i\textgreater{}50\%\_\$" in (tmp_path / "c.tex").read_text()
