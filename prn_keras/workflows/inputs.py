@@ -102,9 +102,7 @@ def as_prepared(data: str | PathLike[str], preparation: Preparation | None) -> P
         "even if the photos go; delete that folder to remove them",
     )
     if summary.skipped:
-        note(
-            f"Photos that gave no face: {len(summary.skipped)}. {SKIPPED_LIST} there has the reasons"
-        )
+        note(f"Photos that gave no face: {len(summary.skipped)}; {SKIPPED_LIST} there says why")
     return out
 
 

@@ -137,7 +137,7 @@ def test_compare(people, tmp_path, prn, refused, page):
     for ending in ("html", "pdf", "csv", "tex"):
         assert prn("compare", *folders, "--out", tmp_path / f"c.{ending}").status == 0
     # The printed table has its longer side down the page.
-    many = [f"row{n}={folders[n % 2]}" for n in range(6)]
+    many = [shutil.copytree(folders[n % 2], tmp_path / f"row{n}") for n in range(6)]
     assert "\nEER " in prn("compare", *folders).out
     assert "\nrow5 − row0 " in prn("compare", *many).out
     assert not (errors.tags | page(tmp_path / "c.html").tags) & {"b", "i"}
