@@ -38,7 +38,7 @@ def test_a_yunet_models_script_needs_no_tensorflow(mobilefacenet, photos, tmp_pa
 def test_a_folder_embeds_names_nobody_and_trains_on(
     runs, photos, prepared, tiny_config, fit, tmp_path
 ):
-    run = shutil.copytree(runs / "C", tmp_path / "C")
+    run = shutil.copytree(runs / "B", tmp_path / "B")
     eer = prn_keras.evaluate("folder", prepared, model=run)["eer"]
     prn_keras.export_model(run, folder := tmp_path / "exported")
     some = [photos / f"s{n}/1.pgm" for n in range(1, 7)]
@@ -57,10 +57,10 @@ def test_a_folder_embeds_names_nobody_and_trains_on(
     assert not any(secret in text for text in texts for secret in ("pytest-", prepared.name, *tags))
 
     frozen = {"max_steps": 1} | {
-        f"{stage}.learning_rate": 1e-12 for stage in ("backbone", "identity_state", "prn")
+        f"{stage}.learning_rate": 1e-12 for stage in ("backbone", "prn", "fusion")
     }
     config = prn_keras.load_config("demo", None, frozen | {"batch_size": 8})
-    tuned, original = fit("C", tmp_path / "on", config, init=folder), prn_keras.load_model(run)
+    tuned, original = fit("B", tmp_path / "on", config, init=folder), prn_keras.load_model(run)
     for name, part in tuned.parts.items():
         for ours, its in zip(
             part.trainable_weights, original.get_layer(name).trainable_weights, strict=True

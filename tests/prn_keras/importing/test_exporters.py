@@ -165,7 +165,7 @@ def test_a_vit_is_tuned_given_a_prn_and_exported(photos, tmp_path, fit):
     data, run = tmp_path / "data", tmp_path / "imported"
     data_tools.prepare(photos, data, align="arcface", workers=1)
     prn_keras.import_model(GRAPHS / "vit_script.onnx", run, input="unit", bgr=True)
-    quick = {"batch_size": 16, "backbone.epochs": 1, "prn.epochs": 1, "prn.units": 8}
+    quick = {"batch_size": 16, "max_steps": 3}
     config = prn_keras.load_config("finetune", settings=quick)
 
     before = Trace(load_face_model(run).backbone.network).stages()
@@ -176,7 +176,7 @@ def test_a_vit_is_tuned_given_a_prn_and_exported(photos, tmp_path, fit):
     ]
     assert moved == [False] * (len(before) - 1) + [True]
 
-    heads = {"prn.epochs": 1, "prn.units": 8, "average_mirror": False}
+    heads = {"max_steps": 2, "prn.units": 8, "average_mirror": False}
     config = prn_keras.load_config("finetune", settings=heads)
     prn_keras.train("B", data, tmp_path / "B", config, backbone=run, devices=1)
     prn_keras.export_model(tmp_path / "B", tmp_path / "B.onnx")

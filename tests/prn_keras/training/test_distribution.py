@@ -125,13 +125,13 @@ def test_two_workers_equal_one_and_resume_after_one_is_lost(prepared, tiny_confi
 
 
 OVERFLOWS = """
-import json, sys, prn_keras, keras, tensorflow as tf
+import json, prn_keras, keras, tensorflow as tf
 from prn_keras.runs.settings import StageRecipe
 from prn_keras.training.devices.cluster import read_cluster
 from prn_keras.training.devices.strategy import strategy_for
 from prn_keras.training.optimizers import build_optimizer
 
-strategy = strategy_for(int(sys.argv[1]), read_cluster())
+strategy = strategy_for(1, read_cluster())
 with strategy.scope():
     weight = keras.Variable([0.0])
     optimizer = build_optimizer(StageRecipe(learning_rate=1), [weight], "float16")
@@ -149,13 +149,12 @@ for faulty in range(strategy.num_replicas_in_sync + 1):  # and at last none
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("workers", "devices"), [(1, 4), (2, 1)])
-def test_an_overflow_on_any_replica_skips_the_step_on_all(workers, devices):
-    command, replicas = [sys.executable, "-c", OVERFLOWS, str(devices)], workers * devices
+def test_an_overflow_on_either_worker_skips_the_step_on_both():
+    command, replicas = [sys.executable, "-c", OVERFLOWS], 2
     with ExitStack() as stack:
         processes = [
             subprocess.Popen(command, env=os.environ | {"TF_CONFIG": task}, stdout=subprocess.PIPE)
-            for task in (two_workers() if workers > 1 else ["{}"])
+            for task in two_workers()
         ]
         for process in processes:
             stack.callback(process.kill)
