@@ -6,7 +6,7 @@ from functools import partial
 import tensorflow as tf
 
 from prn_keras.training.data.batches import Batch
-from prn_keras.training.devices.strategy import own_copy, to_replicas
+from prn_keras.training.devices.strategy import fixed_collective_keys, own_copy, to_replicas
 from prn_keras.training.saving.margins import LatestAngles, angles_on_margin
 from prn_keras.training.stage import Stage, Tensors
 
@@ -34,6 +34,7 @@ class TrainStep:
             self.latest_angles.add(each)
         return {name: float(value) for name, value in means.items()}
 
+    @fixed_collective_keys()
     def _on_all_replicas(self, batch: Tensors, progress: tf.Tensor, stop: tf.Tensor) -> tuple:
         strategy = self._strategy
         measured, angles = strategy.run(self._on_one_replica, args=(batch, progress, stop))

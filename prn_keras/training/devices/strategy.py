@@ -4,15 +4,16 @@ import os
 import signal
 import threading
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.distribute.cross_device_utils import CollectiveReplicaLauncher
 
 from data_tools.errors import InputError
 from data_tools.lookahead import run_ahead
@@ -139,6 +140,22 @@ def _summing(strategy: tf.distribute.Strategy) -> Callable[[tf.Tensor], tf.Tenso
         lambda x: strategy.reduce("sum", strategy.run(tf.identity, (x,)), axis=None),
         autograph=False,
     )
+
+
+@contextmanager
+def fixed_collective_keys() -> Iterator[None]:
+    """For tracing a function whose all-reduces keep their shapes, on all workers at once.
+
+    By default, TensorFlow makes a new key for each all-reduce of each call, in Python, and never
+    frees its record. That delays every step, and a long run fills the host's memory.
+    There is no public switch.
+    """
+    before = CollectiveReplicaLauncher._prefer_unique_instance_key
+    CollectiveReplicaLauncher._prefer_unique_instance_key = False
+    try:
+        yield
+    finally:
+        CollectiveReplicaLauncher._prefer_unique_instance_key = before
 
 
 def own_copy(variable: tf.Variable) -> tf.Variable:

@@ -171,6 +171,7 @@ def test_an_overflow_on_any_replica_skips_the_step_on_all(workers, each, devices
 REAL_STEPS = """
 import json, sys, prn_keras, numpy as np, tensorflow as tf
 from unittest import mock
+from tensorflow.python.distribute.cross_device_utils import CollectiveKeys
 from data_tools import PreparedSet
 from prn_keras.models.walking import every_layer, set_precision
 from prn_keras.training import building
@@ -202,7 +203,10 @@ with mock.patch.object(context, "all_reduce", autospec=True, side_effect=context
 copies = [strategy.experimental_local_results(v.value) for v in stage.variables]
 agree = all(np.isfinite(a).all() and np.array_equal(a, b) for a, b in copies)
 norms = sum(hasattr(layer, "moving_mean") for _, layer in every_layer(model.backbone.network))
-print(json.dumps([moved, agree, norms, spy.call_count // 2]))
+draw = CollectiveKeys.get_instance_key
+with mock.patch.object(CollectiveKeys, draw.__name__, autospec=True, side_effect=draw) as keys:
+    step(batch)
+print(json.dumps([moved, agree, norms, spy.call_count // 2, keys.call_count]))
 """
 
 
@@ -212,8 +216,10 @@ def test_a_real_float16_step_that_overflows_is_skipped_on_both_devices(prepared,
         python(REAL_STEPS, prepared), env=os.environ | devices(2), capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    moved, agree, norms, all_reduces = json.loads(done.stdout)
-    assert (moved, agree) == ([[False, 0.5], [True, 1]], True)
+    moved, agree, norms, all_reduces, new_keys = json.loads(done.stdout)
+    assert moved == [[False, 0.5], [True, 1]]
+    assert agree
+    assert new_keys == 0  # TensorFlow would keep a record of each for ever
     assert all_reduces == 2 * norms + 1  # each way for a normalisation, and one for the gradients
 
 
@@ -239,6 +245,23 @@ def test_our_batch_statistics_are_kerass(shape):
         found.append([y, frozen, *tape.gradient(y, [x, norm.gamma]), *norm.get_weights()])
     for theirs, ours in zip(*found, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
+
+
+def test_synchronised_statistics_leave_a_map_in_its_own_precision():
+    shape = (6, 3, 3, 5)
+    (norm := batch_normalization(dtype="mixed_bfloat16", synchronized=True)).build(shape)
+    layer = training_clone(norm)
+
+    @tf.function(autograph=False)
+    def both_ways(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = layer(x, training=True)
+        return y, tape.gradient(y, x)
+
+    graph = both_ways.get_concrete_function(tf.TensorSpec(shape, tf.bfloat16)).graph
+    tensors = [tensor for op in graph.get_operations() for tensor in op.outputs]
+    assert {tensor.dtype for tensor in tensors if tensor.shape == shape} == {tf.bfloat16}
 
 
 @pytest.mark.slow

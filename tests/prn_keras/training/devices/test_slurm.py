@@ -1,8 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
+import tensorflow as tf
 
 from data_tools import InputError
 from prn_keras.training.devices import peers, slurm
 from prn_keras.training.devices.cluster import read_cluster
+from prn_keras.training.dry_run import timing
 
 
 @pytest.mark.parametrize(
@@ -42,3 +46,17 @@ def test_tasks_that_are_dealt_round_the_nodes_are_refused(task):
     task(1, node=1)
     with pytest.raises(InputError, match="--distribution=block"):
         slurm.task_addresses()
+
+
+def test_the_plan_measures_only_this_workers_gpus(monkeypatch):
+    """TensorFlow lists every worker's logical devices, but knows only its own ones' memory."""
+    own = {"GPU:0": {"peak": 3}, "GPU:1": {"peak": 5}}
+    names = [f"/job:worker/task:{task}/device:{gpu}" for task in (0, 1) for gpu in own]
+    logical = [SimpleNamespace(name=name) for name in names]
+    monkeypatch.setattr(tf.config, "list_logical_devices", lambda _: logical)
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: list(own))
+    monkeypatch.setattr(tf.config.experimental, "reset_memory_stats", own.__getitem__)
+    monkeypatch.setattr(tf.config.experimental, "get_memory_info", own.__getitem__)
+    with timing._peak_memory() as peaks:
+        pass
+    assert peaks == [3, 5]
