@@ -44,12 +44,13 @@ class _Groups:
     """The groups that may still be joined. `names` are the numbers of their first faces.
 
     Each knows its `nearest` other, their `cosine`, and a `bound` on its cosine with any third.
+    Of the faces that share a photo with others, `group_of` and `photo_of` say where each is.
     """
 
     def __init__(self, rows: np.ndarray, penalties: np.ndarray, photos: np.ndarray) -> None:
         count = len(rows)
-        (in_company,) = np.nonzero(np.bincount(photos)[photos] > 1)
-        self.photos = _incidence(in_company, photos[in_company], (count, photos.max(initial=0) + 1))
+        (self.group_of,) = np.nonzero(np.bincount(photos)[photos] > 1)
+        self.photo_of = photos[self.group_of]
         self.means = np.column_stack([rows, penalties]).astype(np.float32, copy=False)
         self.signs = np.r_[np.ones(rows.shape[1]), -1].astype(np.float32)
         self.names, self.sizes = np.arange(count), np.ones(count)
@@ -75,12 +76,20 @@ class _Groups:
         cosines = (self.means[block] * self.signs) @ self.means.T
         each = np.arange(len(block))
         cosines[each, block] = -np.inf
-        cosines[(self.photos[block] @ self.photos.T).nonzero()] = -np.inf
+        if len(self.group_of):
+            cosines[self._sharing_a_photo(block)] = -np.inf
         self.nearest[block] = nearest = cosines.argmax(axis=1)
         self.cosine[block] = cosines[each, nearest]
         cosines[each, nearest] = -np.inf
         self.bound[block] = cosines.max(axis=1)
         self.is_stale[block] = False
+
+    def _sharing_a_photo(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and columns of such pairs, among the `block`'s cosines with all groups."""
+        shape = len(self.names), self.photo_of.max() + 1
+        faces = np.ones(len(self.group_of), bool), (self.group_of, self.photo_of)
+        is_in_photo = sparse.csr_array(faces, shape)
+        return (is_in_photo[block] @ is_in_photo.T).nonzero()
 
     def _mutually_nearest(self, is_open: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         each = np.arange(len(self.names))
@@ -97,9 +106,7 @@ class _Groups:
         self.sizes[first] += self.sizes[second]
         becomes = np.arange(len(self.names))
         becomes[second] = first
-        self.photos = (
-            _incidence(becomes, np.arange(len(becomes)), (len(becomes),) * 2) @ self.photos
-        )
+        self.group_of = becomes[self.group_of]
         # A group whose nearest has grown need not search again while that stays within its bound.
         self.nearest = becomes[self.nearest]
         (changed,) = np.nonzero(np.isin(self.nearest, first))
@@ -107,21 +114,16 @@ class _Groups:
             "nd,nd->n", self.means[changed] * self.signs, self.means[self.nearest[changed]]
         )
         self.is_stale[changed] = self.cosine[changed] < self.bound[changed] - ROUNDING
-        self.is_stale[changed] |= (
-            np.diff(self.photos.indptr)[changed] > 0
-        )  # it may now share a photo
+        self.is_stale[changed] |= np.isin(changed, self.group_of)  # they may now share a photo
         self.is_stale[first] = True
 
     def _keep(self, kept: np.ndarray) -> None:
         self.is_stale |= ~kept[self.nearest]
-        self.nearest = (np.cumsum(kept) - 1)[self.nearest]
-        self.photos = self.photos[np.flatnonzero(kept)]
+        becomes, stays = np.cumsum(kept) - 1, kept[self.group_of]
+        self.nearest = becomes[self.nearest]
+        self.group_of, self.photo_of = becomes[self.group_of[stays]], self.photo_of[stays]
         for name in ("means", "names", "sizes", "nearest", "cosine", "bound", "is_stale"):
             setattr(self, name, getattr(self, name)[kept])
-
-
-def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
 
 
 def connected(links: np.ndarray, count: int) -> list[list[int]]:

@@ -71,7 +71,7 @@ class Gallery:
         self.notes, self.maker = list(notes), maker or Maker()
         self.unverified_file: Path | None = None
         self._lock = threading.RLock()
-        self._names: dict[str, set[str]] = {}  # by `person_key`
+        self._names: dict[str, tuple[str, ...]] = {}  # by `person_key`; sets take far more memory
         no_faces = Embeddings.of(np.empty((0, 0), np.float32))
         self._named = FaceIndex(no_faces)
         self._unnamed = no_faces  # bystanders and loose photos, which only an archive's search sees
@@ -172,7 +172,8 @@ class Gallery:
             faces = self.named().faces
             if not (name := NameLookup(set(faces.people)).exactly(_checked_name(person))):
                 raise InputError(f"the gallery has nobody called {person!r}")
-            self._names[person_key(name)].remove(name)
+            key = person_key(name)
+            self._names[key] = tuple(other for other in self._names[key] if other != name)
             is_theirs = faces.people == name
             their_photos = set(faces.sources[is_theirs].tolist())
             is_elsewhere = [source not in their_photos for source in self._unnamed.sources]
@@ -223,9 +224,10 @@ class Gallery:
         spelling = {given: _checked_name(given) for given in dict.fromkeys(people)}
         alike = list[str]()
         for name in spelling.values():
-            if name not in (known := self._names.setdefault(person_key(name), set())):
-                known.add(name)
-                alike += known if len(known) > 1 else ()
+            key = person_key(name)
+            if name not in (known := self._names.get(key, ())):
+                self._names[key] = (*known, name)
+                alike += self._names[key] if known else ()
         self.notes += lookalike_notes(alike)
         return [spelling[name] for name in people]
 

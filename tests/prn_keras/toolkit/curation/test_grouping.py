@@ -17,17 +17,21 @@ from prn_keras.toolkit.recognition.judging.calibration import Calibration
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_groups_are_scipys_average_linkage(seed, monkeypatch):
+@pytest.mark.parametrize("has_group_photos", [False, True])
+def test_the_groups_are_scipys_average_linkage(seed, has_group_photos, monkeypatch):
     monkeypatch.setattr("prn_keras.evaluation.metrics.all_pairs.CELLS_PER_BAND", 999)
     rng = np.random.default_rng([SEED, seed])
     rows = unit_rows(rng.normal(size=(40, 9))[rng.zipf(1.5, 200) % 40] + rng.normal(size=(200, 9)))
-    rows[:6] = rows[0]
+    photos = rng.integers(150, size=200) if has_group_photos else np.arange(200)
+    if not has_group_photos:  # among them, ties could be broken in two right ways
+        rows[:6] = rows[0]
     penalties, threshold = rng.random(200) * (rng.random(200) < 0.3), rng.uniform(0.3, 2)
     distances = np.maximum(2 - 2 * (rows @ rows.T - np.outer(penalties, penalties)), 0)
+    distances[photos[:, None] == photos] = 1e9
     tree = linkage(squareform(distances, checks=False), "average")
     labels = fcluster(tree, threshold, "distance")
     expected = [np.flatnonzero(labels == label).tolist() for label in set(labels)]
-    assert sorted(link(rows, threshold, penalties)) == sorted(expected)
+    assert sorted(link(rows, threshold, penalties, photos)) == sorted(expected)
 
 
 def test_none_one_and_all_alike():
