@@ -1,11 +1,11 @@
-"""A made-up task that only relations can solve, trained with the `paper` preset's recipe.
+"""A synthetic task that only relations can solve, trained with the `paper` preset's recipe.
 
     python experiments/positive_control.py
 
 A face has 8 parts, and a person is one of the 105 ways to pair them off. In each new face, the two
 parts of a pair share a random key. So no single part says who it is, and nor does the averaged map.
 Each head trains on 64 people, and is scored on 40 others. The PRN should get an EER under 5%, and
-the two controls over 25%. docs/results.md has our metrics.
+the two controls over 25%. docs/results.md has our results.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from prn_keras.training.data.selection import sample_faces
 PARTS, KEY_SIZE, KEY_LENGTH, NOISE = 8, 4, 2.0, 0.1
 SIDE, CHANNELS, LANDMARKS = 9, PARTS + KEY_SIZE, 68
 TRAINING_PEOPLE, TEST_PEOPLE, TEST_FACES_EACH = 64, 40, 10
-UNITS, STEPS = 64, 1500
+UNITS, STEPS = 64, 3000  # some seeds find the relation only late
 HEADS: dict[str, dict] = {
     "PRN": {},
     "Parts summed": {"prn.pairs": False},

@@ -48,8 +48,8 @@ def test_the_tutorial_prints_what_it_shows(named, prn):
         if language == "python":
             exec(code, {})
             continue
-        if language == "toml":  # test_study.py has several seeds
-            Path("study.toml").write_text(code.replace("seeds = 3", "seeds = 1"))
+        if language == "toml":
+            Path("study.toml").write_text(code)
             continue
         assert code.startswith("$ prn ")
         for example in code.split("$ prn ")[1:]:

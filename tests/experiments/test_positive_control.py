@@ -27,6 +27,5 @@ def test_only_the_pairing_of_a_faces_parts_says_who_it_is():
 @pytest.mark.parametrize("head", task.HEADS)
 def test_the_prn_alone_solves_a_task_of_relations(head, seed):
     config = prn_keras.load_config("paper", None, {"prn.units": task.UNITS, "seed": seed})
-    # Twice the script's steps, as some seeds find the relation only late.
-    eer = task.unseen_peoples_eer(config.changed(task.HEADS[head]), 2 * task.STEPS)
+    eer = task.unseen_peoples_eer(config.changed(task.HEADS[head]))
     assert eer < 0.15 if head == "PRN" else eer > 0.25
