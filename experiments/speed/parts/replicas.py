@@ -54,7 +54,7 @@ def _collective_keys(args: Namespace) -> Iterator[str]:
             steps[name] = partial(step, batches.training("backbone", 0))
     for name, seconds in median_seconds(steps, 21).items():
         kept = _kilobytes_kept(steps[name])
-        yield f"a narrow step with {name}: {1000 * seconds:.0f} ms, and {kept:.0f} kB never freed"
+        yield f"a narrow step with {name}: {1000 * seconds:.0f} ms, and {kept:.0f} kB more memory"
 
 
 def _kilobytes_kept(step: Callable) -> float:
