@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
+from seeding import SEED
 
 import prn_keras
 from prn_keras.cli.parser import build_parser
@@ -54,7 +55,8 @@ def test_the_tutorial_prints_what_it_shows(named, prn):
         assert code.startswith("$ prn ")
         for example in code.split("$ prn ")[1:]:
             command, shown = example.split("\n", 1)
-            outcome = prn(*shlex.split(command))
+            seeded = ["--set", f"seed={SEED}"] if command.startswith(("train", "study")) else []
+            outcome = prn(*shlex.split(command), *seeded)
             assert outcome.status == 0, outcome.err
             pattern = ".*".join(re.escape(layout(part)) for part in shown.split("...\n"))
             assert re.fullmatch(pattern, layout(outcome.out)), outcome.out

@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-from seeding import python
+from seeding import SEED, python
 
 import data_tools
 import prn_keras
@@ -133,7 +133,7 @@ def test_its_runs_are_explained_and_reported(stored, photos):
 
 @only([FIRST])
 def test_its_prepared_set_trains_on_its_backbone(stored, fit):
-    config = prn_keras.load_config("demo", None, {"max_steps": 12})
+    config = prn_keras.load_config("demo", None, {"max_steps": 12, "seed": SEED})
     fit("B", stored / "B", config, data=stored / "prepared", backbone=stored / "A")
     loss = pd.read_csv(stored / "B/metrics.csv").query("stage == 'prn'").loss
     assert loss.iloc[-1] < 0.8 * loss.iloc[0]

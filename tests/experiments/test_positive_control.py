@@ -28,4 +28,7 @@ def test_only_the_pairing_of_a_faces_parts_says_who_it_is():
 def test_the_prn_alone_solves_a_task_of_relations(head, seed):
     config = prn_keras.load_config("paper", None, {"prn.units": task.UNITS, "seed": seed})
     eer = task.unseen_peoples_eer(config.changed(task.HEADS[head]))
-    assert eer < 0.15 if head == "PRN" else eer > 0.25
+    if head == "PRN":
+        assert eer < 0.15
+    else:
+        assert eer > 0.25

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from seeding import SEED
 
 import prn_keras
 from prn_keras.cli import scripts
@@ -63,16 +64,19 @@ def test_the_three_models_scripts_train_and_score(prepared, lfw, tmp_path, monke
     for model, start in (("a", []), ("b", ["--backbone", "a"]), ("c", ["--backbone", "a"])):
         arguments = ["--data", str(prepared), "--lfw", str(lfw), "--out", model, "--preset", "demo"]
         monkeypatch.chdir(tmp_path)
-        monkeypatch.setattr(sys, "argv", [model, *arguments, *start, "--set", "max_steps=3"])
+        settings = ["--set", "max_steps=3", "--set", f"seed={SEED}"]
+        monkeypatch.setattr(sys, "argv", [model, *arguments, *start, *settings])
         runpy.run_path(str(SCRIPTS / f"model_{model}.py"), run_name="__main__")
         line = capsys.readouterr().out
         accuracy = re.search(rf"Model {model.upper()} on LFW: ([\d.]+)%", line)
         assert re.search("by the demo preset, changed, from 54 faces of 6 people", line)
         assert "The paper" not in line  # since this is not LFW's own list
-        assert float(accuracy[1]) >= 50
+        expected = prn_keras.evaluate("lfw", lfw, model=model)["accuracy"]
+        assert accuracy[1] == f"{100 * expected:.2f}"
     runpy.run_path(str(SCRIPTS / "model_c.py"), run_name="__main__")  # as a job that is sent again
     again = capsys.readouterr()
-    assert (accuracy[0] in again.out, "finished training already" in again.err) == (True, True)
+    assert accuracy[0] in again.out
+    assert "finished training already" in again.err
 
 
 def test_a_script_sets_the_real_lfw_beside_the_paper_with_each_recipe(reference):

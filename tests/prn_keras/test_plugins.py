@@ -27,6 +27,7 @@ def test_the_examples_train_evaluate_export_and_report(prepared, photos, tmp_pat
     loaded = "--plugin", mine, "--plugin", ATTENTION
     settings = ["backbone.network=plain", "backbone.loss=normface", "prn.relations=attention"]
     settings += ["prn.units=8", "max_steps=12", "fusion.kind=dense", "fusion.units=8"]
+    settings += [f"seed={SEED}"]
     outcome = prn(
         *("train", "--model", "C", "--preset", "demo", "--data", prepared, "--out", run),
         *("--devices", 1, *loaded, *(word for each in settings for word in ("--set", each))),

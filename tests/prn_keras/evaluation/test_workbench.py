@@ -58,7 +58,7 @@ def test_own_pairs_as_spreadsheets_save_them(people, tmp_path, separator, words)
     assert metrics["auc"] == pytest.approx(roc_auc_score(same, -people[i, j]))
 
 
-def test_own_pairs_with_folds_from_a_model(runs, photos, tmp_path, refused):
+def test_own_pairs_with_folds_from_a_model(runs, fisherfaces, photos, tmp_path, refused):
     file = tmp_path / "pairs.csv"
     file.write_text(
         "first,second,same,fold\n"
@@ -66,7 +66,7 @@ def test_own_pairs_with_folds_from_a_model(runs, photos, tmp_path, refused):
             f"s1/1.pgm,s{p}/{n}.pgm,{p == 1},{'ab'[n % 2]}\n" for p in (1, 2) for n in (3, 4, 5)
         )
     )
-    assert prn_keras.evaluate("pairs", file, photos=photos, model=runs / "A")["accuracy"] > 0.8
+    assert prn_keras.evaluate("pairs", file, photos=photos, model=fisherfaces)["accuracy"] == 1
     assert "a photo is missing" in refused("evaluate", "pairs", file, "--model", runs / "A")
     for line, message in (
         ("s1/3.pgm,s1/1.pgm,no,a", "both same and different"),

@@ -18,7 +18,8 @@ def test_a_poor_model_is_adapted(orl, photos, tmp_path, prn, private_cache):
     assert (too_few.status, "adapting needs 10" in too_few.err.splitlines()[-1]) == (1, True)
 
     result = json.loads(prn("adapt", start, orl, "--out", run, "--json", "--occlusion").out)
-    assert (result["helped"], result["after"]["eer"] < result["before"]["eer"]) == (True, True)
+    assert result["helped"]
+    assert result["after"]["eer"] < result["before"]["eer"]
     assert list(private_cache.glob("*/prepared/*")) == []
     assert prn_keras.Recognizer.load(run).threshold_far == 0.001
     assert prn_keras.Recognizer.load(run).fingerprint != imported["fingerprint"]

@@ -75,7 +75,8 @@ def test_tuning_an_import_gives_a_model_that_mirrors_everywhere(
     prn_keras.import_model(face_graphs.mobilefacenet(tmp_path / "m.onnx"), start, input="unit")
     pair = [photos / "s1/1.pgm", photos / "s2/1.pgm"]
     train = ("train", "--model", "C", "--init", start, "--out", run, "--devices", 1)
-    outcome = prn(*train, "--data", photos, "--set", "max_steps=2", "--set", "batch_size=8")
+    settings = ("--set", "max_steps=2", "--set", "batch_size=8", "--set", f"seed={SEED}")
+    outcome = prn(*train, "--data", photos, *settings)
     assert outcome.status == 0, outcome.err
     assert "Its start" in outcome.out
     assert "give the photos" in refused(*train[:6], tmp_path / "other", "--data", prepared)

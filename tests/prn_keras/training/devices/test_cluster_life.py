@@ -158,10 +158,8 @@ def test_a_run_that_is_stopped_in_validation_is_scored_plotted_and_resumed(
     assert len(pd.read_csv(broken / "metrics.csv")) == 3
 
     scored = prn("evaluate", "folder", prepared, "--model", broken, "--json")
-    assert ("at step 4 of the backbone" in scored.err, json.loads(scored.out)["auc"] > 0.5) == (
-        True,
-        True,
-    )
+    assert "at step 4 of the backbone" in scored.err
+    assert json.loads(scored.out)["auc"] > 0.5
     assert prn("plot", "gradient-scale", "--run", broken, "--out", tmp_path / "g.png").status == 0
 
     monkeypatch.setattr(trainer, "has_bfloat16", lambda: True)  # on another node
